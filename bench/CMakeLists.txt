@@ -1,2 +1,4 @@
 add_executable(profile_model profile_model.cpp)
 target_link_libraries(profile_model PRIVATE muster_graph_linked muster_onnx_linked)
+
+muster_add_subfolders()

@@ -10,7 +10,7 @@ from pathlib import Path
 ROWS = [
     ["cli", "capi"],
     ["api"],
-    ["schedule", "onnx"],
+    ["schedule", "selftest", "onnx"],
     ["graph", "pool", "formats"],
     ["kernels", "tensor"],
     ["runtime", "ops"],

@@ -109,7 +109,8 @@ from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._core import Device, Tensor, _SupportsDLPack
+from ._core import Device, Tensor
+from ._core.aliases import _SupportsDLPack
 
 _Array: TypeAlias = Tensor | ArrayLike | _SupportsDLPack
 _Ints: TypeAlias = int | Sequence[int | None]

@@ -4,9 +4,9 @@ muster_require_package(rapidcheck librapidcheck-dev)
 # muster_test(NAME LINKS library...): the program test_NAME from the sources in the folder NAME.
 function(muster_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
   add_executable(test_${name} ${sources})
-  target_include_directories(test_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   # Optimising test code takes far longer than running it.
   target_compile_options(test_${name} PRIVATE -O0)
   target_link_libraries(test_${name} PRIVATE ${arg_LINKS} GTest::gmock_main rapidcheck)
@@ -28,6 +28,8 @@ muster_test(graph LINKS case_runner muster_graph_linked)
 muster_test(formats LINKS muster_images_linked)
 muster_test(api LINKS muster)
 muster_test(capi LINKS muster)
+
+muster_add_subfolders()
 
 add_executable(declare_ops ../scripts/declare_ops.cpp)
 target_link_libraries(declare_ops PRIVATE muster_ops_linked)

@@ -21,6 +21,11 @@ SECTIONS = {
     "speed": ("speed", HEADLINE),
     "memory": ("footprint", HEADLINE),
     "ops": ("operations", []),
+    "pool": ("pool", []),
+    "gpu": ("gpu", [entry for entry in HEADLINE if entry.name in ("resnet18", "minilm")]),
+    "splitting": ("splitting", []),
+    "jobs": ("jobs", []),
+    "tracing": ("tracing", [entry for entry in HEADLINE if entry.name == "resnet18"]),
 }
 
 

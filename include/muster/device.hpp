@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "muster/export.h"
+#include "muster/memory_stats.hpp"
 
 namespace muster {
 
@@ -43,14 +44,6 @@ MUSTER_API std::vector<Device> devices();
 MUSTER_API Device current_device();
 MUSTER_API void set_current_device(const Device& device);
 
-/// Bytes held by a device's caching allocator.
-struct MemoryStats {
-    std::uint64_t active = 0;    ///< in use by tensors, weights and running programs
-    std::uint64_t reserved = 0;  ///< active, plus blocks kept for reuse
-    std::uint64_t peak_active = 0;
-    std::uint64_t peak_reserved = 0;
-};
-
 MUSTER_API MemoryStats memory_stats(const Device& device);
 
 /// Lowers both peaks to the current values.
@@ -58,6 +51,9 @@ MUSTER_API void reset_peak_stats(const Device& device);
 
 /// Returns unused blocks to the system: one device's, or every device's.
 MUSTER_API void trim(const std::optional<Device>& device = std::nullopt);
+
+/// A device that has been idle for this long, 10 seconds by default, is trimmed by itself. std::nullopt means never.
+MUSTER_API void set_idle_trim(std::optional<double> seconds);
 
 /// Caps the bytes reserved on a device; nothing lifts the cap. Work that cannot fit throws ErrorCode::out_of_memory.
 MUSTER_API void set_memory_limit(const Device& device, std::optional<std::uint64_t> nbytes);

@@ -16,6 +16,10 @@ enum class ErrorCode : int {
     out_of_memory = 5,       ///< the device is still usable afterwards
     device_unavailable = 6,  ///< no such device, or it cannot be used
     internal = 7,            ///< a fault in Muster itself
+    device_lost = 8,         ///< the device failed, and can do no more work
+    device_error = 9,        ///< a driver call failed; the device may still work
+    invalid_state = 10,      ///< the call cannot be made now: after a shutdown, during a capture, or it would deadlock
+    cancelled = 11,          ///< the work was cancelled before it ran
 };
 
 /// The one exception that Muster throws. Its message names the op or file, and the offending value.

@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
 # NumPy is imported only when an array is first needed, because importing it starts threads.
-from . import ops
+from . import _discovery, _planning, _pool, _tracing, ops
 from ._core import (
     Device,
     Model,
@@ -26,8 +26,12 @@ from ._core import (
     tensor,
     trim,
 )
+from ._discovery import *  # noqa: F403
 from ._dtype import DType
 from ._errors import (
+    CancelledError,
+    DeviceError,
+    DeviceLostError,
     DeviceUnavailableError,
     Error,
     ErrorCode,
@@ -35,13 +39,20 @@ from ._errors import (
     InternalError,
     InvalidArgumentError,
     InvalidFileError,
+    InvalidStateError,
     OutOfMemoryError,
     UnsupportedError,
 )
+from ._planning import *  # noqa: F403
+from ._pool import *  # noqa: F403
+from ._tracing import *  # noqa: F403
 
 __all__ = [
+    "CancelledError",
     "DType",
     "Device",
+    "DeviceError",
+    "DeviceLostError",
     "DeviceUnavailableError",
     "Error",
     "ErrorCode",
@@ -49,6 +60,7 @@ __all__ = [
     "InternalError",
     "InvalidArgumentError",
     "InvalidFileError",
+    "InvalidStateError",
     "Model",
     "OutOfMemoryError",
     "Tensor",
@@ -71,6 +83,10 @@ __all__ = [
     "tensor",
     "trim",
 ]
+__all__ += _discovery.__all__
+__all__ += _planning.__all__
+__all__ += _pool.__all__
+__all__ += _tracing.__all__
 
 # Tracebacks, help and pickles should name each class where users find it.
 for _name in __all__:
@@ -79,7 +95,7 @@ for _name in __all__:
 
 
 def __getattr__(name: str) -> _ModuleType:
-    """Imports the backend when it is first named, since it needs the onnx package."""
-    if name == "onnx_backend":
+    """Imports a module that needs another package only when it is first named."""
+    if name in ("onnx_backend", "ray", "torch"):
         return _import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,6 +14,10 @@ class ErrorCode(IntEnum):
     OUT_OF_MEMORY = 5
     DEVICE_UNAVAILABLE = 6
     INTERNAL = 7
+    DEVICE_LOST = 8
+    DEVICE_ERROR = 9
+    INVALID_STATE = 10
+    CANCELLED = 11
 
 
 class Error(Exception):
@@ -62,6 +66,30 @@ class InternalError(Error, RuntimeError):
     """A fault in Muster itself."""
 
     code = ErrorCode.INTERNAL
+
+
+class DeviceLostError(Error, RuntimeError):
+    """The device failed, and can do no more work."""
+
+    code = ErrorCode.DEVICE_LOST
+
+
+class DeviceError(Error, RuntimeError):
+    """A driver call failed. The device may still work."""
+
+    code = ErrorCode.DEVICE_ERROR
+
+
+class InvalidStateError(Error, RuntimeError):
+    """The call cannot be made now: after a shutdown, during a capture, or it would deadlock."""
+
+    code = ErrorCode.INVALID_STATE
+
+
+class CancelledError(Error, RuntimeError):
+    """The work was cancelled before it ran."""
+
+    code = ErrorCode.CANCELLED
 
 
 BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}

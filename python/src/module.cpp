@@ -12,7 +12,11 @@ NB_MODULE(_core, module) {
         "The instruction set that the CPU kernels use on this machine, such as 'AVX2'.");
     translate_errors();
     bind_devices(module);
+    bind_memory(module);
     bind_ops(module, bind_tensor(module));
     bind_model(module);
     bind_image(module);
+    bind_pool(module);
+    bind_planning(module);
+    bind_tracing(module);
 }

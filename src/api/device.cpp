@@ -21,15 +21,4 @@ std::vector<Device> devices() {
 Device current_device() { return Access::handle(runtime::current_device()); }
 void set_current_device(const Device& device) { runtime::set_current_device(Access::state(device)); }
 
-MemoryStats memory_stats(const Device& device) { return Access::state(device).memory_stats(); }
-void reset_peak_stats(const Device& device) { Access::state(device).reset_peak_stats(); }
-
-void trim(const std::optional<Device>& device) {
-    for (const Device& each : device ? std::vector{*device} : devices()) Access::state(each).trim();
-}
-
-void set_memory_limit(const Device& device, std::optional<std::uint64_t> nbytes) {
-    Access::state(device).allocator().set_limit(nbytes);
-}
-
 }  // namespace muster

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "base/fork_safe_mutex.hpp"
+
 namespace muster {
 
 /// Keeps the most recently used entries. Safe to call from any thread; an evicted entry lives on while in use.
@@ -43,7 +45,7 @@ private:
     };
 
     std::size_t capacity_;
-    std::mutex mutex_;
+    ForkSafeMutex mutex_{LockRank::cache};
     std::list<Entry> entries_;  // most recent first
     std::unordered_map<std::string_view, typename std::list<Entry>::iterator> index_;
 };

@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/function_ref.hpp"
 #include "base/integers.hpp"
-#include "muster/muster.h"
+#include "muster/c/tensors.h"
 #include "muster/tensor.hpp"
 
 struct muster_tensor {
@@ -47,6 +47,8 @@ Struct& sized(Struct* pointer, const char* what) {
             pointer->size);
     return *pointer;
 }
+
+inline Device device_from(const char* key) { return not_null(key, "the device key"); }
 
 inline const Tensor& given(const muster_tensor* handle, const char* what) { return not_null(handle, what)->tensor; }
 inline Tensor optional(const muster_tensor* handle) { return handle != nullptr ? handle->tensor : Tensor(); }

@@ -1,4 +1,5 @@
 #include "capi/boundary.hpp"
+#include "muster/c/ops.h"
 #include "muster/op.hpp"
 
 using namespace muster;

@@ -12,6 +12,10 @@ namespace muster::capi {
 namespace {
 
 static_assert(MUSTER_ERROR_INTERNAL == static_cast<int>(ErrorCode::internal));
+static_assert(MUSTER_ERROR_DEVICE_LOST == static_cast<int>(ErrorCode::device_lost));
+static_assert(MUSTER_ERROR_DEVICE_ERROR == static_cast<int>(ErrorCode::device_error));
+static_assert(MUSTER_ERROR_INVALID_STATE == static_cast<int>(ErrorCode::invalid_state));
+static_assert(MUSTER_ERROR_CANCELLED == static_cast<int>(ErrorCode::cancelled));
 
 /// What is returned when not even an error can be allocated. Its message is short enough to need no memory.
 muster_error* spare_error() {

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "capi/boundary.hpp"
+#include "muster/c/models.h"
 #include "muster/model.hpp"
 
 struct muster_model {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "capi/boundary.hpp"
+#include "muster/c/ops.h"
 
 using namespace muster;
 using namespace muster::capi;

@@ -50,7 +50,8 @@ void add_list(CLI::App& command, const char* names, const char* value, std::vect
 
 void add_model_options(CLI::App& command, ModelOptions& options) {
     command
-        .add_option("--devices", options.devices, "Device keys joined by commas, such as cpu, or auto (the default)")
+        .add_option("--devices", options.devices,
+                    "Device keys joined by commas, such as cpu,cuda:0, or auto (the default)")
         ->type_name("LIST");
     add_count(command, "--threads", "N", options.threads, "The most CPU threads to use (default: all usable cores)");
     const auto set_precision = [&options](const std::string& name) { options.precision = parse_precision(name); };
@@ -76,12 +77,17 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
              "OUT.rows.txt then names the picture of each row");
     add_list(run, "--output", "VALUE", options.model_options.outputs,
              "Compute this value of the graph instead of the model's outputs");
+    add_text(run, "--pool", "HOW", options.pool,
+             "Make one vector of each row's hidden states: cls (the first token's) or\n"
+             "mean (of the tokens that the attention mask keeps)");
+    run.add_flag("--normalize", options.normalize, "Scale each vector to length 1");
     add_count(run, "--top", "K", options.top, "Print the K likeliest classes of each row");
     add_text(run, "--labels", "FILE", options.labels,
              "Class names: one a line, a JSON list or a Hugging Face config.json;\nimplies --top 5");
     add_count(run, "--batch-size", "N", options.batch_size,
               "Rows to run at a time (default: 8 pictures; tensors run whole)");
     add_model_options(run, options.model_options);
+    add_text(run, "--trace", "FILE", options.trace, "Save a trace of the run, for Perfetto or 'muster trace'");
     run.footer(
         "Examples:\n"
         "  muster run resnet18.onnx photo.jpg --top 5 --labels imagenet.txt\n"
@@ -98,6 +104,38 @@ CLI::App& add_bench(CLI::App& app, BenchOptions& options) {
     add_model_options(bench, options.model_options);
     bench.footer("Example:\n  muster bench bert.onnx --shape input_ids=1x128 --threads 2");
     return bench;
+}
+
+void add_device_commands(CLI::App& app, DeviceOptions& options, ExitStatus& status) {
+    const auto add = [&](const char* name, const char* description, auto carry_out) -> CLI::App& {
+        CLI::App& command = *app.add_subcommand(name, description);
+        command.add_flag("--json", options.json, "Print the results as JSON");
+        return *command.callback([&options, &status, carry_out] { status = carry_out(options); });
+    };
+    const auto add_devices = [&](CLI::App& command) {
+        add_text(command, "--devices", "LIST", options.devices, "Device keys joined by commas (default: all)");
+    };
+    add("devices", "List the usable devices", devices_command);
+    add("doctor", "Say what each driver found, what is wrong and what to do", doctor_command);
+
+    CLI::App& selftest = add("selftest", "Check every op on each device against its reference", selftest_command);
+    add_devices(selftest);
+    selftest.add_flag("--quick", options.quick, "Run a sample of the cases");
+
+    CLI::App& calibrate = add("calibrate", "Show each device's measured rates and break-even size", calibrate_command);
+    add_devices(calibrate);
+    calibrate.add_flag("--again", options.again, "Measure anew, in place of the saved figures");
+
+    add("top", "Watch each device's memory, load, temperature and power", top_command)
+        .add_flag("--once", options.once, "Print one reading and end");
+}
+
+CLI::App& add_trace(CLI::App& app, TraceOptions& options) {
+    CLI::App& trace = *app.add_subcommand("trace", "Summarise a trace: time by op, idle time and the critical path");
+    trace.add_option("FILE", options.file, "A trace from 'muster run --trace' or muster.profile")->required();
+    add_text(trace, "--svg", "OUT", options.svg, "Draw the timeline, with the critical path marked");
+    trace.add_flag("--json", options.json, "Print the results as JSON");
+    return trace;
 }
 
 /// A list option may be repeated, or followed by several values. Its values end at an option or an existing path, so
@@ -123,7 +161,7 @@ std::vector<std::string> repeat_list_options(const std::vector<std::string>& wor
 }  // namespace
 
 ExitStatus dispatch(const std::vector<std::string>& words) {
-    CLI::App app("Runs ONNX models.", "muster");
+    CLI::App app("Runs ONNX models on every device a machine has.", "muster");
     const auto formatter = std::make_shared<HelpFormatter>();
     formatter->column_width(28);
     app.formatter(formatter);
@@ -146,6 +184,11 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
         *add_command(app, "inspect", "List a model's inputs, outputs and operators, and any that are unsupported",
                      inspect_options)
              .footer("Example:\n  muster inspect resnet18.onnx");
+    DeviceOptions device_options;
+    TraceOptions trace_options;
+    ExitStatus status = ExitStatus::done;
+    add_device_commands(app, device_options, status);
+    const CLI::App& trace = add_trace(app, trace_options);
 
     try {
         std::vector<std::string> stack = repeat_list_options(words);
@@ -164,8 +207,10 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
 
     if (run.parsed()) return run_command(run_options);
     if (bench.parsed()) return bench_command(bench_options);
-    require(inspect.parsed(), "name a subcommand: run, bench or inspect; see 'muster --help'");
-    return inspect_command(inspect_options);
+    if (inspect.parsed()) return inspect_command(inspect_options);
+    if (trace.parsed()) return trace_command(trace_options);
+    require(!app.get_subcommands().empty(), "name a subcommand, such as run or devices; see 'muster --help'");
+    return status;
 }
 
 }  // namespace muster::cli

@@ -28,6 +28,9 @@ struct RunOptions : CommonOptions {
     std::optional<int> top;
     std::optional<std::string> labels;
     std::optional<int> batch_size;
+    std::optional<std::string> pool;
+    bool normalize = false;
+    std::optional<std::string> trace;
 };
 
 struct BenchOptions : CommonOptions {
@@ -35,9 +38,30 @@ struct BenchOptions : CommonOptions {
     std::vector<std::string> shapes;  ///< NAME=1x3x224x224
 };
 
+/// For the subcommands that look at devices. Each has only some of these options.
+struct DeviceOptions {
+    std::optional<std::string> devices;
+    bool json = false;
+    bool once = false;
+    bool again = false;
+    bool quick = false;
+};
+
+struct TraceOptions {
+    std::string file;
+    std::optional<std::string> svg;
+    bool json = false;
+};
+
 ExitStatus run_command(const RunOptions& options);
 ExitStatus bench_command(const BenchOptions& options);
 ExitStatus inspect_command(const CommonOptions& options);
+ExitStatus devices_command(const DeviceOptions& options);
+ExitStatus doctor_command(const DeviceOptions& options);
+ExitStatus selftest_command(const DeviceOptions& options);
+ExitStatus calibrate_command(const DeviceOptions& options);
+ExitStatus top_command(const DeviceOptions& options);
+ExitStatus trace_command(const TraceOptions& options);
 
 /// Carries out the command line, less the program's name. Bad usage throws ErrorCode::invalid_argument.
 ExitStatus dispatch(const std::vector<std::string>& words);

@@ -14,7 +14,7 @@ ExitStatus dispatch_and_report(int argc, char** argv) {
         return dispatch({argv + std::min(argc, 1), argv + argc});
     } catch (const Error& error) {
         tell("error", error.what());
-        const bool inputs_fault = error.code() != ErrorCode::out_of_memory && error.code() != ErrorCode::internal;
+        const bool inputs_fault = error.code() <= ErrorCode::io || error.code() == ErrorCode::device_unavailable;
         return inputs_fault ? ExitStatus::bad_input : ExitStatus::failed;
     } catch (const std::bad_alloc&) {
         tell("error", "out of memory");

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <mutex>
-
 #include "base/lru_cache.hpp"
 #include "graph/segment.hpp"
 
@@ -27,7 +25,7 @@ private:
     op::PlanOptions options_;
     Segment start_;  // plans nothing, and leads to the first step
 
-    std::mutex planning_;
+    ForkSafeMutex planning_{LockRank::planning};
     ConstantPool constants_;  // guarded by planning_
     LruCache<Segment> segments_;
 };

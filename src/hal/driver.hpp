@@ -1,31 +1,27 @@
 #pragma once
 
-// What a driver implements. Drivers know no ops, and cache nothing. Every method may be called from any thread, and
-// reports failure by throwing Error.
+// What a driver implements. Drivers know no ops, and cache nothing. Every method may be called from any thread, leaves
+// that thread's current context as it was, and reports failure by throwing Error: out_of_memory, device_lost if the
+// device can do no more work, otherwise device_error. Methods that have a body here are optional.
 
 #include <chrono>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "hal/command.hpp"
+#include "hal/device_info.hpp"
 
 namespace muster::hal {
 
-enum class MemoryKind : std::uint8_t {
-    host,    ///< a buffer's handle is its address
-    device,  ///< a handle means something only to its driver
-};
-
-struct DeviceInfo {
-    std::string key;
-    std::string name;
-    MemoryKind memory_kind = MemoryKind::device;
-    std::optional<std::uint64_t> memory_bytes;
-    std::optional<int> compute_units;
-};
+class Device;
+class Function;
+class NativeGraphs;
+struct Diagnosis;
+struct Gemm;
 
 /// A point in a queue's work.
 class Event {
@@ -39,6 +35,11 @@ public:
     virtual std::chrono::nanoseconds elapsed_since(const Event& earlier) const = 0;
 };
 
+struct NativeHandles {
+    void* context = nullptr;
+    void* queue = nullptr;
+};
+
 /// Runs work in the order given. Buffers must stay allocated until an event recorded after their last use is reached.
 class Queue {
 public:
@@ -46,17 +47,35 @@ public:
 
     virtual void submit(std::span<const Command> commands, std::span<const Address> slots) = 0;
 
-    /// Both return once the host memory may be reused or read.
+    /// Both return once the host memory may be reused or read. An upload need not wait for earlier work to do so.
     virtual void upload(std::span<const std::byte> source, Address destination) = 0;
     virtual void download(Address source, std::span<std::byte> destination) = 0;
 
+    /// May return at once: `destination` is filled when an event recorded afterwards is reached.
+    virtual void start_download(Address source, std::span<std::byte> destination) { download(source, destination); }
+
+    /// Copies from a buffer of this queue's device or of another, without going through the host. False if it cannot.
+    virtual bool copy_from(Device& /*owner*/, Address /*source*/, Address /*destination*/, size_t /*bytes*/) {
+        return false;
+    }
+
     virtual std::shared_ptr<Event> record() = 0;
 
-    /// Holds back later work until an event of another queue is reached.
+    /// Holds back later work until an event of any queue, of any driver, is reached.
     virtual void wait_for(const Event& event) = 0;
+
+    virtual NativeHandles native() { return {}; }
+
+    /// For queues that replay whole programs faster than their commands one by one.
+    virtual NativeGraphs* native_graphs() { return nullptr; }
 };
 
-/// An opened device. It must outlive its buffers and queues.
+struct FreeMemory {
+    std::uint64_t free_bytes = 0;
+    std::uint64_t total_bytes = 0;
+};
+
+/// An opened device. It must outlive its buffers, queues and functions.
 class Device {
 public:
     virtual ~Device() = default;
@@ -66,14 +85,42 @@ public:
     virtual void release(void* buffer, size_t bytes) noexcept = 0;
 
     virtual std::unique_ptr<Queue> create_queue() = 0;
+
+    // Devices whose memory is not the host's need the next three.
+
+    /// All that a binary depends on beside its source: device, driver, compiler and options.
+    virtual std::string compiler_identity() { return {}; }
+
+    /// A failure's message has the compiler's log.
+    virtual std::string compile(const std::string& /*source*/, const std::string& /*entry*/) { return {}; }
+    virtual std::shared_ptr<const Function> load(std::string_view /*binary*/, const std::string& /*entry*/) {
+        return nullptr;
+    }
+
+    /// A kernel of (a, b, c) from the vendor's library; null if that is absent or does not take this product.
+    virtual std::shared_ptr<const Kernel> vendor_gemm(const Gemm& /*product*/) { return nullptr; }
+
+    virtual std::optional<FreeMemory> free_memory() { return std::nullopt; }
 };
 
+/// Making one loads nothing.
 class Driver {
 public:
     virtual ~Driver() = default;
 
-    /// Creates no context.
+    /// The family in its devices' keys.
+    virtual std::string_view name() const = 0;
+
+    /// Loads the vendor's libraries, and creates no context. It is called once, before any method below, and does not
+    /// throw: a driver that cannot be used has no devices, and a diagnosis that says why.
     virtual std::vector<DeviceInfo> enumerate() = 0;
+
+    /// Leaves `diagnosis` as it is if there is nothing to say.
+    virtual void diagnose(Diagnosis& /*diagnosis*/) {}
+
+    /// Whether anyone in the process has a context on the device. It creates none.
+    virtual bool has_context(const DeviceInfo& /*device*/) { return false; }
+
     virtual std::unique_ptr<Device> open(const DeviceInfo& device) = 0;
 };
 

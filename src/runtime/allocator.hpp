@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "base/fork_safe_mutex.hpp"
 #include "hal/driver.hpp"
-#include "muster/device.hpp"
+#include "muster/memory_stats.hpp"
 
 namespace muster::runtime {
 
@@ -84,7 +85,7 @@ private:
 
     hal::Device& device_;
     hal::DeviceInfo info_;
-    mutable std::mutex mutex_;
+    mutable ForkSafeMutex mutex_{LockRank::allocator};
     std::map<size_t, std::vector<std::unique_ptr<State>>> cached_;  // by size, oldest first
     std::optional<std::uint64_t> limit_;
     std::uint64_t clock_ = 0;

@@ -6,6 +6,7 @@
 
 #include "hal/driver.hpp"
 #include "runtime/allocator.hpp"
+#include "runtime/kernel_cache.hpp"
 
 namespace muster::runtime {
 
@@ -27,9 +28,14 @@ public:
     const hal::DeviceInfo& info() const { return info_; }
     bool is_open() const { return is_open_.load(std::memory_order_acquire); }
 
-    /// Where ops run. These two open the device.
+    hal::Driver& driver() const { return driver_; }
+    bool is_host() const { return info_.memory_kind == hal::MemoryKind::host; }
+
+    /// Where ops run. These four open the device.
     hal::Queue& queue() { return *opened().queue; }
     CachingAllocator& allocator() { return opened().allocator; }
+    KernelCache& kernels() { return opened().kernels; }
+    hal::Device& backend() { return *opened().device; }
 
     /// Throws ErrorCode::out_of_memory.
     Allocation allocate(size_t bytes);
@@ -45,18 +51,19 @@ public:
 private:
     struct Opened {
         Opened(hal::Driver& driver, const hal::DeviceInfo& info)
-            : device(driver.open(info)), queue(device->create_queue()), allocator(*device, info) {}
+            : device(driver.open(info)), queue(device->create_queue()), allocator(*device, info), kernels(*device) {}
 
         std::unique_ptr<hal::Device> device;
         std::unique_ptr<hal::Queue> queue;
         CachingAllocator allocator;
+        KernelCache kernels;
     };
 
     Opened& opened();
 
     hal::Driver& driver_;
     hal::DeviceInfo info_;
-    std::mutex opening_;
+    ForkSafeMutex opening_{LockRank::opening};
     std::atomic<bool> is_open_ = false;
     std::unique_ptr<Opened> opened_;
 };

@@ -55,7 +55,7 @@ def differences(scope, body, prefix=""):
             yield f"{prefix}{name} has other parameters"
 
 
-STUB = Path(muster.__file__).with_name("_core.pyi").read_text()
+STUB = "\n".join(path.read_text() for path in Path(muster.__file__).with_name("_core").glob("*.pyi"))
 
 
 def test_the_stub_matches_the_module():

@@ -70,6 +70,7 @@ class StandInDriver final : public hal::Driver {
 public:
     explicit StandInDriver(StandInState& state) : state_(state) {}
 
+    std::string_view name() const override { return "gpu"; }
     std::vector<hal::DeviceInfo> enumerate() override { return {{"gpu:0", "stand-in"}, {"gpu:1", "stand-in"}}; }
 
     std::unique_ptr<hal::Device> open(const hal::DeviceInfo& /*device*/) override {

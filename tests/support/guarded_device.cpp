@@ -83,6 +83,7 @@ private:
 
 class GuardedDriver final : public hal::Driver {
 public:
+    std::string_view name() const override { return inner_->name(); }
     std::vector<hal::DeviceInfo> enumerate() override { return inner_->enumerate(); }
     std::unique_ptr<hal::Device> open(const hal::DeviceInfo& device) override {
         return std::make_unique<GuardedDevice>(inner_->open(device));

@@ -67,6 +67,8 @@ public:
 
 class Driver final : public hal::Driver {
 public:
+    std::string_view name() const override { return "cpu"; }
+
     std::vector<hal::DeviceInfo> enumerate() override {
         return {{.key = "cpu",
                  .name = cpu_name().value_or("CPU"),

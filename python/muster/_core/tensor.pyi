@@ -1,72 +1,13 @@
-import os
-from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._dtype import DType
-
-_Path: TypeAlias = str | os.PathLike[str]
-_PathOrBytes: TypeAlias = _Path | bytes | bytearray | memoryview
-
-class _SupportsDLPack(Protocol):
-    def __dlpack__(self) -> object: ...
+from .._dtype import DType
+from .aliases import _Path, _PathOrBytes, _SupportsDLPack
+from .devices import Device
 
 _Operand: TypeAlias = Tensor | ArrayLike | _SupportsDLPack
-
-class _MemoryStats(TypedDict):
-    active: int
-    reserved: int
-    peak_active: int
-    peak_reserved: int
-
-class _DeviceShare(TypedDict):
-    key: str
-    items: int
-
-class _Report(TypedDict):
-    seconds: float
-    devices: list[_DeviceShare]
-    skipped: list[str]
-    notes: list[str]
-
-class _Summary(TypedDict):
-    producer: str
-    ir_version: int
-    opset: int
-    weight_bytes: int
-    inputs: list[ValueInfo]
-    outputs: list[ValueInfo]
-    ops: dict[str, int]
-    unsupported_ops: list[str]
-
-__version__: str
-
-def simd_target() -> str: ...
-
-class Device:
-    def __init__(self, key: Device | str) -> None: ...
-    @property
-    def key(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def memory_bytes(self) -> int | None: ...
-    @property
-    def compute_units(self) -> int | None: ...
-    def __eq__(self, other: object) -> bool: ...
-    def __hash__(self) -> int: ...
-
-def devices() -> list[Device]: ...
-def current_device() -> Device: ...
-def set_current_device(device: Device | str) -> None: ...
-def cpu_mode() -> str: ...
-def set_cpu_mode(mode: Literal["balanced", "performance", "efficiency"]) -> None: ...
-def memory_stats(device: Device | str | None = None) -> _MemoryStats: ...
-def reset_peak_stats(device: Device | str | None = None) -> None: ...
-def trim(device: Device | str | None = None) -> None: ...
-def set_memory_limit(device: Device | str, nbytes: int | None) -> None: ...
 
 class Tensor:
     @property
@@ -136,31 +77,3 @@ def define_ops(module: ModuleType, /) -> None: ...
 def tensor(array: ArrayLike | _SupportsDLPack, device: Device | str | None = None) -> Tensor: ...
 def from_dlpack(x: _SupportsDLPack) -> Tensor: ...
 def load_image(path_or_bytes: _PathOrBytes, preprocess: _Path = "imagenet") -> Tensor: ...
-
-class ValueInfo:
-    @property
-    def name(self) -> str: ...
-    @property
-    def dtype(self) -> DType | None: ...
-    @property
-    def shape(self) -> tuple[int | str | None, ...] | None: ...
-
-class Model:
-    def __init__(
-        self,
-        path_or_bytes: _PathOrBytes,
-        devices: Device | str | Iterable[Device | str] = "auto",
-        threads: int | None = None,
-        precision: Literal["strict", "standard", "fast"] = "standard",
-        outputs: Iterable[str] | None = None,
-    ) -> None: ...
-    @property
-    def inputs(self) -> list[ValueInfo]: ...
-    @property
-    def outputs(self) -> list[ValueInfo]: ...
-    @property
-    def report(self) -> _Report | None: ...
-    def run(self, inputs: Mapping[str, ArrayLike | _SupportsDLPack]) -> dict[str, NDArray[Any]]: ...
-    def warm(self, shapes: Mapping[str, Sequence[int]] | None = None) -> None: ...
-
-def inspect(path: _Path) -> _Summary: ...

@@ -1,0 +1,56 @@
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from numpy.typing import ArrayLike, NDArray
+
+from .._dtype import DType
+from .aliases import _Path, _PathOrBytes, _SupportsDLPack
+from .devices import Device
+
+class _DeviceShare(TypedDict):
+    key: str
+    items: int
+
+class _Report(TypedDict):
+    seconds: float
+    devices: list[_DeviceShare]
+    skipped: list[str]
+    notes: list[str]
+
+class _Summary(TypedDict):
+    producer: str
+    ir_version: int
+    opset: int
+    weight_bytes: int
+    inputs: list[ValueInfo]
+    outputs: list[ValueInfo]
+    ops: dict[str, int]
+    unsupported_ops: list[str]
+
+class ValueInfo:
+    @property
+    def name(self) -> str: ...
+    @property
+    def dtype(self) -> DType | None: ...
+    @property
+    def shape(self) -> tuple[int | str | None, ...] | None: ...
+
+class Model:
+    def __init__(
+        self,
+        path_or_bytes: _PathOrBytes,
+        devices: Device | str | Iterable[Device | str] = "auto",
+        threads: int | None = None,
+        precision: Literal["strict", "standard", "fast"] = "standard",
+        outputs: Iterable[str] | None = None,
+    ) -> None: ...
+    @property
+    def inputs(self) -> list[ValueInfo]: ...
+    @property
+    def outputs(self) -> list[ValueInfo]: ...
+    @property
+    def report(self) -> _Report | None: ...
+    def run(self, inputs: Mapping[str, ArrayLike | _SupportsDLPack]) -> dict[str, NDArray[Any]]: ...
+    def warm(self, shapes: Mapping[str, Sequence[int]] | None = None) -> None: ...
+
+def inspect(path: _Path) -> _Summary: ...

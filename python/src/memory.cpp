@@ -1,0 +1,52 @@
+#include "bindings.hpp"
+#include "convert.hpp"
+#include "muster/error.hpp"
+#include "unlocked.hpp"
+
+namespace muster::python {
+namespace {
+
+nb::dict stats_of(nb::handle device) {
+    const MemoryStats stats = memory_stats(as_device(device));
+    nb::dict result;
+    result["active"] = stats.active;
+    result["reserved"] = stats.reserved;
+    result["peak_active"] = stats.peak_active;
+    result["peak_reserved"] = stats.peak_reserved;
+    return result;
+}
+
+void trim_device(nb::handle device) {
+    const std::optional<Device> which = device.is_none() ? std::nullopt : std::optional(as_device(device));
+    const Unlocked guard;
+    trim(which);
+}
+
+void limit_device(nb::handle device, nb::handle nbytes) {
+    const Device which = as_device(device);
+    std::optional<std::uint64_t> limit;
+    if (!nbytes.is_none()) {
+        const std::int64_t value = as_integer(nbytes, "nbytes");
+        if (value < 0)
+            throw Error(ErrorCode::invalid_argument, "nbytes must not be negative: " + std::to_string(value));
+        limit = value;
+    }
+    const Unlocked guard;
+    set_memory_limit(which, limit);
+}
+
+}  // namespace
+
+void bind_memory(nb::module_& module) {
+    module.def("memory_stats", stats_of, "device"_a = nb::none(),
+               "Bytes held by a device's allocator: active, reserved, peak_active and peak_reserved.");
+    module.def(
+        "reset_peak_stats", [](nb::handle device) { reset_peak_stats(as_device(device)); }, "device"_a = nb::none(),
+        "Lowers both peaks to the current values.");
+    module.def("trim", trim_device, "device"_a = nb::none(),
+               "Returns unused memory to the system: one device's, or every device's.");
+    module.def("set_memory_limit", limit_device, "device"_a, "nbytes"_a.none(),
+               "Caps the bytes reserved on a device; None lifts the cap.");
+}
+
+}  // namespace muster::python

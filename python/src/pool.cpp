@@ -1,0 +1,7 @@
+#include "bindings.hpp"
+
+namespace muster::python {
+
+void bind_pool(nb::module_& /*module*/) {}
+
+}  // namespace muster::python

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <type_traits>
+
+namespace muster {
+
+/// A library loaded at run time. It is never unloaded: vendors' libraries leave threads and exit handlers behind.
+class SharedLibrary {
+public:
+    SharedLibrary() = default;
+
+    /// A name is searched for as the system's loader does. A failure gives an empty library, whose error() says why.
+    static SharedLibrary open(const std::string& name_or_path);
+
+    /// The library of this name or path only if the process has it already.
+    static SharedLibrary already_loaded(const std::string& name_or_path);
+
+    explicit operator bool() const { return handle_ != nullptr; }
+    void* handle() const { return handle_; }
+    const std::string& error() const { return error_; }
+
+    /// Of the file that the loader chose.
+    std::string path() const;
+
+    /// Null if there is no such symbol.
+    void* symbol(const char* name) const;
+
+    /// Sets a function pointer, and says whether the symbol exists.
+    template <class Function>
+        requires std::is_function_v<Function>
+    bool bind(Function*& pointer, const char* name) const {
+        pointer = reinterpret_cast<Function*>(symbol(name));
+        return pointer != nullptr;
+    }
+
+private:
+    SharedLibrary(const std::string& name_or_path, int flags);
+
+    void* handle_ = nullptr;
+    std::string error_;
+};
+
+/// The file that holds this code, with links followed.
+std::string own_library_path();
+
+}  // namespace muster

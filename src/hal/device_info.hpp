@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace muster::hal {
+
+enum class MemoryKind : std::uint8_t {
+    host,    ///< a buffer's handle is its address, and kernels are host functions
+    device,  ///< a handle means something only to its driver, and kernels are compiled from source
+};
+
+/// What a compiled kernel must keep within.
+struct Limits {
+    int group_size = 1;             ///< work items in one group
+    std::int64_t shared_bytes = 0;  ///< of one group
+    std::int64_t buffer_bytes = INT64_MAX;
+    bool has_f64 = true;
+};
+
+/// What can be learnt about a device without a context.
+struct DeviceInfo {
+    std::string key;
+    std::string name;
+    MemoryKind memory_kind = MemoryKind::device;
+    std::optional<std::uint64_t> memory_bytes;
+    std::optional<int> compute_units;
+
+    int ordinal = 0;                          ///< the driver's own number, which is also the one in the key
+    std::optional<std::string> uuid;          ///< in lower-case hexadecimal, grouped 8-4-4-4-12
+    std::optional<std::string> pci_address;   ///< as in sysfs: "0000:3b:00.0"
+    std::optional<std::uint32_t> pci_vendor;  ///< 0x10de is NVIDIA, 0x1002 AMD
+    std::optional<std::string> architecture;  ///< "sm_90", "gfx90a:sramecc+:xnack-"
+    std::optional<bool> integrated;           ///< whether its memory is the host's
+    std::optional<int> clock_mhz;
+    bool is_host_processor = false;  ///< a second way to the CPU's own cores, as PoCL is
+    std::string driver_version;
+    Limits limits;
+};
+
+}  // namespace muster::hal

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace muster::hal {
+
+/// Why a driver cannot be used.
+enum class Problem : std::uint8_t {
+    none,
+    library_missing,
+    link_only_stub,
+    version_mismatch,
+    compiler_missing,
+    library_conflict,
+    driver_error,
+    no_devices,
+    disabled,   ///< left out by MUSTER_DRIVERS
+    crashed,    ///< in a child process that probed it
+    timed_out,  ///< likewise
+    forked,     ///< it was initialised before this process was forked
+};
+
+/// The search for one library.
+struct LibrarySearch {
+    std::string family;                 ///< the name before ".so"
+    std::vector<std::string> tried;     ///< names and paths, in order, each with the loader's complaint if it had one
+    std::string path;                   ///< of the one that was loaded; empty if none was
+    std::vector<std::string> shadowed;  ///< other files that were found, and lost
+    std::string version;
+};
+
+/// Several files of one library family in this process.
+struct Conflict {
+    std::string family;
+    std::vector<std::string> paths;  ///< sorted
+    std::string advice;
+};
+
+struct Diagnosis {
+    Problem problem = Problem::none;
+    std::string reason;  ///< in plain words, naming the file at fault
+    std::string advice;
+    std::string version;
+    std::vector<LibrarySearch> libraries;
+    std::vector<std::string> warnings;  ///< what was lost without making it unusable: a device, the vendor's GEMM
+};
+
+}  // namespace muster::hal

@@ -1,0 +1,51 @@
+#pragma once
+
+// The kernels of devices that compile them from source.
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "hal/command.hpp"
+#include "muster/dtype.hpp"
+
+namespace muster::hal {
+
+/// An entry point that one device has loaded. Queued work keeps what it needs of it alive.
+class Function {
+public:
+    virtual ~Function() = default;
+
+    /// At most the device's limit; less for a kernel that needs many registers.
+    virtual int max_group_size() const = 0;
+};
+
+/// A function on a one-dimensional grid. For each of the command's bindings it takes a pointer to the start of the
+/// buffer and a 64-bit offset in bytes (null and 0 for an absent one), and then `parameters` as one struct by value.
+struct Launch final : Kernel {
+    std::shared_ptr<const Function> function;
+    int64_t groups = 1;  ///< from 1 to 2^31 - 1
+    int group_size = 1;
+    std::vector<std::byte> parameters;  ///< not empty, and a multiple of 8 bytes
+};
+
+/// c = a b for a batch of matrices, as a vendor's library takes it. Strides are in elements.
+struct Gemm {
+    struct Matrix {
+        bool is_transposed = false;  ///< its columns are contiguous; otherwise its rows are
+        int64_t leading_stride = 0;  ///< between those columns or rows
+        int64_t batch_stride = 0;
+    };
+
+    DType dtype = DType::f32;
+    int64_t batch = 1;
+    int64_t rows = 0;
+    int64_t columns = 0;
+    int64_t depth = 0;
+    Matrix a;
+    Matrix b;  ///< c is contiguous
+    bool allows_reduced_precision = false;
+};
+
+}  // namespace muster::hal

@@ -1,0 +1,1 @@
+# Embeds the kernels' texts in muster_gpu_kernels.

@@ -1,0 +1,42 @@
+#pragma once
+
+// What the graph layer asks of the portable kernels, and what it gives them.
+
+#include <array>
+#include <string>
+
+#include "hal/device_info.hpp"
+#include "hal/launch.hpp"
+#include "ops/planner.hpp"
+#include "ops/primitive.hpp"
+
+namespace muster::gpu {
+
+/// A kernel cannot throw, so the first to meet a bad index or the like writes it here. All zero means no fault.
+using FaultRecord = std::array<int64_t, 4>;
+
+class Planner : public op::Planner {
+public:
+    virtual const hal::DeviceInfo& device() const = 0;
+
+    /// Compiled once for each source, and kept in memory and on disk. Throws if it does not compile.
+    virtual std::shared_ptr<const hal::Function> load(const std::string& source, const std::string& entry) = 0;
+
+    /// Null where the device has none for this product.
+    virtual std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& product) = 0;
+
+    /// A zeroed FaultRecord for the next command, which lists it among what it writes. A program that has any waits
+    /// for its work to end, and passes those that are not zero to `throw_fault`.
+    virtual op::Operand fault_record() = 0;
+};
+
+/// As cpu::plan. Throws ErrorCode::unsupported for f64 on a device without it.
+op::Operand plan(Planner& planner, const op::Primitive& primitive, op::Operands inputs, const op::Type& result);
+
+/// Between operands of one type that is not empty.
+void plan_copy(Planner& planner, const op::Operand& source, const op::Operand& destination);
+
+/// Throws what the CPU's kernel would have.
+[[noreturn]] void throw_fault(const FaultRecord& record);
+
+}  // namespace muster::gpu
