@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "muster/batch_split.hpp"
 #include "muster/export.h"
 #include "muster/precision.hpp"
 #include "muster/tensor.hpp"
@@ -24,6 +25,8 @@ struct ModelOptions {
     std::optional<int> threads;    ///< the most threads one run may use; by default all of the compute pool
     Precision precision = Precision::standard;
     std::vector<std::string> outputs;  ///< any values of the graph, the rest is pruned; by default the model's outputs
+    std::string pool;        ///< "cls" or "mean" turns each output of [rows, tokens, features] into one vector a row
+    bool normalize = false;  ///< scales the vectors of each float output to length 1
 };
 
 /// What one run did.
@@ -31,12 +34,14 @@ struct RunReport {
     struct DeviceShare {
         std::string key;
         std::int64_t items = 0;  ///< rows of the batch
+        double seconds = 0;      ///< that it was busy with them
     };
 
     double seconds = 0;
-    std::vector<DeviceShare> devices;
+    std::vector<DeviceShare> devices;  ///< those that delivered rows
     std::vector<std::string> skipped;  ///< files that were left out
-    std::vector<std::string> notes;    ///< inputs that were mended, devices that went unused
+    std::vector<std::string> notes;    ///< inputs that were mended, devices that failed or went unused
+    std::vector<std::string> remarks;  ///< routine reasons for an unused device: it would not help, or has no driver
 };
 
 /// An ONNX model, ready to run. Copies share one model; concurrent runs share its weights.
@@ -53,6 +58,10 @@ public:
 
     /// Outputs are contiguous host tensors of their own. float64 data for a float32 input, int32 for an int64 input
     /// and a missing batch axis are mended and noted in the report; any other mismatch throws.
+    ///
+    /// Inputs may be on any device. A batch whose rows are independent is spread over the model's devices, in chunks
+    /// that fit their memory; a model that fixes its batch size takes any number of such rows. What a failed device
+    /// left undone is done by the others.
     NamedTensors run(const NamedTensors& inputs) const;
 
     /// Plans for these input shapes and prepares the weights, so that the first run is as quick as later ones.
@@ -61,6 +70,12 @@ public:
 
     /// The calling thread's last successful run of this model; nothing before the first.
     std::optional<RunReport> report() const;
+
+    /// The keys of the devices that a run may use.
+    std::vector<std::string> devices() const;
+
+    /// Whether inputs of these shapes give the same results when they are run so many rows at a time.
+    BatchSplit check_split(const std::map<std::string, Shape>& shapes, std::int64_t rows_at_a_time) const;
 
 private:
     struct State;
@@ -77,6 +92,7 @@ struct ModelSummary {
     std::vector<ValueInfo> outputs;
     std::map<std::string, std::int64_t> ops;  ///< nodes per operator
     std::vector<std::string> unsupported_ops;
+    BatchSplit batch;  ///< for typical sizes of the open axes
 };
 
 /// Describes a model without reading its weights. Unlike Model, it accepts unsupported operators.
