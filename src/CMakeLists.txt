@@ -28,6 +28,7 @@ set_source_files_properties(api/version.cpp PROPERTIES COMPILE_DEFINITIONS MUSTE
 if(MUSTER_SANITIZE)
   target_compile_options(muster_cpu_kernels PRIVATE -O1)
   target_compile_options(muster_base PRIVATE -O1)
+  set_source_files_properties(selftest/case_runner.cpp PROPERTIES COMPILE_OPTIONS -O1)
 else()
   target_compile_options(muster_cpu_kernels PRIVATE -O3)
 endif()

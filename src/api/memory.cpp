@@ -1,5 +1,6 @@
 #include "api/access.hpp"
 #include "muster/device.hpp"
+#include "runtime/idle_trim.hpp"
 
 namespace muster {
 
@@ -8,6 +9,13 @@ void reset_peak_stats(const Device& device) { Access::state(device).reset_peak_s
 
 void trim(const std::optional<Device>& device) {
     for (const Device& each : device ? std::vector{*device} : devices()) Access::state(each).trim();
+}
+
+void set_idle_trim(std::optional<double> seconds) {
+    require(!seconds || *seconds >= 0, "the idle time must be at least 0 seconds, not {}", seconds.value_or(0));
+    constexpr double never = 1e9;  // thirty years; the clock's count overflows in three hundred
+    if (!seconds || *seconds >= never) return runtime::set_idle_trim(std::nullopt);
+    runtime::set_idle_trim(std::chrono::nanoseconds(static_cast<int64_t>(*seconds * 1e9)));
 }
 
 void set_memory_limit(const Device& device, std::optional<std::uint64_t> nbytes) {

@@ -91,7 +91,7 @@ NamedTensors Model::run(const NamedTensors& inputs) const {
     auto results = state_->explaining_failure(tensors, [&] { return state_->executable.run(tensors); });
     NamedTensors outputs;
     for (size_t i = 0; i < results.size(); ++i)
-        outputs[state_->outputs[i].name] = Access::handle(std::move(results[i]));
+        outputs[state_->outputs[i].name] = Access::handle(std::move(results[i])).to(Device("cpu"));
 
     const bool has_batch = !tensors.empty() && !tensors[0].shape().empty();
     report.devices.push_back({state_->device.info().key, has_batch ? tensors[0].shape()[0] : 1});

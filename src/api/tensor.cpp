@@ -5,6 +5,7 @@
 #include "graph/eager.hpp"
 #include "ops/elementwise.hpp"
 #include "runtime/registry.hpp"
+#include "tensor/transfer.hpp"
 
 namespace muster {
 namespace {
@@ -58,7 +59,15 @@ const Shape& Tensor::shape() const { return Access::view(*this).shape(); }
 const Strides& Tensor::strides() const { return Access::view(*this).layout.strides; }
 Device Tensor::device() const { return Access::handle(Access::view(*this).device()); }
 bool Tensor::is_contiguous() const { return Access::view(*this).layout.is_contiguous(); }
-void* Tensor::data() const { return Access::view(*this).host_data(); }
+
+void* Tensor::data() const {
+    const StridedTensor& view = Access::view(*this);
+    const auto [buffer, offset] = view.address();
+    require(offset == 0 || view.device().info().has_addresses,
+            "this view starts {} bytes into its buffer, and memory on {} has no addresses; ask for its native buffer",
+            offset, view.device().info().key);
+    return static_cast<std::byte*>(buffer) + offset;
+}
 
 void Tensor::read(std::span<std::byte> destination) const {
     require(destination.size() == nbytes(), "a {} tensor of shape {} takes {} bytes, not {}", dtype(), shape(),
@@ -72,10 +81,9 @@ Tensor Tensor::to(DType dtype) const {
     return dtype == this->dtype() ? *this : call(cast_op, {this, 1}, {{"dtype", static_cast<int64_t>(dtype)}})[0];
 }
 
-// Both ends of a transfer block until the host's copy is safe, so there is nothing more for `non_blocking` to allow.
-Tensor Tensor::to(const Device& device, bool /*non_blocking*/) const {
-    return device == this->device() ? *this
-                                    : from_host(graph::read_bytes(Access::view(*this)), dtype(), shape(), device);
+Tensor Tensor::to(const Device& device, bool non_blocking) const {
+    if (device == this->device()) return *this;
+    return Access::handle(transfer(graph::contiguous(Access::view(*this)), Access::state(device), !non_blocking));
 }
 
 Tensor Tensor::contiguous() const {

@@ -15,6 +15,10 @@ struct Members {
 
 constinit std::array<Members, static_cast<size_t>(LockRank::leaf) + 1> ranks;
 
+/// A thread that forks while it holds any is inside a vendor's compiler, which is starting a linker. Waiting would
+/// deadlock it, and that child needs nothing of ours.
+thread_local int held = 0;
+
 }  // namespace
 
 ForkSafeMutex::ForkSafeMutex(LockRank rank) : rank_(rank) {
@@ -36,16 +40,34 @@ ForkSafeMutex::~ForkSafeMutex() {
     if (next_ != nullptr) next_->previous_ = previous_;
 }
 
+void ForkSafeMutex::lock() {
+    mutex_.lock();
+    ++held;
+}
+
+bool ForkSafeMutex::try_lock() {
+    const bool is_taken = mutex_.try_lock();
+    held += is_taken ? 1 : 0;
+    return is_taken;
+}
+
+void ForkSafeMutex::unlock() {
+    --held;
+    mutex_.unlock();
+}
+
 void ForkSafeMutex::lock_all() {
+    if (held > 0) return;
     for (Members& members : ranks) {
         members.mutex.lock();
-        for (ForkSafeMutex* each = members.first; each != nullptr; each = each->next_) each->lock();
+        for (ForkSafeMutex* each = members.first; each != nullptr; each = each->next_) each->mutex_.lock();
     }
 }
 
 void ForkSafeMutex::unlock_all() {
+    if (held > 0) return;
     for (Members& members : ranks) {
-        for (ForkSafeMutex* each = members.first; each != nullptr; each = each->next_) each->unlock();
+        for (ForkSafeMutex* each = members.first; each != nullptr; each = each->next_) each->mutex_.unlock();
         members.mutex.unlock();
     }
 }

@@ -16,9 +16,9 @@ public:
     ForkSafeMutex& operator=(const ForkSafeMutex&) = delete;
     ~ForkSafeMutex();
 
-    void lock() { mutex_.lock(); }
-    bool try_lock() { return mutex_.try_lock(); }
-    void unlock() { mutex_.unlock(); }
+    void lock();
+    bool try_lock();
+    void unlock();
 
 private:
     static void lock_all();

@@ -6,7 +6,9 @@
 #include "base/error.hpp"
 #include "base/key.hpp"
 #include "graph/arena.hpp"
+#include "graph/work.hpp"
 #include "kernels/cpu/planners.hpp"
+#include "kernels/gpu/planners.hpp"
 
 namespace muster::graph {
 namespace {
@@ -20,13 +22,14 @@ struct Buffer {
     ArenaBuffer place;
     Constant constant;                 // becomes resident only if a command reads it as it is
     std::shared_ptr<Storage> storage;  // of a resident
+    bool is_fault_record = false;
 };
 
 hal::Binding binding_of(const Operand& operand, bool writes) {
     return operand ? bind(operand.buffer, operand.dtype, operand.layout, writes) : hal::Binding{};
 }
 
-class Compiler final : public op::Planner {
+class Compiler final : public gpu::Planner {
 public:
     Compiler(const Graph& graph, const Compilation& job) : graph_(graph), job_(job), operands_(graph.size()) {
         program_.device = &job.device;
@@ -37,6 +40,7 @@ public:
             node_ = &graph_[value];
             try {
                 operands_[value.id()] = plan(*node_);
+                program_.flops += flops_of(*node_);
             } catch (const Error& error) {
                 if (node_->origins.empty()) throw;
                 rethrow_with("[" + job_.label(node_->origins.front()) + "]", error);
@@ -50,7 +54,33 @@ public:
         return std::move(program_);
     }
 
+    /// The graph is empty, and the second input is written.
+    Program compile_copy() && {
+        const Node nameless;
+        node_ = &nameless;
+        plan_copy(input(0), input(1));
+        assign_slots();
+        return std::move(program_);
+    }
+
     const op::PlanOptions& options() const override { return job_.options; }
+    const hal::DeviceInfo& device() const override { return job_.device.info(); }
+
+    std::shared_ptr<const hal::Function> load(const std::string& source, const std::string& entry) override {
+        return job_.device.kernels().load(source, entry);
+    }
+
+    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& product) override {
+        return job_.device.backend().vendor_gemm(product);
+    }
+
+    Operand fault_record() override {
+        constexpr int64_t bytes = sizeof(gpu::FaultRecord);
+        const ArenaBuffer place{.bytes = bytes, .offset = bytes * std::ssize(program_.fallible_commands)};
+        program_.fallible_commands.push_back(static_cast<int>(program_.commands.size()));
+        return add_buffer({.place = place, .is_fault_record = true}, DType::i64,
+                          Layout::contiguous({std::tuple_size_v<gpu::FaultRecord>}));
+    }
 
     bool is_constant(const Operand& operand) const override { return bool(buffers_[operand.buffer].constant); }
 
@@ -80,7 +110,7 @@ public:
         }
         const Constant constant{buffers_[source.buffer].constant.data, source.dtype, source.layout};
         const Key key = Key(format) << std::string_view(name) << layout;
-        auto storage = graph_.constants().prepared(constant, key, [&](const StridedTensor& value) {
+        auto storage = graph_.constants().prepared(job_.device, constant, key, [&](const StridedTensor& value) {
             const auto result =
                 StridedTensor::empty(job_.device, source.dtype, layout.shape, runtime::Lifetime::lasting);
             run_now(name, make(), value, result);
@@ -98,7 +128,7 @@ private:
 
     void use(Buffer& buffer) {
         if (buffer.constant && !buffer.storage) {
-            buffer.storage = graph_.constants().value(buffer.constant, runtime::Lifetime::lasting).storage;
+            buffer.storage = graph_.constants().storage_on(job_.device, buffer.constant, runtime::Lifetime::lasting);
             program_.constants.push_back(buffer.constant.data);
         }
         const auto now = std::ssize(program_.commands);
@@ -106,26 +136,36 @@ private:
         lifetime = {lifetime.size() > 0 ? lifetime.begin : now, now + 1};
     }
 
+    Operand input(int index) {
+        const StridedTensor& tensor = *job_.inputs[index];
+        return add_buffer({.slot = index}, tensor.dtype, {tensor.shape(), tensor.layout.strides});
+    }
+
     Operand plan(const Node& node) {
         const auto& [dtype, shape] = node.type;
-        if (node.input_index >= 0) {
-            return add_buffer({.slot = node.input_index}, dtype,
-                              {shape, job_.inputs[node.input_index]->layout.strides});
-        }
+        if (node.input_index >= 0) return input(node.input_index);
         if (node.constant) return add_buffer({.constant = node.constant}, dtype, node.constant.layout);
         if (shape.numel() == 0) return allocate(dtype, Layout::contiguous(shape));
 
         std::vector<Operand> inputs;
         inputs.reserve(node.inputs.size());
-        for (const op::Value input : node.inputs) inputs.push_back(input ? operands_[input.id()] : Operand{});
-        if (!node.primitive.is_view()) return cpu::plan(*this, node.primitive, inputs, node.type);
+        for (const op::Value value : node.inputs) inputs.push_back(value ? operands_[value.id()] : Operand{});
+        if (!node.primitive.is_view()) {
+            return job_.device.is_host() ? cpu::plan(*this, node.primitive, inputs, node.type)
+                                         : gpu::plan(*this, node.primitive, inputs, node.type);
+        }
         if (const auto layout = node.primitive.view(inputs[0].layout)) return inputs[0].viewed_as(*layout);
         return contiguous_copy(inputs[0]).viewed_as(Layout::contiguous(shape));
     }
 
+    void plan_copy(const Operand& source, const Operand& destination) {
+        if (source.shape().numel() == 0) return;
+        job_.device.is_host() ? cpu::plan_copy(*this, source, destination) : gpu::plan_copy(*this, source, destination);
+    }
+
     Operand contiguous_copy(const Operand& source) {
         const Operand result = allocate(source.dtype, Layout::contiguous(source.shape()));
-        cpu::plan_copy(*this, source, result);
+        plan_copy(source, result);
         return result;
     }
 
@@ -152,19 +192,21 @@ private:
             if (buffer.storage) {
                 program_.residents.push_back(buffer.storage);
                 buffer.slot = arena_slot + static_cast<int>(program_.residents.size());
-            } else if (buffer.slot == hal::Binding::absent && buffer.place.lifetime.size() > 0) {
+            } else if (buffer.slot == hal::Binding::absent && !buffer.is_fault_record &&
+                       buffer.place.lifetime.size() > 0) {
                 temporaries.push_back(&buffer.place);
                 buffer.slot = arena_slot;
             }
         }
         program_.arena_bytes = temporaries.empty() ? 0 : std::max<int64_t>(place_in_arena(temporaries), 1);
+        const int fault_slot = arena_slot + static_cast<int>(program_.residents.size()) + 1;
 
         for (hal::Command& command : program_.commands) {
             for (hal::Binding& binding : command.bindings) {
                 if (binding.slot == hal::Binding::absent) continue;
                 const Buffer& buffer = buffers_[binding.slot];
                 const int64_t shift = buffer.place.offset;
-                binding.slot = buffer.slot;
+                binding.slot = buffer.is_fault_record ? fault_slot : buffer.slot;
                 binding.offset += shift;
                 binding.touched = {binding.touched.begin + shift, binding.touched.end + shift};
             }
@@ -182,5 +224,11 @@ private:
 }  // namespace
 
 Program compile(const Graph& graph, const Compilation& compilation) { return Compiler(graph, compilation).compile(); }
+
+Program compile_copy(const Compilation& compilation) {
+    ConstantPool constants(compilation.options);
+    const Graph empty(constants);
+    return Compiler(empty, compilation).compile_copy();
+}
 
 }  // namespace muster::graph

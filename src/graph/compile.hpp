@@ -22,4 +22,7 @@ struct Compilation {
 /// Chooses layouts and kernels for a graph as it stands, prepares its weights, and places its intermediates.
 Program compile(const Graph& graph, const Compilation& compilation);
 
+/// A program without outputs that copies its first input into its second.
+Program compile_copy(const Compilation& compilation);
+
 }  // namespace muster::graph

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <map>
 
 #include "base/key.hpp"
@@ -24,6 +23,7 @@ struct Constant::Data {
 
     std::shared_ptr<Storage> kept;
     std::weak_ptr<Storage> resident;
+    std::map<const runtime::Device*, std::weak_ptr<Storage>> uploaded;
     std::map<std::string, std::weak_ptr<Storage>> prepared;
 };
 
@@ -41,15 +41,15 @@ Key& operator<<(Key& key, const Constant& constant) {
 
 /// Weights in a file are mostly misaligned, so they are copied. Each piece of the mapping is dropped as soon as it has
 /// been read, or the model would count twice in resident memory.
-StridedTensor load(const op::Weight& weight, runtime::Lifetime lifetime, int threads) {
+StridedTensor load(const op::Weight& weight, runtime::Device& device, runtime::Lifetime lifetime, int threads) {
     constexpr int64_t piece = 2 << 20;
     weight.file->check_unchanged();
-    auto tensor = StridedTensor::empty(runtime::host_device(), weight.type.dtype, weight.type.shape, lifetime);
+    auto tensor = StridedTensor::empty(device, weight.type.dtype, weight.type.shape, lifetime);
     const int64_t pieces = ceil_div(std::ssize(weight.bytes), piece);
-    parallel::compute_pool().for_each(pieces, threads, [&](int64_t index, int) {
+    parallel::compute_pool().for_each(pieces, device.is_host() ? threads : 1, [&](int64_t index, int) {
         const Range range = part_of(std::ssize(weight.bytes), pieces, index);
         const auto bytes = weight.bytes.subspan(range.begin, range.size());
-        std::memcpy(tensor.host_data() + range.begin, bytes.data(), bytes.size());
+        device.queue().upload(bytes, {tensor.storage->buffer(), range.begin});
         weight.file->evict(bytes);
     });
     return tensor;
@@ -124,7 +124,7 @@ StridedTensor ConstantPool::evaluate(const Constant& constant, runtime::Lifetime
 
     StridedTensor whole;
     if (data.weight) {
-        whole = load(*data.weight, lifetime, options_.threads);
+        whole = load(*data.weight, runtime::host_device(), lifetime, options_.threads);
     } else {
         std::vector<StridedTensor> inputs;
         inputs.reserve(data.inputs.size());
@@ -141,17 +141,36 @@ StridedTensor ConstantPool::evaluate(const Constant& constant, runtime::Lifetime
     return {whole.storage, constant.dtype, constant.layout};
 }
 
+std::shared_ptr<Storage> ConstantPool::storage_on(runtime::Device& device, const Constant& constant,
+                                                  runtime::Lifetime lifetime) {
+    if (device.is_host()) return value(constant, lifetime).storage;
+    Constant::Data& data = *constant.data;
+    std::shared_ptr<Storage> storage = data.uploaded[&device].lock();
+    if (storage) return storage;
+    if (data.weight) {
+        storage = load(*data.weight, device, lifetime, options_.threads).storage;
+    } else {
+        const std::shared_ptr<Storage> computed = value(constant).storage;
+        storage = std::make_shared<Storage>(device, data.type.bytes(), lifetime);
+        device.queue().upload({static_cast<const std::byte*>(computed->buffer()), data.type.bytes()},
+                              {storage->buffer()});
+    }
+    data.uploaded[&device] = storage;
+    return storage;
+}
+
 std::vector<std::byte> ConstantPool::read(const Constant& constant) { return read_bytes(value(constant)); }
 
-std::shared_ptr<Storage> ConstantPool::prepared(const Constant& constant, const Key& format,
+std::shared_ptr<Storage> ConstantPool::prepared(runtime::Device& device, const Constant& constant, const Key& format,
                                                 FunctionRef<std::shared_ptr<Storage>(const StridedTensor&)> make) {
     auto& forms = constant.data->prepared;
-    const std::string key((Key(format) << constant.layout).bytes());
+    const std::string key((Key(format) << constant.layout << &device).bytes());
     if (const auto found = forms.find(key); found != forms.end()) {
         if (auto storage = found->second.lock()) return storage;
     }
     std::erase_if(forms, [](const auto& form) { return form.second.expired(); });
-    std::shared_ptr<Storage> storage = make(value(constant));
+    std::shared_ptr<Storage> storage =
+        make({storage_on(device, constant, runtime::Lifetime::transient), constant.dtype, constant.layout});
     forms[key] = storage;
     return storage;
 }

@@ -38,11 +38,15 @@ public:
     /// `lifetime` says how long the caller will hold it.
     StridedTensor value(const Constant& constant, runtime::Lifetime lifetime = runtime::Lifetime::transient);
 
+    /// All the data that the constant views, on any device. It is there once for all who hold it.
+    std::shared_ptr<Storage> storage_on(runtime::Device& device, const Constant& constant, runtime::Lifetime lifetime);
+
     /// The elements in row-major order.
     std::vector<std::byte> read(const Constant& constant);
 
     /// What `make` gave for this constant and format, if anyone still holds that; otherwise what it gives now.
-    std::shared_ptr<Storage> prepared(const Constant& constant, const Key& format,
+    /// It gets the constant on `device`.
+    std::shared_ptr<Storage> prepared(runtime::Device& device, const Constant& constant, const Key& format,
                                       FunctionRef<std::shared_ptr<Storage>(const StridedTensor&)> make);
 
 private:

@@ -69,7 +69,8 @@ std::shared_ptr<const Program> find_or_plan(Key& key, const Compilation& compila
 std::shared_ptr<const Program> plan_call(const op::NamedOp& op, Inputs inputs, const op::Attributes& attributes) {
     Key key;
     key << 'o' << &op << attributes;
-    return find_or_plan(key, {common_device(inputs), eager_options(), inputs, true, no_label},
+    runtime::Device& device = common_device(inputs);
+    return find_or_plan(key, {device, eager_options(), inputs, true, no_label},
                         [&](Graph& graph, const op::Values& values) {
                             try {
                                 for (const op::Value output : op.lower(graph, values, attributes))
@@ -77,7 +78,7 @@ std::shared_ptr<const Program> plan_call(const op::NamedOp& op, Inputs inputs, c
                             } catch (const NeedsData&) {
                                 fail(ErrorCode::unsupported, "the result's shape depends on an input's data");
                             }
-                            optimize(graph);
+                            optimize(graph, device);
                         });
 }
 
@@ -147,9 +148,20 @@ void copy_into(const StridedTensor& destination, const StridedTensor& source) {
     check_destination(destination, source.dtype, source.shape());
     if (source.shape().numel() == 0) return;
     if (source.may_overlap(destination)) return copy_into(destination, copy_of(source));
-    const auto kernel = cpu::copy_kernel(source.dtype, source.layout, destination.layout, eager_options().threads);
-    common_device(std::array{&source, &destination});  // throws unless there is one
-    run_now("copy", kernel, source, destination);
+    const std::array both{&source, &destination};
+    runtime::Device& device = common_device(both);
+    if (device.is_host()) {
+        const auto kernel = cpu::copy_kernel(source.dtype, source.layout, destination.layout, eager_options().threads);
+        return run_now("copy", kernel, source, destination);
+    }
+    Key key;
+    key << 'c' << &device << both[0] << both[1];
+    std::shared_ptr<const Program> program = programs().find(key.bytes());
+    if (!program) {
+        program = std::make_shared<const Program>(compile_copy({device, eager_options(), both, false, no_label}));
+        programs().insert(key.bytes(), program);
+    }
+    program->replay(both);
 }
 
 StridedTensor contiguous(const StridedTensor& tensor) {

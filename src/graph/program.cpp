@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/small_buffer.hpp"
+#include "graph/faults.hpp"
 
 namespace muster::graph {
 
@@ -13,7 +14,8 @@ std::vector<const StridedTensor*> pointers_to(std::span<const StridedTensor> ten
     return pointers;
 }
 
-std::vector<StridedTensor> Program::replay(Inputs inputs, const StridedTensor* destination) const {
+std::vector<StridedTensor> Program::replay(Inputs inputs, const StridedTensor* destination, hal::Queue* queue) const {
+    if (queue == nullptr) queue = &device->queue();
     SmallBuffer<hal::Address, 8> slots;
     for (const StridedTensor* input : inputs) slots.push_back(input != nullptr ? input->address() : hal::Address{});
 
@@ -28,16 +30,20 @@ std::vector<StridedTensor> Program::replay(Inputs inputs, const StridedTensor* d
             results.push_back(*destination);
         } else {
             const size_t bytes = static_cast<size_t>(output.layout.shape.numel()) * size_of(output.dtype);
-            results.push_back({std::make_shared<Storage>(*device, bytes), output.dtype, output.layout});
+            results.push_back({std::make_shared<Storage>(*device, bytes, *queue), output.dtype, output.layout});
         }
         slots.push_back(results.back().address());
     }
 
     std::optional<Storage> arena;
-    slots.push_back({arena_bytes > 0 ? arena.emplace(*device, arena_bytes).buffer() : nullptr});
+    slots.push_back({arena_bytes > 0 ? arena.emplace(*device, arena_bytes, *queue).buffer() : nullptr});
     for (const auto& resident : residents) slots.push_back({resident->buffer()});
 
-    device->queue().submit(commands, slots.view());
+    std::optional<Faults> faults;
+    if (!fallible_commands.empty()) slots.push_back(faults.emplace(*this, *queue).address());
+
+    queue->submit(commands, slots.view());
+    if (faults) faults->check();
     return results;
 }
 

@@ -22,16 +22,23 @@ struct Program {
     };
 
     /// `destination`, if given, takes the only output in place of new memory. It must be contiguous, of the right
-    /// type, and apart from the inputs; the output must not be a view.
-    std::vector<StridedTensor> replay(Inputs inputs, const StridedTensor* destination = nullptr) const;
+    /// type, and apart from the inputs; the output must not be a view. `queue` is the device's compute queue unless
+    /// another of its queues is given.
+    std::vector<StridedTensor> replay(Inputs inputs, const StridedTensor* destination = nullptr,
+                                      hal::Queue* queue = nullptr) const;
 
     runtime::Device* device = nullptr;
     std::vector<hal::Command> commands;
 
-    // The slots are the inputs, the outputs, the arena, and then the resident constants.
+    // The slots are the inputs, the outputs, the arena, the resident constants, and then any fault records.
     std::vector<Output> outputs;
     int64_t arena_bytes = 0;
     std::vector<std::shared_ptr<Storage>> residents;
+
+    /// The command that each fault record is for. Where there are any, replay waits for its work to end.
+    std::vector<int> fallible_commands;
+
+    double flops = 0;
 
     /// What the residents were made of. Holding these is what lets later plans recognise and share them.
     std::vector<std::shared_ptr<Constant::Data>> constants;

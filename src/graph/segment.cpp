@@ -110,7 +110,7 @@ Segment plan_segment(const Source& source, const Frontier& start, Inputs tensors
         for (const int variable : source.outputs) graph.add_output(variables[variable]);
     }
 
-    optimize(graph);
+    optimize(graph, device);
     const auto label = [&](int step) { return source.steps[step].label; };
     segment.program = compile(graph, {device, options, tensors, !segment.is_last, label});
     return segment;

@@ -37,6 +37,7 @@ struct DeviceInfo {
     bool is_host_processor = false;  ///< a second way to the CPU's own cores, as PoCL is
     std::string driver_version;
     Limits limits;
+    bool has_addresses = true;  ///< whether an offset may be added to a buffer's handle
 };
 
 }  // namespace muster::hal

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/error.hpp"
+#include "runtime/idle_trim.hpp"
 
 namespace muster::runtime {
 namespace {
@@ -26,7 +28,10 @@ void Block::Recycle::operator()(State* state) const noexcept { state->owner->rec
 
 CachingAllocator::CachingAllocator(hal::Device& device, const hal::DeviceInfo& info) : device_(device), info_(info) {}
 
-CachingAllocator::~CachingAllocator() { trim(); }
+CachingAllocator::~CachingAllocator() {
+    stop_watching(*this);
+    trim();
+}
 
 Block CachingAllocator::allocate(size_t bytes, hal::Queue& queue, Lifetime lifetime) {
     const bool is_transient = lifetime == Lifetime::transient;
@@ -80,9 +85,15 @@ void* CachingAllocator::reserve(size_t bytes) {
             buffer = device_.allocate(bytes);
         }
     }
+    if (buffer == nullptr && bytes > static_cast<std::uint64_t>(info_.limits.buffer_bytes)) {
+        fail(ErrorCode::out_of_memory, "{} is out of memory: {} bytes are needed, and it allows {} in one buffer",
+             info_.key, bytes, info_.limits.buffer_bytes);
+    }
     if (buffer == nullptr) {
-        fail(ErrorCode::out_of_memory, "{} is out of memory: {} bytes are needed, {} are in use{}", info_.key, bytes,
-             stats_.active, limit == UINT64_MAX ? "" : fmt::format(", and the limit is {}", limit));
+        const auto free = stats_.active + bytes <= limit ? device_.free_memory() : std::nullopt;
+        fail(ErrorCode::out_of_memory, "{} is out of memory: {} bytes are needed, {} are in use{}{}", info_.key, bytes,
+             stats_.active, free ? fmt::format(", {} are free", free->free_bytes) : "",
+             limit == UINT64_MAX ? "" : fmt::format(", and the limit is {}", limit));
     }
     stats_.reserved += bytes;
     stats_.peak_reserved = std::max(stats_.peak_reserved, stats_.reserved);
@@ -90,15 +101,23 @@ void* CachingAllocator::reserve(size_t bytes) {
 }
 
 void CachingAllocator::recycle(std::unique_ptr<State> block) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     stats_.active -= block->bytes;
-    for (hal::Queue* queue : block->other_queues) block->last_uses.push_back(queue->record());
-    block->other_queues.clear();
     if (block->lifetime == Lifetime::lasting) return release(*block);
 
     transient_ -= block->bytes;
     block->freed_at = ++clock_;
-    cached_[block->bytes].push_back(std::move(block));
+    try {
+        for (hal::Queue* queue : block->other_queues) block->last_uses.push_back(queue->record());
+        block->other_queues.clear();
+        cached_[block->bytes].push_back(std::move(block));
+    } catch (const std::exception&) {
+        return release(*block);
+    }
+    last_free_ = std::chrono::steady_clock::now();
+    if (std::exchange(watched_in_, idle_watch_generation()) == idle_watch_generation()) return;
+    lock.unlock();
+    watch_until_idle(*this);
 }
 
 void CachingAllocator::shrink_to(std::uint64_t reserved) {
@@ -111,15 +130,33 @@ void CachingAllocator::shrink_to(std::uint64_t reserved) {
     }
 }
 
-void CachingAllocator::release(const State& block) {
-    for (const auto& use : block.last_uses) use->wait();
-    block.queue->record()->wait();
+void CachingAllocator::release(const State& block) noexcept {
+    try {
+        for (const auto& use : block.last_uses) use->wait();
+        for (hal::Queue* queue : block.other_queues) queue->record()->wait();
+        block.queue->record()->wait();
+    } catch (const std::exception&) {
+        // The device has failed, so its work will never end. Its next use reports that.
+    }
     device_.release(block.buffer, block.bytes);
     stats_.reserved -= block.bytes;
 }
 
 void CachingAllocator::trim() {
     const std::scoped_lock lock(mutex_);
+    release_cached();
+}
+
+std::optional<std::chrono::steady_clock::time_point> CachingAllocator::trim_unless_used_after(
+    std::chrono::steady_clock::time_point time) {
+    const std::scoped_lock lock(mutex_);
+    if (last_free_ > time) return last_free_;
+    release_cached();
+    watched_in_ = 0;
+    return std::nullopt;
+}
+
+void CachingAllocator::release_cached() {
     for (const auto& [bytes, blocks] : cached_) {
         for (const auto& block : blocks) release(*block);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -67,6 +68,10 @@ public:
     /// Releases every unused block, waiting for queued work on it.
     void trim();
 
+    /// For the idle watch. Gives the time of the last use if that is later; otherwise trims, which ends the watch.
+    std::optional<std::chrono::steady_clock::time_point> trim_unless_used_after(
+        std::chrono::steady_clock::time_point time);
+
     /// Caps the reserved bytes from now on; nothing stands for the device's whole memory.
     void set_limit(std::optional<std::uint64_t> bytes);
 
@@ -81,7 +86,8 @@ private:
     void* reserve(size_t bytes);
     void recycle(std::unique_ptr<State> block);
     void shrink_to(std::uint64_t reserved);
-    void release(const State& block);
+    void release(const State& block) noexcept;
+    void release_cached();
 
     hal::Device& device_;
     hal::DeviceInfo info_;
@@ -91,6 +97,8 @@ private:
     std::uint64_t clock_ = 0;
     std::uint64_t most_transient_ = 0;
     std::uint64_t transient_ = 0;
+    std::chrono::steady_clock::time_point last_free_;
+    std::uint64_t watched_in_ = 0;  // the idle watch's generation, while it watches
     MemoryStats stats_;
 };
 

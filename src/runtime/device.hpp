@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -20,6 +21,9 @@ struct Allocation {
     const Device* owner = nullptr;
 };
 
+/// A device has a queue for each, so that transfers can overlap ops, and nothing else falls into a measurement.
+enum class QueueRole : std::uint8_t { compute, upload, download, measure };
+
 /// A discovered device. It is opened by its first use, never by looking at it. Safe to call from any thread.
 class Device {
 public:
@@ -31,8 +35,8 @@ public:
     hal::Driver& driver() const { return driver_; }
     bool is_host() const { return info_.memory_kind == hal::MemoryKind::host; }
 
-    /// Where ops run. These four open the device.
-    hal::Queue& queue() { return *opened().queue; }
+    /// These four open the device.
+    hal::Queue& queue(QueueRole role = QueueRole::compute) { return *opened().queues[static_cast<size_t>(role)]; }
     CachingAllocator& allocator() { return opened().allocator; }
     KernelCache& kernels() { return opened().kernels; }
     hal::Device& backend() { return *opened().device; }
@@ -51,10 +55,12 @@ public:
 private:
     struct Opened {
         Opened(hal::Driver& driver, const hal::DeviceInfo& info)
-            : device(driver.open(info)), queue(device->create_queue()), allocator(*device, info), kernels(*device) {}
+            : device(driver.open(info)), allocator(*device, info), kernels(*device) {
+            for (auto& queue : queues) queue = device->create_queue();
+        }
 
         std::unique_ptr<hal::Device> device;
-        std::unique_ptr<hal::Queue> queue;
+        std::array<std::unique_ptr<hal::Queue>, 4> queues;
         CachingAllocator allocator;
         KernelCache kernels;
     };

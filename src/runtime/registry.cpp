@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "base/system_files.hpp"
 #include "drivers/cpu/cpu_driver.hpp"
+#include "drivers/opencl/opencl_driver.hpp"
 
 namespace muster::runtime {
 namespace {
@@ -55,6 +56,7 @@ Registry& registry() {
     static Registry* const instance = [] {
         std::vector<std::unique_ptr<hal::Driver>> drivers;
         drivers.push_back(cpu::make_driver());
+        drivers.push_back(opencl::make_driver());
         return new Registry(std::move(drivers));
     }();
     return *instance;

@@ -11,7 +11,8 @@ size_t byte_count(DType dtype, const Shape& shape) {
 }
 
 Range address_range(const StridedTensor& tensor) {
-    const auto base = reinterpret_cast<std::intptr_t>(tensor.storage->buffer());
+    const auto base =
+        tensor.device().info().has_addresses ? reinterpret_cast<std::intptr_t>(tensor.storage->buffer()) : 0;
     const auto element = static_cast<int64_t>(size_of(tensor.dtype));
     const Range extent = tensor.layout.extent();
     return {base + extent.begin * element, base + extent.end * element};
@@ -36,6 +37,8 @@ StridedTensor StridedTensor::from_host(runtime::Device& device, DType dtype, con
 }
 
 bool StridedTensor::may_overlap(const StridedTensor& other) const {
+    if (&device() != &other.device()) return false;
+    if (!device().info().has_addresses && storage->buffer() != other.storage->buffer()) return false;
     const Range mine = address_range(*this);
     const Range theirs = address_range(other);
     return mine.begin < theirs.end && theirs.begin < mine.end;

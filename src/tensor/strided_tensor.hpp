@@ -29,7 +29,7 @@ public:
     /// For host memory only.
     std::byte* host_data() const { return static_cast<std::byte*>(storage->buffer()) + address().offset; }
 
-    /// Whether the stretches of host memory that the two span overlap.
+    /// Whether the stretches of memory that the two span overlap.
     bool may_overlap(const StridedTensor& other) const;
 
     std::shared_ptr<Storage> storage;

@@ -4,15 +4,15 @@
 
 #include "base/mapped_file.hpp"
 #include "graph/eager.hpp"
-#include "kernels/op_table.hpp"
 #include "runtime/registry.hpp"
+#include "selftest/op_table.hpp"
 #include "support/errors.hpp"
 
 namespace muster::graph {
 namespace {
 
 using op::Values;
-using testing::CaseInputs;
+using selftest::CaseInputs;
 using ::testing::Each;
 using ::testing::ElementsAre;
 

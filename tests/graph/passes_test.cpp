@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/op_table.hpp"
+#include "selftest/op_table.hpp"
 #include "support/case_runner.hpp"
 #include "support/guarded_device.hpp"
 

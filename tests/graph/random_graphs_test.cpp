@@ -4,7 +4,7 @@
 #include <random>
 
 #include "base/layout.hpp"
-#include "kernels/op_table.hpp"
+#include "selftest/op_table.hpp"
 #include "support/case_runner.hpp"
 #include "support/guarded_device.hpp"
 

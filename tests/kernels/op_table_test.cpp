@@ -1,4 +1,4 @@
-#include "kernels/op_table.hpp"
+#include "selftest/op_table.hpp"
 
 #include "kernels/cpu/simd/target.hpp"
 #include "support/case_runner.hpp"

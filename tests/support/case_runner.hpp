@@ -2,36 +2,29 @@
 
 #include <gtest/gtest.h>
 
-#include "graph/executable.hpp"
-#include "ops/array.hpp"
-#include "support/op_case.hpp"
+#include "selftest/case_runner.hpp"
 
 namespace muster::testing {
 
-/// A case with its inputs drawn, and its result computed by the primitives' references, without any pass.
-class CaseRunner {
+using namespace selftest;
+
+/// The self-test's runner, with results that GoogleTest prints.
+class CaseRunner : public selftest::CaseRunner {
 public:
-    /// The case must outlive the runner.
-    explicit CaseRunner(const OpCase& op_case);
+    using selftest::CaseRunner::CaseRunner;
 
-    enum class Inputs : std::uint8_t { contiguous, strided };
+    ::testing::AssertionResult check_eager(runtime::Device& device, Inputs layouts) const {
+        return verdict(eager_mismatch(device, layouts));
+    }
 
-    ::testing::AssertionResult check_eager(runtime::Device& device, Inputs layouts) const;
-
-    /// As a model whose weights are constants, run twice.
-    ::testing::AssertionResult check_replayed(runtime::Device& device, const op::PlanOptions& options) const;
-
-    /// The names of that model's commands.
-    std::vector<std::string> command_names(const op::PlanOptions& options = {}) const;
+    ::testing::AssertionResult check_replayed(runtime::Device& device, const op::PlanOptions& options) const {
+        return verdict(replayed_mismatch(device, options));
+    }
 
 private:
-    graph::Source source() const;
-    std::vector<StridedTensor> model_inputs(runtime::Device& device) const;
-    ::testing::AssertionResult compare(const StridedTensor& result) const;
-
-    const OpCase& case_;
-    std::vector<op::Array> inputs_;
-    op::Array expected_;
+    static ::testing::AssertionResult verdict(const Mismatch& mismatch) {
+        return mismatch ? ::testing::AssertionFailure() << *mismatch : ::testing::AssertionSuccess();
+    }
 };
 
 }  // namespace muster::testing

@@ -2,10 +2,10 @@
 
 namespace muster::graph {
 
-void optimize(Graph& graph) {
+void optimize(Graph& graph, const runtime::Device& device) {
     for (const Graph::Rule rule : {simplify, recognize_activation, recognize_normalization, recognize_attention,
                                    fuse_epilogue, fuse_separable, fuse_maps}) {
-        graph.rewrite(rule);
+        if (rule != fuse_separable || device.is_host()) graph.rewrite(rule);
     }
 }
 

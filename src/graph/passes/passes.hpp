@@ -5,7 +5,7 @@
 namespace muster::graph {
 
 /// Runs the rules below, in this order. Each gives a value's replacement, or nothing.
-void optimize(Graph& graph);
+void optimize(Graph& graph, const runtime::Device& device);
 
 /// Joins chains of views, and turns small powers into products.
 op::Value simplify(Graph& graph, op::Value value);
@@ -18,7 +18,7 @@ op::Value recognize_attention(Graph& graph, op::Value value);
 /// Moves scales, biases, residuals and activations into the convolution, product or normalisation before them.
 op::Value fuse_epilogue(Graph& graph, op::Value value);
 
-/// Joins a depthwise convolution and the 1 x 1 ones beside it.
+/// Joins a depthwise convolution and the 1 x 1 ones beside it. That pays only in a CPU's caches.
 op::Value fuse_separable(Graph& graph, op::Value value);
 
 /// Joins elementwise ops into one pass over memory.

@@ -7,9 +7,9 @@
 #include "ops/layers.hpp"
 #include "ops/reducing.hpp"
 #include "ops/shaping.hpp"
-#include "support/op_case.hpp"
+#include "selftest/op_case.hpp"
 
-namespace muster::testing {
+namespace muster::selftest {
 
 using OpCases = std::vector<OpCase>;
 
@@ -19,4 +19,6 @@ void add_reduction_cases(OpCases& cases);
 void add_product_cases(OpCases& cases);
 void add_spatial_cases(OpCases& cases);
 
-}  // namespace muster::testing
+OpCases all_cases();
+
+}  // namespace muster::selftest

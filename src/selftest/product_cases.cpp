@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "kernels/op_table.hpp"
+#include "selftest/op_table.hpp"
 
-namespace muster::testing {
+namespace muster::selftest {
 namespace {
 
 using enum DType;
@@ -75,4 +75,4 @@ void add_product_cases(OpCases& cases) {
     add_attention_cases(cases);
 }
 
-}  // namespace muster::testing
+}  // namespace muster::selftest

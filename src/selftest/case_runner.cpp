@@ -1,16 +1,18 @@
-#include "support/case_runner.hpp"
+#include "selftest/case_runner.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <deque>
 #include <random>
 
 #include "base/elements.hpp"
+#include "base/error.hpp"
 #include "base/mapped_file.hpp"
 #include "graph/eager.hpp"
 #include "runtime/registry.hpp"
 
-namespace muster::testing {
+namespace muster::selftest {
 namespace {
 
 std::vector<std::byte> bytes_of(const op::Array& array) {
@@ -108,9 +110,9 @@ double tolerance(DType dtype, bool is_pointwise) {
 CaseRunner::CaseRunner(const OpCase& op_case)
     : case_(op_case), inputs_(draw(op_case.inputs)), expected_(reference_result(op_case, inputs_)) {}
 
-::testing::AssertionResult CaseRunner::compare(const StridedTensor& result) const {
+CaseRunner::Mismatch CaseRunner::compare(const StridedTensor& result) const {
     if (op::Type{result.dtype, result.shape()} != expected_.type) {
-        return ::testing::AssertionFailure() << "the result is " << name_of(result.dtype) << to_string(result.shape());
+        return fmt::format("the result is {}{}", result.dtype, result.shape());
     }
     const op::Array actual = array_of(expected_.type, graph::read_bytes(result));
     const op::Array rounded = array_of(expected_.type, bytes_of(expected_));
@@ -125,24 +127,25 @@ CaseRunner::CaseRunner(const OpCase& op_case)
         const bool is_close =
             std::isfinite(wanted) && std::abs(got - wanted) <= tolerance(result.dtype, case_.is_pointwise) * scale;
         if (is_close || got == wanted || (std::isnan(got) && std::isnan(wanted))) continue;
-        return ::testing::AssertionFailure() << "element " << i << " is " << got << ", not " << wanted;
+        return fmt::format("element {} is {}, not {}", i, got, wanted);
     }
-    return ::testing::AssertionSuccess();
+    return std::nullopt;
 }
 
-::testing::AssertionResult CaseRunner::check_eager(runtime::Device& device, Inputs layouts) const {
-    // Plans are cached by the op's address, so every check gets an op that no other has had or will have.
-    static std::deque<op::NamedOp> ops;
-    static const OpCase* current = nullptr;
+CaseRunner::Mismatch CaseRunner::eager_mismatch(runtime::Device& device, Inputs layouts) const {
+    static thread_local const OpCase* current = nullptr;
+    static constexpr op::NamedOp as_op{"case", [](op::Builder&, CaseInputs inputs, const op::Attributes&) {
+                                           return op::Values{current->build(inputs)};
+                                       }};
     current = &case_;
-    ops.push_back({"case", [](op::Builder&, CaseInputs inputs, const op::Attributes&) {
-                       return op::Values{current->build(inputs)};
-                   }});
+    // Plans are cached by op and attributes, so every check gets a number that no other has.
+    static std::atomic<int64_t> checks = 0;
+    const op::Attributes attributes{{"check", ++checks}};
 
     std::deque<StridedTensor> tensors;
     std::vector<const StridedTensor*> pointers;
     for (const op::Array& input : inputs_) pointers.push_back(&tensors.emplace_back(upload(device, input, layouts)));
-    return compare(graph::call(ops.back(), pointers, {}).at(0));
+    return compare(graph::call(as_op, pointers, attributes).at(0));
 }
 
 graph::Source CaseRunner::source() const {
@@ -175,11 +178,11 @@ std::vector<StridedTensor> CaseRunner::model_inputs(runtime::Device& device) con
     return tensors;
 }
 
-::testing::AssertionResult CaseRunner::check_replayed(runtime::Device& device, const op::PlanOptions& options) const {
+CaseRunner::Mismatch CaseRunner::replayed_mismatch(runtime::Device& device, const op::PlanOptions& options) const {
     graph::Executable executable(source(), device, options);
     const auto tensors = model_inputs(device);
     const auto first = compare(executable.run(tensors).at(0));
-    return first ? compare(executable.run(tensors).at(0)) : first;
+    return first ? first : compare(executable.run(tensors).at(0));
 }
 
 std::vector<std::string> CaseRunner::command_names(const op::PlanOptions& options) const {
@@ -190,4 +193,4 @@ std::vector<std::string> CaseRunner::command_names(const op::PlanOptions& option
     return names;
 }
 
-}  // namespace muster::testing
+}  // namespace muster::selftest

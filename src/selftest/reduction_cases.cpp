@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "kernels/op_table.hpp"
+#include "selftest/op_table.hpp"
 
-namespace muster::testing {
+namespace muster::selftest {
 namespace {
 
 using enum DType;
@@ -79,4 +79,4 @@ void add_reduction_cases(OpCases& cases) {
                      }});
 }
 
-}  // namespace muster::testing
+}  // namespace muster::selftest

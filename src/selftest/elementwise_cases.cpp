@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "kernels/op_table.hpp"
+#include "selftest/op_table.hpp"
 
-namespace muster::testing {
+namespace muster::selftest {
 namespace {
 
 using enum DType;
@@ -68,4 +68,4 @@ void add_elementwise_cases(OpCases& cases) {
                      }});
 }
 
-}  // namespace muster::testing
+}  // namespace muster::selftest

@@ -1,7 +1,7 @@
 #include "base/error.hpp"
-#include "kernels/op_table.hpp"
+#include "selftest/op_table.hpp"
 
-namespace muster::testing {
+namespace muster::selftest {
 
 void add_movement_cases(OpCases& cases) {
     using enum DType;
@@ -52,4 +52,4 @@ void add_movement_cases(OpCases& cases) {
     }
 }
 
-}  // namespace muster::testing
+}  // namespace muster::selftest

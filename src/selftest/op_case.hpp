@@ -6,7 +6,7 @@
 
 #include "ops/value.hpp"
 
-namespace muster::testing {
+namespace muster::selftest {
 
 /// An input of seeded random values. Integers and booleans are rounded down.
 struct CaseInput {
@@ -39,4 +39,4 @@ struct OpCase {
     bool is_pointwise = false;
 };
 
-}  // namespace muster::testing
+}  // namespace muster::selftest

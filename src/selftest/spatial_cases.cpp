@@ -2,10 +2,10 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "kernels/op_table.hpp"
 #include "ops/sampling.hpp"
+#include "selftest/op_table.hpp"
 
-namespace muster::testing {
+namespace muster::selftest {
 namespace {
 
 using enum DType;
@@ -152,4 +152,4 @@ void add_spatial_cases(OpCases& cases) {
               square(2, 2, 0), false);
 }
 
-}  // namespace muster::testing
+}  // namespace muster::selftest

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "graph/executable.hpp"
+#include "ops/array.hpp"
+#include "selftest/op_case.hpp"
+
+namespace muster::selftest {
+
+/// A case with its inputs drawn, and its result computed by the primitives' references, without any pass.
+class CaseRunner {
+public:
+    /// The case must outlive the runner.
+    explicit CaseRunner(const OpCase& op_case);
+
+    enum class Inputs : std::uint8_t { contiguous, strided };
+
+    /// How the result differs from the reference, if it does.
+    using Mismatch = std::optional<std::string>;
+
+    Mismatch eager_mismatch(runtime::Device& device, Inputs layouts) const;
+
+    /// As a model whose weights are constants, run twice.
+    Mismatch replayed_mismatch(runtime::Device& device, const op::PlanOptions& options) const;
+
+    /// The names of that model's commands.
+    std::vector<std::string> command_names(const op::PlanOptions& options = {}) const;
+
+private:
+    graph::Source source() const;
+    std::vector<StridedTensor> model_inputs(runtime::Device& device) const;
+    Mismatch compare(const StridedTensor& result) const;
+
+    const OpCase& case_;
+    std::vector<op::Array> inputs_;
+    op::Array expected_;
+};
+
+}  // namespace muster::selftest

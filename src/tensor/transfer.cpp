@@ -1,0 +1,47 @@
+#include "tensor/transfer.hpp"
+
+#include "runtime/registry.hpp"
+
+namespace muster {
+namespace {
+
+/// Between two accelerators, if their driver can do without the host.
+bool copy_directly(const StridedTensor& source, const StridedTensor& destination, size_t bytes) {
+    runtime::Device& from = source.device();
+    if (&from.driver() != &destination.device().driver()) return false;
+    hal::Queue& queue = destination.device().queue();
+    queue.wait_for(*from.queue().record());
+    if (!queue.copy_from(from.backend(), source.address(), destination.address(), bytes)) return false;
+    // Whatever reuses the source's memory comes later on its own queue.
+    from.queue().wait_for(*queue.record());
+    return true;
+}
+
+}  // namespace
+
+StridedTensor transfer(const StridedTensor& source, runtime::Device& device, bool blocking) {
+    const size_t bytes = static_cast<size_t>(source.shape().numel()) * size_of(source.dtype);
+    StridedTensor result = StridedTensor::empty(device, source.dtype, source.shape());
+    if (bytes == 0) return result;
+
+    if (device.is_host()) {
+        hal::Queue& queue = source.device().queue();
+        if (blocking) {
+            queue.download(source.address(), {result.host_data(), bytes});
+        } else {
+            queue.start_download(source.address(), {result.host_data(), bytes});
+            result.storage->arrives_with(queue.record());
+        }
+        return result;
+    }
+    if (source.device().is_host()) {
+        device.queue().upload({source.host_data(), bytes}, result.address());
+    } else if (!copy_directly(source, result, bytes)) {
+        const StridedTensor staged = transfer(source, runtime::host_device(), true);
+        device.queue().upload({staged.host_data(), bytes}, result.address());
+    }
+    if (blocking) device.queue().record()->wait();
+    return result;
+}
+
+}  // namespace muster
