@@ -33,6 +33,7 @@ class Compiler final : public gpu::Planner {
 public:
     Compiler(const Graph& graph, const Compilation& job) : graph_(graph), job_(job), operands_(graph.size()) {
         program_.device = &job.device;
+        program_.name = job.name;
     }
 
     Program compile() && {
@@ -56,7 +57,7 @@ public:
 
     /// The graph is empty, and the second input is written.
     Program compile_copy() && {
-        const Node nameless;
+        const Node nameless{.type = {job_.inputs[0]->dtype, job_.inputs[0]->shape()}};
         node_ = &nameless;
         plan_copy(input(0), input(1));
         assign_slots();
@@ -99,6 +100,10 @@ public:
         }
         for (const int origin : node_->origins) command.origins.push_back(job_.label(origin));
         program_.commands.push_back(std::move(command));
+        Program::Signature& signature = program_.signatures.emplace_back(Program::Signature{.output = node_->type});
+        for (const op::Value value : node_->inputs) {
+            if (value) signature.inputs.push_back(value.type());
+        }
     }
 
     Operand prepare(const char* name, const Operand& source, const Layout& layout, const Key& format,

@@ -17,6 +17,8 @@ struct Compilation {
 
     /// The label of each origin that nodes name.
     FunctionRef<std::string(int origin)> label;
+
+    std::string_view name;
 };
 
 /// Chooses layouts and kernels for a graph as it stands, prepares its weights, and places its intermediates.

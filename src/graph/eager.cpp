@@ -70,7 +70,7 @@ std::shared_ptr<const Program> plan_call(const op::NamedOp& op, Inputs inputs, c
     Key key;
     key << 'o' << &op << attributes;
     runtime::Device& device = common_device(inputs);
-    return find_or_plan(key, {device, eager_options(), inputs, true, no_label},
+    return find_or_plan(key, {device, eager_options(), inputs, true, no_label, op.name},
                         [&](Graph& graph, const op::Values& values) {
                             try {
                                 for (const op::Value output : op.lower(graph, values, attributes))

@@ -2,6 +2,7 @@
 
 #include "base/key.hpp"
 #include "graph/eager.hpp"
+#include "trace/span.hpp"
 
 namespace muster::graph {
 namespace {
@@ -43,6 +44,7 @@ std::shared_ptr<const Segment> Executable::segment_after(const Segment& previous
 
     const std::scoped_lock lock(planning_);
     if (auto segment = segments_.find(key.bytes())) return segment;  // planned by whoever held the lock
+    const trace::Span span("plan", "plan");
     auto segment =
         std::make_shared<const Segment>(plan_segment(source_, previous.next, tensors, constants_, device_, options_));
     if (key.bytes().size() <= largest_key) segments_.insert(key.bytes(), segment);

@@ -21,6 +21,12 @@ struct Program {
         int viewed_input = -1;  ///< if it is a view of an input; otherwise it is contiguous, in a slot of its own
     };
 
+    /// The types of the primitive that a command is for.
+    struct Signature {
+        std::vector<op::Type> inputs;
+        op::Type output;
+    };
+
     /// `destination`, if given, takes the only output in place of new memory. It must be contiguous, of the right
     /// type, and apart from the inputs; the output must not be a view. `queue` is the device's compute queue unless
     /// another of its queues is given.
@@ -28,7 +34,9 @@ struct Program {
                                       hal::Queue* queue = nullptr) const;
 
     runtime::Device* device = nullptr;
+    std::string_view name;  ///< the op, for an eager call
     std::vector<hal::Command> commands;
+    std::vector<Signature> signatures;  ///< one for each command
 
     // The slots are the inputs, the outputs, the arena, the resident constants, and then any fault records.
     std::vector<Output> outputs;

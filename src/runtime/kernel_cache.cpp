@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "base/lru_cache.hpp"
 #include "hal/launch.hpp"
+#include "trace/span.hpp"
 
 namespace muster::runtime {
 namespace {
@@ -45,6 +46,7 @@ std::shared_ptr<const hal::Function> KernelCache::load(const std::string& source
         }
     }
     if (!function) {
+        const trace::Span span("compile", entry);
         const std::string binary = device.compile(source, entry);
         ++compiles_;
         function = device.load(binary, entry);
