@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/affinity.hpp"
 #include "base/host.hpp"
 #include "base/log.hpp"
 #include "parallel/mailbox.hpp"
@@ -99,6 +100,7 @@ void ComputePool::start_workers() {
             auto worker = std::make_unique<Worker>();
             worker->thread = std::thread([self = worker.get(), number] {
                 name_this_thread("muster-cpu-" + std::to_string(number));
+                run_this_thread_on(process_cores());  // not just those of the caller, which may be pinned
                 self->serve();
             });
             workers_.push_back(std::move(worker));
@@ -149,11 +151,14 @@ ComputePool::Caller::~Caller() {
 
 ComputePool& compute_pool() {
     // Never destroyed: other threads may still compute while the process exits, and a child has no threads to join.
-    static ComputePool* pool = [] {
-        call_in_forked_children([] { pool = new ComputePool(pool->size()); });
-        return new ComputePool(usable_cores());
-    }();
-    return *pool;
+    // A guarded static would stay locked in a child that was forked while it was being made.
+    static constinit std::atomic<ComputePool*> current = nullptr;
+    ComputePool* pool = current.load(std::memory_order_acquire);
+    if (pool != nullptr) return *pool;
+
+    call_in_forked_children([] { current.store(nullptr); });
+    auto made = std::make_unique<ComputePool>(usable_cores());
+    return current.compare_exchange_strong(pool, made.get()) ? *made.release() : *pool;
 }
 
 }  // namespace muster::parallel

@@ -1,0 +1,25 @@
+#include "pool/own_device.hpp"
+
+#include "runtime/registry.hpp"
+
+namespace muster::pool {
+
+ExternalDevice callbacks_of(runtime::Device& device) {
+    return {
+        .key = device.info().key,
+        .activate = [&device] { runtime::set_current_device(device); },
+        .synchronize =
+            [&device] {
+                if (device.is_open()) device.queue().record()->wait();
+            },
+        .trim = [&device] { device.trim(); },
+        .memory_used = [&device]() -> std::optional<std::uint64_t> {
+            const auto memory = device.is_open() ? device.backend().free_memory() : std::nullopt;
+            if (!memory) return std::nullopt;
+            return memory->total_bytes - memory->free_bytes;
+        },
+        .activate_each_task = true,
+    };
+}
+
+}  // namespace muster::pool
