@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "muster/dtype.hpp"
 #include "muster/export.h"
 #include "muster/memory_stats.hpp"
 
@@ -14,8 +17,20 @@ namespace muster {
 namespace runtime {
 class Device;
 }
+namespace ops {
+struct Attribute;
+}
+class Tensor;
 
-/// A handle to a device. Copies share all state, and stay valid for the life of the process.
+// <muster/device_state.hpp> defines these.
+class Allocation;
+struct Capabilities;
+struct DeviceMetrics;
+struct DeviceStatus;
+struct MemoryUsage;
+
+/// A handle to a device. Copies share all state, and stay valid for the life of the process. Its first use
+/// initialises it; looking at it creates no context. A figure that cannot be learnt is absent.
 class MUSTER_API Device {
 public:
     /// Looks up a key such as "cpu". Throws ErrorCode::device_unavailable, saying why, if it cannot be used.
@@ -27,6 +42,63 @@ public:
     const std::string& name() const;
     std::optional<std::uint64_t> memory_bytes() const;
     std::optional<int> compute_units() const;
+
+    /// The key without its number: "cpu", "cuda", "hip" or "opencl".
+    std::string_view family() const;
+
+    /// Such as "x86_64", "sm_90" or "gfx90a:sramecc+:xnack-".
+    const std::optional<std::string>& architecture() const;
+    const std::optional<std::string>& uuid() const;
+    const std::optional<std::string>& pci_address() const;
+
+    /// Whether its memory is the host's.
+    std::optional<bool> integrated() const;
+
+    /// Major and minor. Throws ErrorCode::unsupported unless the device is NVIDIA's.
+    std::pair<int, int> compute_capability() const;
+
+    /// The memory that a batch is planned to fit in.
+    std::optional<std::uint64_t> budget_bytes() const;
+
+    /// The speed of matrix products in GFLOP/s. It is measured at first need, which uses the device.
+    double rate(DType dtype = DType::f32) const;
+
+    Capabilities capabilities() const;
+    DeviceStatus status() const;
+    DeviceMetrics metrics() const;
+
+    /// Of all the device's users. Unlike `status`, it throws if the driver fails.
+    std::optional<MemoryUsage> memory_usage() const;
+
+    /// Whether it takes work: it is not shut down, lost, or inherited through a fork.
+    bool is_available() const;
+
+    /// Whether anyone in this process has a context on it.
+    bool has_context() const;
+
+    /// Does now what its first use would, or brings it back after `shutdown`.
+    void initialize() const;
+
+    /// Waits for its work, frees its raw allocations and cached blocks, and refuses work from then on. Tensors keep
+    /// their contents.
+    void shutdown() const;
+
+    /// Frees the same, clears the last error and brings it back. Throws ErrorCode::device_lost if it is lost for good.
+    void reset() const;
+
+    /// Waits for all the work queued on it.
+    void synchronize() const;
+
+    /// Memory straight from the driver, outside the cache, its statistics and its limit.
+    Allocation allocate(std::size_t bytes) const;
+
+    /// Throws if another device owns it. Freeing twice does nothing.
+    void free(const Allocation& allocation) const;
+
+    /// ops::run on this device.
+    std::vector<Tensor> execute(std::string_view op, const std::vector<Tensor>& inputs) const;
+    std::vector<Tensor> execute(std::string_view op, const std::vector<Tensor>& inputs,
+                                const std::vector<ops::Attribute>& attributes) const;
 
     friend bool operator==(const Device&, const Device&) = default;
 

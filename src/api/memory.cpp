@@ -1,6 +1,7 @@
 #include "api/access.hpp"
 #include "muster/device.hpp"
 #include "runtime/idle_trim.hpp"
+#include "runtime/registry.hpp"
 
 namespace muster {
 
@@ -8,7 +9,8 @@ MemoryStats memory_stats(const Device& device) { return Access::state(device).me
 void reset_peak_stats(const Device& device) { Access::state(device).reset_peak_stats(); }
 
 void trim(const std::optional<Device>& device) {
-    for (const Device& each : device ? std::vector{*device} : devices()) Access::state(each).trim();
+    if (device) return Access::state(*device).trim();
+    for (runtime::Device* each : runtime::registry().open_devices()) each->trim();
 }
 
 void set_idle_trim(std::optional<double> seconds) {

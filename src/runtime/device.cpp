@@ -1,36 +1,148 @@
 #include "runtime/device.hpp"
 
+#include <algorithm>
+#include <exception>
+#include <map>
+
 #include "base/error.hpp"
+#include "drivers/cpu/cpu_sensors.hpp"
+#include "drivers/cuda_like/telemetry/gpu_sensors.hpp"
+#include "runtime/health.hpp"
+#include "runtime/watched_device.hpp"
 
 namespace muster::runtime {
 
-Device::Opened& Device::opened() {
-    if (!is_open()) {
-        const std::scoped_lock lock(opening_);
-        if (!opened_) opened_ = std::make_unique<Opened>(driver_, info_);
-        is_open_.store(true, std::memory_order_release);
+struct Device::State {
+    State(const hal::DeviceInfo& info, std::string system_root) : root(std::move(system_root)), health(info) {
+        const bool is_processor = info.memory_kind == hal::MemoryKind::host || info.is_host_processor;
+        sensors = is_processor ? cpu::make_sensors(root) : cuda_like::make_gpu_sensors(info, root);
     }
+
+    std::string root;
+    Health health;
+    std::unique_ptr<hal::Sensors> sensors;
+    ForkSafeMutex opening{LockRank::opening};
+    WatchedDevice* watched = nullptr;  // once it is open
+
+    ForkSafeMutex raw_mutex{LockRank::leaf};
+    std::map<std::uint64_t, Allocation> raw;  // by serial
+    std::uint64_t last_serial = 0;
+};
+
+Device::Opened::Opened(std::unique_ptr<hal::Device> backend, const hal::DeviceInfo& info)
+    : device(std::move(backend)), allocator(*device, info), kernels(*device) {
+    for (auto& queue : queues) queue = device->create_queue();
+}
+
+Device::Device(hal::Driver& driver, hal::DeviceInfo info, std::string root)
+    : driver_(driver), info_(std::move(info)), state_(std::make_unique<State>(info_, std::move(root))) {}
+
+Device::~Device() {
+    for (const auto& [serial, allocation] : state_->raw) opened_->device->release(allocation.buffer, allocation.bytes);
+}
+
+Device::Opened& Device::open() {
+    health().check_online();
+    const std::scoped_lock lock(state_->opening);
+    if (opened_) return *opened_;
+    try {
+        auto watched = watch(driver_.open(info_), info_, health(), state_->root);
+        state_->watched = watched.get();
+        opened_ = std::make_unique<Opened>(std::move(watched), info_);
+    } catch (const Error& error) {
+        note_failure(error);
+        throw;
+    }
+    is_open_.store(true, std::memory_order_release);
     return *opened_;
+}
+
+Health& Device::health() const { return state_->health; }
+bool Device::is_usable() const { return health().is_online(); }
+void Device::note_failure(const Error& error) { health().note_failure(error); }
+
+void Device::initialize() {
+    health().check_reachable();
+    health().set_shut_down(false);
+    opened();
+}
+
+void Device::shutdown() {
+    health().set_shut_down(true);
+    try {
+        release_everything();
+    } catch (const Error&) {
+        // A device that has failed can still be shut down. Its health keeps the error.
+        if (!health().is_lost() && !health().is_forked()) throw;
+    }
+}
+
+// The driver's device is kept, because tensors and plans refer to it. If its failure was for good, waiting finds that.
+void Device::reset() {
+    health().clear_failures();
+    health().check_reachable();
+    health().set_shut_down(false);
+    release_everything();
+}
+
+void Device::release_everything() {
+    if (!is_open()) return;
+    std::exception_ptr failure;
+    try {
+        synchronize();
+    } catch (const Error&) {
+        failure = std::current_exception();
+    }
+    std::map<std::uint64_t, Allocation> raw;
+    {
+        const std::scoped_lock lock(state_->raw_mutex);
+        raw.swap(state_->raw);
+    }
+    for (const auto& [serial, allocation] : raw) backend().release(allocation.buffer, allocation.bytes);
+    trim();
+    if (failure) std::rethrow_exception(failure);
 }
 
 Allocation Device::allocate(size_t bytes) {
     require(bytes > 0, "cannot allocate 0 bytes");
-    void* buffer = bytes <= info_.memory_bytes.value_or(SIZE_MAX) ? opened().device->allocate(bytes) : nullptr;
-    if (buffer == nullptr) fail(ErrorCode::out_of_memory, "{} cannot allocate {} bytes", info_.key, bytes);
-    return {buffer, bytes, info_.memory_kind, this};
+    health().check_online();
+    void* buffer = nullptr;
+    if (bytes <= info_.memory_bytes.value_or(PTRDIFF_MAX)) {
+        buffer = backend().allocate(bytes);
+        if (buffer == nullptr) {
+            trim();
+            buffer = backend().allocate(bytes);
+        }
+    }
+    if (buffer == nullptr) {
+        const std::string message = fmt::format("{} cannot allocate {} bytes", info_.key, bytes);
+        note_failure({ErrorCode::out_of_memory, message});
+        throw Error(ErrorCode::out_of_memory, message);
+    }
+    const std::scoped_lock lock(state_->raw_mutex);
+    const std::uint64_t serial = ++state_->last_serial;
+    return state_->raw[serial] = {buffer, bytes, info_.memory_kind, this, serial};
 }
 
 void Device::free(const Allocation& allocation) {
     require(allocation.owner == this, "cannot free on {} what {} allocated", info_.key,
             allocation.owner != nullptr ? allocation.owner->info_.key : "no device");
-    opened().device->release(allocation.buffer, allocation.bytes);
+    {
+        const std::scoped_lock lock(state_->raw_mutex);
+        if (state_->raw.erase(allocation.serial) == 0) return;
+    }
+    backend().release(allocation.buffer, allocation.bytes);
+}
+
+bool Device::holds(const Allocation& allocation) const {
+    const std::scoped_lock lock(state_->raw_mutex);
+    return allocation.owner == this && state_->raw.contains(allocation.serial);
 }
 
 MemoryStats Device::memory_stats() {
-    if (!is_open() && info_.memory_kind != hal::MemoryKind::host) {
-        fail(ErrorCode::device_unavailable, "{} has not been used yet, so it has no memory statistics", info_.key);
-    }
-    return allocator().stats();
+    if (is_open()) return allocator().stats();
+    if (is_host()) return {};
+    fail(ErrorCode::device_unavailable, "{} has not been used yet, so it has no memory statistics", info_.key);
 }
 
 void Device::reset_peak_stats() {
@@ -39,6 +151,41 @@ void Device::reset_peak_stats() {
 
 void Device::trim() {
     if (is_open()) allocator().trim();
+}
+
+void Device::synchronize() {
+    health().check_reachable();
+    if (is_open()) state_->watched->synchronize();
+}
+
+bool Device::is_busy() {
+    if (health().is_in_operation()) return true;
+    try {
+        return is_open() && state_->watched->has_pending_work();
+    } catch (const Error&) {
+        return false;  // its health has the error
+    }
+}
+
+bool Device::has_context() const {
+    return !is_host() && !health().is_forked() && (is_open() || driver_.has_context(info_));
+}
+
+hal::Readings Device::read_sensors() { return state_->sensors->read(); }
+
+std::optional<hal::FreeMemory> Device::free_memory() {
+    if (is_host()) return cpu::free_memory_of(HostMemory(state_->root));
+    health().check_reachable();
+    std::optional<hal::FreeMemory> memory = is_open() ? backend().free_memory() : std::nullopt;
+    if (!memory) memory = read_sensors().memory;
+    if (!info_.is_host_processor && info_.integrated != true) return memory;
+
+    // The sensors of an integrated card describe only the part that is set aside for it, if anything.
+    const auto host = cpu::free_memory_of(HostMemory(state_->root));
+    if (!host) return memory;
+    const std::uint64_t total = info_.memory_bytes.value_or(host->total_bytes);
+    const bool is_comparable = memory && is_open() && memory->total_bytes == total;
+    return hal::FreeMemory{std::min(is_comparable ? memory->free_bytes : total, host->free_bytes), total};
 }
 
 }  // namespace muster::runtime

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -7,27 +11,55 @@
 
 namespace muster::runtime {
 
-/// The devices of some drivers, unranked, in the drivers' order.
-class Registry {
-public:
-    explicit Registry(std::vector<std::unique_ptr<hal::Driver>> drivers);
+class Probe;
 
-    const std::vector<std::unique_ptr<Device>>& devices() const { return devices_; }
-
-    /// Throws ErrorCode::device_unavailable, saying why.
-    Device& find(std::string_view key) const;
-
-    /// The devices of keys joined by commas, each once; or all of them for "auto".
-    std::vector<Device*> select(std::string_view list) const;
-
-private:
-    std::vector<std::unique_ptr<hal::Driver>> drivers_;
-    std::vector<std::unique_ptr<Device>> devices_;
+/// The devices of a list, and why "auto" left others out.
+struct Selection {
+    std::vector<Device*> devices;
+    std::vector<std::string> notes;    ///< what a user should hear of: a GPU may be going unused
+    std::vector<std::string> remarks;  ///< what is only to be expected, such as no CUDA on a machine without a GPU
 };
 
-/// The process's registry. It is filled at first use and never destroyed, so tensors may outlive `main`.
+struct RegistryOptions {
+    std::string enabled;  ///< as MUSTER_DRIVERS: the names of the only drivers to load beside "cpu"; empty for all
+    std::string root;     ///< put before /sys and /proc, for tests
+};
+
+/// The devices of some drivers, unranked, in the drivers' order. Each driver is probed once, when it is first needed.
+class Registry {
+public:
+    explicit Registry(std::vector<std::unique_ptr<hal::Driver>> drivers, RegistryOptions options = {});
+    ~Registry();
+
+    /// Probes every driver.
+    std::vector<Device*> devices() const;
+
+    /// Those that have been opened and still work. It probes nothing.
+    std::vector<Device*> open_devices() const;
+
+    /// Probes the key's driver. Throws ErrorCode::device_unavailable with the reason and what to do.
+    Device& find(std::string_view key) const;
+
+    /// The devices of keys joined by commas, each once. "auto" is every device that works, the host first, less
+    /// second ways to the host's cores and to a card that is already among them.
+    Selection choose(std::string_view list) const;
+    std::vector<Device*> select(std::string_view list) const { return choose(list).devices; }
+
+    /// From now on a driver is tried in a child process first, and given up if that crashes or takes longer than this.
+    void isolate_probes(std::optional<std::chrono::milliseconds> limit);
+
+    const std::vector<std::unique_ptr<Probe>>& probes() const { return probes_; }
+    const RegistryOptions& options() const { return options_; }
+
+private:
+    RegistryOptions options_;
+    std::vector<std::unique_ptr<Probe>> probes_;
+};
+
+/// The process's registry. It is never destroyed, so tensors may outlive `main`.
 Registry& registry();
 
+/// It loads no vendor's library.
 Device& host_device();
 
 /// The calling thread's device: the host, until it sets another.

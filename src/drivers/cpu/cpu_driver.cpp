@@ -4,13 +4,25 @@
 
 #include "base/error.hpp"
 #include "base/host.hpp"
+#include "base/host_memory.hpp"
 #include "base/pages.hpp"
 #include "base/small_buffer.hpp"
+#include "drivers/cpu/cpu_sensors.hpp"
 #include "drivers/cpu/host_kernel.hpp"
 #include "parallel/compute_pool.hpp"
 
 namespace muster::cpu {
 namespace {
+
+std::optional<std::string> architecture() {
+#if defined(__x86_64__)
+    return "x86_64";
+#elif defined(__aarch64__)
+    return "aarch64";
+#else
+    return std::nullopt;
+#endif
+}
 
 std::byte* pointer_to(hal::Address address) { return static_cast<std::byte*>(address.buffer) + address.offset; }
 
@@ -60,9 +72,14 @@ public:
 
 class Device final : public hal::Device {
 public:
-    void* allocate(size_t bytes) override { return allocate_pages(bytes); }
+    void* allocate(size_t bytes) override { return memory_.admits(bytes) ? allocate_pages(bytes) : nullptr; }
     void release(void* buffer, size_t bytes) noexcept override { release_pages(buffer, bytes); }
     std::unique_ptr<hal::Queue> create_queue() override { return std::make_unique<Queue>(); }
+
+    std::optional<hal::FreeMemory> free_memory() override { return free_memory_of(memory_); }
+
+private:
+    HostMemory memory_;
 };
 
 class Driver final : public hal::Driver {
@@ -74,7 +91,8 @@ public:
                  .name = cpu_name().value_or("CPU"),
                  .memory_kind = hal::MemoryKind::host,
                  .memory_bytes = usable_memory_bytes(),
-                 .compute_units = parallel::compute_pool().size()}};
+                 .compute_units = parallel::compute_pool().size(),
+                 .architecture = architecture()}};
     }
 
     std::unique_ptr<hal::Device> open(const hal::DeviceInfo& /*device*/) override { return std::make_unique<Device>(); }

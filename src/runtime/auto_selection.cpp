@@ -1,0 +1,93 @@
+#include "runtime/auto_selection.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/gpu_cards.hpp"
+#include "runtime/health.hpp"
+#include "runtime/identity.hpp"
+#include "runtime/probe.hpp"
+
+namespace muster::runtime {
+namespace {
+
+using hal::Problem;
+
+void add_devices(const Registry& registry, Probe& probe, Selection& selection) {
+    for (const auto& device : probe.devices()) {
+        const std::string& key = device->info().key;
+        if (device->info().is_host_processor) continue;
+        if (const auto reason = reason_hidden(registry, *device)) {
+            selection.remarks.push_back(fmt::format("{} is not used: {}", key, *reason));
+        } else if (const Device* twin = twin_among(*device, selection.devices)) {
+            selection.remarks.push_back(
+                fmt::format("{} is not used: it is the same card as {}", key, twin->info().key));
+        } else if (device->health().is_lost()) {
+            const std::string cause = device->health().last_error().value_or("");
+            selection.notes.push_back(fmt::format("{} is not used: it is lost ({})", key, cause));
+        } else if (device->health().is_shut_down()) {
+            selection.notes.push_back(fmt::format("{} is not used: it has been shut down", key));
+        } else {
+            selection.devices.push_back(device.get());
+        }
+    }
+}
+
+/// A card on the bus that this driver is made for, and that no other serves.
+std::optional<GpuCard> idle_card(std::string_view driver, const std::vector<GpuCard>& cards,
+                                 const std::vector<Device*>& used) {
+    for (const GpuCard& card : cards) {
+        const auto serves_it = [&](const Device* device) {
+            const hal::DeviceInfo& info = device->info();
+            return info.pci_address ? info.pci_address == card.pci_address : info.pci_vendor == card.pci_vendor;
+        };
+        if (card.pci_vendor == vendor_of(driver) && std::ranges::none_of(used, serves_it)) return card;
+    }
+    return std::nullopt;
+}
+
+void explain_absence(std::string_view driver, const Outline& outline, const std::vector<GpuCard>& cards,
+                     Selection& selection) {
+    const hal::Diagnosis& diagnosis = outline.diagnosis;
+    const Problem problem = diagnosis.problem;
+    std::string where;
+    bool is_routine = problem == Problem::disabled || (problem == Problem::forked && !outline.has_other_devices);
+    if (problem == Problem::library_missing || problem == Problem::no_devices) {
+        const auto card = visibility_mask(driver) && problem == Problem::no_devices
+                              ? std::nullopt
+                              : idle_card(driver, cards, selection.devices);
+        if (card) where = fmt::format(", although there is an {} GPU at {}", card->vendor, card->pci_address);
+        is_routine = !card;
+    }
+    (is_routine ? selection.remarks : selection.notes)
+        .push_back(fmt::format("{} is not used{}: {}", driver, where, explanation(diagnosis)));
+}
+
+}  // namespace
+
+Selection choose_automatically(const Registry& registry) {
+    for (const auto& probe : registry.probes()) probe->rehearse();
+
+    Selection selection;
+    std::vector<std::pair<std::string_view, Outline>> unusable;
+    for (const auto& probe : registry.probes()) {
+        Outline outline = probe->outline();
+        if (outline.diagnosis.problem != Problem::none) {
+            unusable.emplace_back(probe->name(), std::move(outline));
+            continue;
+        }
+        for (const std::string& warning : outline.diagnosis.warnings) {
+            selection.notes.push_back(fmt::format("{}: {}", probe->name(), warning));
+        }
+        for (const std::string& key : outline.host_processors) {
+            selection.remarks.push_back(fmt::format("{} is not used: it is the CPU's own cores", key));
+        }
+        if (outline.has_other_devices) add_devices(registry, *probe, selection);
+    }
+
+    const std::vector<GpuCard> cards = unusable.empty() ? std::vector<GpuCard>() : gpu_cards(registry.options().root);
+    for (const auto& [driver, outline] : unusable) explain_absence(driver, outline, cards, selection);
+    return selection;
+}
+
+}  // namespace muster::runtime
