@@ -20,9 +20,9 @@ struct BatchAxis {
     std::optional<int64_t> fixed;  ///< the model takes this many rows at a time; `rows` may be any other number
 };
 
-/// The first input with an open first axis sets the number of rows. The others with an open first axis of that size are
-/// batched too, except that an axis of another name is not if the inputs differ in rank. Where the model fixes every
-/// first axis, the batched inputs are those that were given another size. Nothing if no input has a batch axis.
+/// An input that was given another first size than the model fixes sets the number of rows; otherwise the first with an
+/// open first axis of several rows does, or failing that the first of all. The inputs with that many rows are batched,
+/// unless the model fixes their size while it leaves the batch's open. Nothing if no input has any rows.
 std::optional<BatchAxis> find_batch_axis(const std::vector<ValueInfo>& declared, const std::vector<Shape>& shapes);
 
 /// For inputs of these shapes, cut into parts of `rows_at_a_time` and a last one of the rest. Shapes that do not suit

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graph/source.hpp"
@@ -20,6 +21,9 @@ struct Imported {
 
     /// The inputs that the chosen outputs do not need.
     std::vector<std::string> pruned_inputs;
+
+    /// Parallel to those: what it takes to make one an input again.
+    std::vector<std::pair<ValueInfo, int>> pruned_variables;
 };
 
 /// Maps a model and its external data without reading the weights. `outputs`, if not empty, picks any values of the

@@ -1,0 +1,70 @@
+#include "graph/rows/lowering.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace muster::graph::rows {
+
+using op::Value;
+using op::Values;
+
+Lowering::Lowering(const Source& source, const std::vector<op::Type>& inputs, const std::vector<bool>& is_batched) {
+    Values variables(static_cast<size_t>(source.variable_count));
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        variables[source.inputs[i]] =
+            append({.type = inputs[i], .input_index = static_cast<int>(i), .has_row_data = is_batched[i]});
+    }
+    for (const Source::Step& step : source.steps) {
+        ++step_;
+        Values arguments(step.inputs.size());
+        std::ranges::transform(step.inputs, arguments.begin(), [&](int variable) {
+            return variable == Source::absent ? Value{} : variables[variable];
+        });
+        try {
+            const Values results = step.lower(*this, arguments);
+            for (size_t i = 0; i < std::min(results.size(), step.outputs.size()); ++i) {
+                if (step.outputs[i] != Source::absent) variables[step.outputs[i]] = results[i];
+            }
+        } catch (const Error& error) {
+            rethrow_with("[" + step.label + "]", error);
+        }
+    }
+    for (const int variable : source.outputs) {
+        require(static_cast<bool>(variables[variable]), "no step gives output number {}", outputs_.size() + 1);
+        outputs_.push_back(variables[variable].id());
+    }
+}
+
+Value Lowering::append(Node node) {
+    node.step = step_;
+    nodes_.push_back(std::move(node));
+    return {*this, static_cast<int>(nodes_.size()) - 1};
+}
+
+Value Lowering::add(op::Primitive primitive, std::span<const Value> inputs, const op::Type& result) {
+    Node node{.type = result, .primitive = std::move(primitive), .inputs = {inputs.begin(), inputs.end()}};
+    std::vector<Constant> arguments;
+    for (const Value input : inputs) {
+        if (input && nodes_[input.id()].has_row_data) node.has_row_data = true;
+        if (!input || input.is_constant()) arguments.push_back(input ? nodes_[input.id()].constant : Constant{});
+    }
+    if (arguments.size() == inputs.size()) node.constant = constants_.apply(node.primitive, arguments, result);
+    return append(std::move(node));
+}
+
+Value Lowering::literal(const op::Type& type, std::span<const std::byte> bytes) {
+    return append({.type = type, .constant = constants_.literal(type, bytes)});
+}
+
+Value Lowering::weight(const std::shared_ptr<const op::Weight>& weight) {
+    return append({.type = weight->type, .constant = constants_.weight(weight), .weight = weight.get()});
+}
+
+std::vector<std::byte> Lowering::read(int id) {
+    if (nodes_[id].type.shape.numel() == 0) return {};
+    if (!is_constant(id)) throw ReadsData{step_};
+    return constants_.read(nodes_[id].constant);
+}
+
+}  // namespace muster::graph::rows
