@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/library_files.hpp"
+#include "drivers/cuda_like/drivers.hpp"
+#include "drivers/cuda_like/unusable.hpp"
+
+namespace muster::cuda_like {
+
+struct LibraryName {
+    std::string_view family;   ///< "libcublas"
+    std::optional<int> major;  ///< none for a bare ".so"
+};
+
+/// None unless the file is of one of the CUDA families that are watched.
+std::optional<LibraryName> cuda_library_name(std::string_view path);
+
+LibraryScan scan_libraries(const std::vector<Mapping>& mappings);
+
+/// The first conflict in this process that is in a family which Muster uses, or among `others`.
+std::optional<Unusable> disabling_conflict(const std::vector<std::string>& others = {});
+
+}  // namespace muster::cuda_like

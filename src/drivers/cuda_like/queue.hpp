@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "drivers/cuda_like/context.hpp"
+#include "drivers/cuda_like/staging.hpp"
+
+namespace muster::cuda_like {
+
+class Arguments;
+
+/// A stream that does not wait for the legacy default stream, nor makes it wait.
+class Queue final : public hal::Queue {
+public:
+    explicit Queue(std::shared_ptr<Context> context);
+    ~Queue() override;
+
+    void submit(std::span<const hal::Command> commands, std::span<const hal::Address> slots) override;
+    void upload(std::span<const std::byte> source, hal::Address destination) override;
+    void download(hal::Address source, std::span<std::byte> destination) override;
+    void start_download(hal::Address source, std::span<std::byte> destination) override;
+    bool copy_from(hal::Device& owner, hal::Address source, hal::Address destination, size_t bytes) override;
+    std::shared_ptr<hal::Event> record() override;
+    void wait_for(const hal::Event& event) override;
+    hal::NativeHandles native() override { return {context_->handle(), stream_}; }
+
+    const std::shared_ptr<Context>& context() const { return context_; }
+    StreamHandle stream() const { return stream_; }
+
+    // These two need the context to be current.
+
+    /// `stream` is this queue's, or one whose work will be replayed on it.
+    void enqueue(const hal::Command& command, std::span<const hal::Address> slots, StreamHandle stream,
+                 Arguments& arguments);
+
+    /// For cuBLAS's work on this queue. Null if there is no memory for it.
+    void* workspace();
+
+private:
+    std::shared_ptr<Context> context_;
+    StreamHandle stream_;
+    Staging staging_;
+    std::mutex mutex_;
+    void* workspace_ = nullptr;
+};
+
+}  // namespace muster::cuda_like

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fork_depth.hpp"
+#include "drivers/cuda_like/api.hpp"
+#include "drivers/cuda_like/compiler.hpp"
+#include "drivers/cuda_like/libraries/places.hpp"
+#include "drivers/cuda_like/unusable.hpp"
+#include "hal/driver.hpp"
+
+namespace muster::cuda_like {
+
+class Stack;
+
+/// What differs between CUDA and HIP beside their symbols. The first three steps run once, in order, and throw
+/// Unusable.
+class Vendor {
+public:
+    Vendor(const char* family, const char* api_title, const Attributes& numbers)
+        : name(family), title(api_title), attributes(numbers) {}
+    virtual ~Vendor() = default;
+
+    /// Fills `api` and `version`, and returns the number of devices, which is not 0.
+    virtual int initialize() = 0;
+
+    /// Adds the architecture and identity to what both APIs tell alike.
+    virtual void identify(hal::DeviceInfo& device) const = 0;
+
+    virtual void load_compiler(const std::vector<hal::DeviceInfo>& devices) = 0;
+
+    /// What makes it unusable now, though it may not have when it was loaded.
+    virtual std::optional<Unusable> conflict() const { return std::nullopt; }
+
+    /// Adds the libraries that were looked for, and warnings about them.
+    virtual void report(hal::Diagnosis& diagnosis) = 0;
+
+    /// A vendor's state does not survive `fork`: its threads are gone and its locks may be held.
+    bool is_inherited() const { return depth_ != 0 && depth_ != fork_depth(); }
+    Unusable forked() const;
+
+    const char* const name;   ///< "cuda"
+    const char* const title;  ///< "CUDA"
+    const Attributes attributes;
+    Api api;
+    std::string version;
+    std::unique_ptr<Compiler> compiler;
+    Stack* stack = nullptr;                       ///< where cuBLAS and CUPTI are; HIP has neither
+    std::vector<std::atomic<int>> open_contexts;  ///< Muster's own, by ordinal
+
+protected:
+    void note_initialized() { depth_ = fork_depth(); }
+
+    /// For a query about one device, which throws if it fails.
+    template <class... Parameters, class... Arguments>
+    static void ask(const Call<Parameters...>& call, Arguments... arguments) {
+        if (const Result result = call(arguments...)) refuse(result, call.name);
+    }
+
+    /// Such as " (CUDA_VISIBLE_DEVICES is '3')"; empty if the variable is not set.
+    static std::string mask_in(const char* variable);
+
+private:
+    friend class Driver;
+    [[noreturn]] static void refuse(Result result, const char* call);
+
+    int depth_ = 0;
+};
+
+std::unique_ptr<hal::Driver> make_driver(std::shared_ptr<Vendor> vendor);
+
+std::unique_ptr<hal::Driver> make_cuda_driver(const Places& places);
+std::unique_ptr<hal::Driver> make_hip_driver(const Places& places);
+
+}  // namespace muster::cuda_like
