@@ -10,5 +10,6 @@
 #include "muster/c/errors.h"
 #include "muster/c/memory.h"
 #include "muster/c/models.h"
+#include "muster/c/native.h"
 #include "muster/c/ops.h"
 #include "muster/c/tensors.h"

@@ -81,7 +81,7 @@ Tensor view_through_numpy(nb::handle value) {
 
 template <class Framework>
 nb::object export_to(const Tensor& tensor, DType as) {
-    auto held = std::make_unique<Tensor>(tensor);
+    auto held = std::make_unique<Tensor>(is_on_host(tensor) ? tensor : copy_of(tensor, "cpu"));
     const nb::capsule owner(held.get(), [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
     const Tensor& shared = *held.release();
     std::array<std::size_t, max_rank> sizes{};
@@ -93,6 +93,8 @@ nb::object export_to(const Tensor& tensor, DType as) {
 }
 
 }  // namespace
+
+bool is_on_host(const Tensor& tensor) { return tensor.device().key() == "cpu"; }
 
 Tensor as_tensor(nb::handle value) {
     if (nb::isinstance<Tensor>(value)) return nb::cast<const Tensor&>(value);
@@ -123,6 +125,7 @@ Tensor from_dlpack(nb::handle value) {
 
 Tensor copy_of(const Tensor& tensor, const Device& device) {
     const Unlocked guard;
+    if (tensor.device() != device) return tensor.to(device);
     const Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape(), "cpu");
     tensor.read({static_cast<std::byte*>(copy.data()), copy.nbytes()});
     return copy.to(device);

@@ -27,4 +27,6 @@ nb::object to_numpy(const Tensor& tensor);
 /// An object whose __dlpack__ and __dlpack_device__ describe a host tensor.
 nb::object to_dlpack_producer(const Tensor& tensor);
 
+bool is_on_host(const Tensor& tensor);
+
 }  // namespace muster::python

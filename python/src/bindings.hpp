@@ -15,6 +15,7 @@ void bind_devices(nb::module_& module);
 void bind_memory(nb::module_& module);
 nb::class_<Tensor> bind_tensor(nb::module_& module);
 void bind_ops(nb::module_& module, nb::class_<Tensor> tensor);
+void bind_native(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_image(nb::module_& module);
 void bind_pool(nb::module_& module);

@@ -7,7 +7,8 @@ namespace muster::python {
 namespace {
 
 nb::dict stats_of(nb::handle device) {
-    const MemoryStats stats = memory_stats(as_device(device));
+    const Device which = as_device(device);
+    const MemoryStats stats = unlocked([&] { return memory_stats(which); });
     nb::dict result;
     result["active"] = stats.active;
     result["reserved"] = stats.reserved;
@@ -20,6 +21,12 @@ void trim_device(nb::handle device) {
     const std::optional<Device> which = device.is_none() ? std::nullopt : std::optional(as_device(device));
     const Unlocked guard;
     trim(which);
+}
+
+void trim_when_idle(nb::handle seconds) {
+    const std::optional<double> period = seconds.is_none() ? std::nullopt : std::optional(as_real(seconds, "seconds"));
+    const Unlocked guard;
+    set_idle_trim(period);
 }
 
 void limit_device(nb::handle device, nb::handle nbytes) {
@@ -45,6 +52,8 @@ void bind_memory(nb::module_& module) {
         "Lowers both peaks to the current values.");
     module.def("trim", trim_device, "device"_a = nb::none(),
                "Returns unused memory to the system: one device's, or every device's.");
+    module.def("set_idle_trim", trim_when_idle, "seconds"_a.none(),
+               "A device that has been idle for this long, 10 seconds by default, is trimmed. None means never.");
     module.def("set_memory_limit", limit_device, "device"_a, "nbytes"_a.none(),
                "Caps the bytes reserved on a device; None lifts the cap.");
 }

@@ -14,6 +14,7 @@ NB_MODULE(_core, module) {
     bind_devices(module);
     bind_memory(module);
     bind_ops(module, bind_tensor(module));
+    bind_native(module);
     bind_model(module);
     bind_image(module);
     bind_pool(module);

@@ -59,7 +59,10 @@ bool is_tiny(const ops::Op& op, std::span<const ops::Argument> arguments) {
         const Kind kind = parameters[i].kind;
         if (!arguments[i].empty() && (kind == Kind::tensors || kind == Kind::integers || kind == Kind::reals))
             return false;
-        if (const auto* tensor = std::get_if<Tensor>(&arguments[i].content())) elements += tensor->numel();
+        if (const auto* tensor = std::get_if<Tensor>(&arguments[i].content())) {
+            if (!is_on_host(*tensor)) return false;  // it may have to compile, or wait
+            elements += tensor->numel();
+        }
     }
     return elements <= 256;
 }
@@ -103,6 +106,7 @@ ops::Argument as_argument(const ops::Parameter& parameter, nb::handle value) {
 }
 
 Tensor as_writable(nb::handle value, std::string_view what) {
+    if (nb::isinstance<Tensor>(value)) return nb::cast<const Tensor&>(value);
     if (!nb::hasattr(value, "__dlpack__")) wrong_type(what, "a tensor or an array", value);
     // Memory that cannot be shared is copied, and two live copies cannot be at one address.
     Tensor tensor = from_dlpack(value);

@@ -1,3 +1,5 @@
+#include <nanobind/ndarray.h>
+
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "convert.hpp"
@@ -46,13 +48,33 @@ std::int64_t length(const Tensor& tensor) {
 nb::object as_array(const Tensor& tensor, nb::handle dtype, nb::handle copy) {
     const nb::module_ numpy = nb::module_::import_("numpy");
     if (copy.is_none()) return numpy.attr("asarray")(to_numpy(tensor), dtype);
+    if (!is_on_host(tensor) && copy.is(Py_False)) {
+        throw Error(ErrorCode::invalid_argument,
+                    "a tensor on " + tensor.device().key() + " cannot be an array without a copy");
+    }
     return numpy.attr("array")(to_numpy(tensor), dtype, "copy"_a = copy);
 }
 
+nb::tuple dlpack_device(const Tensor& tensor) {
+    constexpr int dlpack_opencl = 4;
+    const std::string& key = tensor.device().key();
+    if (is_on_host(tensor)) return nb::make_tuple(nb::device::cpu::value, 0);
+    const int type = key.starts_with("cuda")  ? nb::device::cuda::value
+                     : key.starts_with("hip") ? nb::device::rocm::value
+                                              : dlpack_opencl;
+    return nb::make_tuple(type, std::stoi(key.substr(key.find(':') + 1)));
+}
+
+// A GPU's memory is not shared: the allocator could reuse it while the consumer's own queue still reads it.
 nb::object to_capsule(const Tensor& tensor, nb::handle stream, nb::handle max_version, nb::handle dl_device,
                       nb::handle copy) {
+    const bool wants_host_copy = dl_device.equal(nb::make_tuple(nb::device::cpu::value, 0)) && !copy.is(Py_False);
+    if (!is_on_host(tensor) && !wants_host_copy) {
+        throw nb::buffer_error(
+            ("memory on " + tensor.device().key() + " cannot be shared; copy it with .to('cpu')").c_str());
+    }
     const bool wants_copy = nb::bool_(copy).is(Py_True);
-    return to_dlpack_producer(wants_copy ? copy_of(tensor, tensor.device()) : tensor)
+    return to_dlpack_producer(wants_copy ? copy_of(tensor, "cpu") : tensor)
         .attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
 }
 
@@ -85,7 +107,7 @@ nb::class_<Tensor> bind_tensor(nb::module_& module) {
         .def("contiguous", &Tensor::contiguous, nb::call_guard<Unlocked>(), "Row-major, copied only if need be.")
         .def("to", convert, "device_or_dtype"_a, "non_blocking"_a = false,
              "On another device or of another type. Memory is shared if there is nothing to change.")
-        .def("numpy", to_numpy, "An array that shares this tensor's memory.")
+        .def("numpy", to_numpy, "An array that shares a host tensor's memory, or is a copy of a GPU's.")
         .def("tolist", [](const Tensor& self) { return readable(self).attr("tolist")(); })
         .def(
             "item", [](const Tensor& self) { return readable(self).attr("item")(); }, "The only element.")
@@ -97,8 +119,7 @@ nb::class_<Tensor> bind_tensor(nb::module_& module) {
         .def("__array__", as_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
         .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
              "dl_device"_a = nb::none(), "copy"_a = nb::none())
-        .def("__dlpack_device__",
-             [](const Tensor& self) { return to_dlpack_producer(self).attr("__dlpack_device__")(); });
+        .def("__dlpack_device__", dlpack_device);
 
     module.def(
         "tensor", [](nb::handle array, nb::handle device) { return copy_of(as_tensor(array), as_device(device)); },

@@ -26,3 +26,7 @@ muster_error* muster_set_memory_limit(const char* device, uint64_t bytes) {
 muster_error* muster_trim(const char* device) {
     return guard(__func__, [&] { trim(device_from(device)); });
 }
+
+muster_error* muster_set_idle_trim(double seconds) {
+    return guard(__func__, [&] { set_idle_trim(seconds); });
+}

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "runtime/idle_trim.hpp"
+#include "trace/span.hpp"
 
 namespace muster::runtime {
 namespace {
@@ -14,6 +15,11 @@ namespace {
 size_t size_class(size_t bytes) {
     const size_t step = std::max<size_t>(std::bit_floor(bytes) / 4, 64);
     return (bytes + step - 1) / step * step;
+}
+
+void trace_use(const hal::DeviceInfo& device, const MemoryStats& stats) {
+    trace::count("memory active", device.key, static_cast<int64_t>(stats.active));
+    trace::count("memory reserved", device.key, static_cast<int64_t>(stats.reserved));
 }
 
 }  // namespace
@@ -48,6 +54,7 @@ Block CachingAllocator::allocate(size_t bytes, hal::Queue& queue, Lifetime lifet
     stats_.peak_active = std::max(stats_.peak_active, stats_.active);
     if (is_transient) transient_ += state->bytes;
     most_transient_ = std::max(most_transient_, transient_);
+    trace_use(info_, stats_);
 
     Block block;
     block.state_.reset(state.release());
@@ -103,6 +110,7 @@ void* CachingAllocator::reserve(size_t bytes) {
 void CachingAllocator::recycle(std::unique_ptr<State> block) {
     std::unique_lock lock(mutex_);
     stats_.active -= block->bytes;
+    trace_use(info_, stats_);
     if (block->lifetime == Lifetime::lasting) return release(*block);
 
     transient_ -= block->bytes;
@@ -140,6 +148,7 @@ void CachingAllocator::release(const State& block) noexcept {
     }
     device_.release(block.buffer, block.bytes);
     stats_.reserved -= block.bytes;
+    trace_use(info_, stats_);
 }
 
 void CachingAllocator::trim() {

@@ -1,6 +1,7 @@
 #include "tensor/transfer.hpp"
 
 #include "runtime/registry.hpp"
+#include "trace/span.hpp"
 
 namespace muster {
 namespace {
@@ -23,6 +24,10 @@ StridedTensor transfer(const StridedTensor& source, runtime::Device& device, boo
     const size_t bytes = static_cast<size_t>(source.shape().numel()) * size_of(source.dtype);
     StridedTensor result = StridedTensor::empty(device, source.dtype, source.shape());
     if (bytes == 0) return result;
+    trace::Span span("transfer", device.is_host() ? "download" : source.device().is_host() ? "upload" : "copy");
+    span.with("from", source.device().info().key)
+        .with("to", device.info().key)
+        .with("bytes", static_cast<int64_t>(bytes));
 
     if (device.is_host()) {
         hal::Queue& queue = source.device().queue();

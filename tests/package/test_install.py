@@ -41,8 +41,8 @@ def test_pip_installs_the_module_and_the_command(run, tmp_path, monkeypatch):
     script = f"""
 import importlib.metadata, importlib.resources, muster
 assert importlib.metadata.version("muster-runtime") == muster.__version__
-assert [name[:5] for name in importlib.metadata.requires("muster-runtime")] == ["numpy"]
-assert all((importlib.resources.files(muster) / name).is_file() for name in ("py.typed", "_core.pyi"))
+assert [name[:5] for name in importlib.metadata.requires("muster-runtime") if "extra" not in name] == ["numpy"]
+assert all((importlib.resources.files(muster) / name).is_file() for name in ("py.typed", "_core/__init__.pyi"))
 assert "/build/" not in open("/proc/self/maps").read()
 picture = muster.load_image({PICTURE!r})
 print(picture.shape)

@@ -25,6 +25,9 @@ MUSTER_API muster_error* muster_set_memory_limit(const char* device, uint64_t by
 /* Returns a device's unused blocks to the system. */
 MUSTER_API muster_error* muster_trim(const char* device);
 
+/* A device that has been idle for this long, 10 seconds by default, is trimmed by itself. INFINITY means never. */
+MUSTER_API muster_error* muster_set_idle_trim(double seconds);
+
 #ifdef __cplusplus
 }
 #endif

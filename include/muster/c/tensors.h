@@ -49,7 +49,8 @@ MUSTER_API void muster_tensor_free(muster_tensor* tensor);
 /* Copies the elements, in row-major order, into host memory that has room for them. */
 MUSTER_API muster_error* muster_tensor_read(const muster_tensor* tensor, void* dst, size_t dst_bytes);
 
-/* The address of the first element. */
+/* The address of the first element, on the tensor's device. On OpenCL it is the cl_mem, and an error for a view that
+ * starts inside its buffer: see muster_tensor_native. */
 MUSTER_API muster_error* muster_tensor_data(const muster_tensor* tensor, void** out);
 MUSTER_API muster_error* muster_tensor_dtype(const muster_tensor* tensor, muster_dtype* out);
 MUSTER_API muster_error* muster_tensor_device(const muster_tensor* tensor, const char** key);

@@ -1,0 +1,36 @@
+#pragma once
+
+// For callers with kernels of their own.
+
+#include <cstdint>
+#include <functional>
+
+#include "muster/tensor.hpp"
+
+namespace muster {
+
+/// A cl_context and cl_command_queue, a CUcontext and CUstream, or a hipCtx_t and hipStream_t. They are Muster's, and
+/// last as long as the process. Work put on the queue is ordered with Muster's ops, transfers and frees. Both are null
+/// for the CPU, whose ops have ended when they return.
+struct NativeDevice {
+    void* context = nullptr;
+    void* queue = nullptr;
+};
+
+/// Where a tensor's first element is: in a cl_mem, or from an address on the device.
+struct NativeBuffer {
+    void* buffer = nullptr;
+    std::int64_t offset_bytes = 0;
+};
+
+/// Creates the device's context if this is its first use.
+MUSTER_API NativeDevice native_device(const Device& device);
+
+MUSTER_API NativeBuffer native_buffer(const Tensor& tensor);
+
+/// As Tensor::wrap, for the caller's memory in a device's native context. `release` is called once the last view is
+/// gone and the work on the native queue has ended.
+MUSTER_API Tensor wrap_native(const Device& device, NativeBuffer memory, DType dtype, const Shape& shape,
+                              const Strides& strides = {}, std::function<void()> release = {});
+
+}  // namespace muster
