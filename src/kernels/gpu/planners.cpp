@@ -1,17 +1,28 @@
 #include "kernels/gpu/planners.hpp"
 
 #include "base/error.hpp"
+#include "kernels/gpu/planning.hpp"
+#include "ops/scalar.hpp"
 
 namespace muster::gpu {
 
-op::Operand plan(Planner& planner, const op::Primitive& primitive, op::Operands, const op::Type&) {
-    fail(ErrorCode::unsupported, "{} has no kernel for {}", planner.device().key, primitive.name());
+#include "kernels/gpu/source/faults.cl"
+
+op::Operand plan(Planner& planner, const op::Primitive& primitive, op::Operands inputs, const op::Type& result) {
+    const Request request{planner, inputs, result};
+    return primitive.apply([&]<class T>(const T& attributes) -> Operand {
+        if constexpr (!requires { plan(request, attributes); }) {
+            fail(ErrorCode::unsupported, "{} has no kernel for {}", planner.device().key, T::name);
+        } else {
+            return plan(request, attributes);
+        }
+    });
 }
 
-void plan_copy(Planner& planner, const op::Operand&, const op::Operand&) {
-    fail(ErrorCode::unsupported, "{} has no kernel for copying", planner.device().key);
+void throw_fault(const FaultRecord& record) {
+    if (record[0] == fault_bad_index) op::fail_index(record[1], record[2]);
+    if (record[0] == fault_division_by_zero) op::fail_division_by_zero();
+    fail(ErrorCode::internal, "a kernel reported the unknown fault {}", record[0]);
 }
-
-void throw_fault(const FaultRecord& record) { fail(ErrorCode::internal, "unknown fault {}", record[0]); }
 
 }  // namespace muster::gpu

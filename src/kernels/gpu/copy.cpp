@@ -1,0 +1,95 @@
+#include <algorithm>
+#include <array>
+
+#include "base/key.hpp"
+#include "kernels/gpu/expression.hpp"
+#include "kernels/gpu/planning.hpp"
+
+namespace muster::gpu {
+namespace {
+
+#include "kernels/gpu/source/transpose.cl"
+
+/// Null where a plain copy does as well.
+KernelPointer transposition(Planner& planner, DType bits, std::array<Layout, 2> layouts, int64_t reach) {
+    collapse_axes(layouts);
+    const auto& [result, data] = layouts;
+    const int columns = result.rank() - 1;
+    const int rows = innermost_axis(data);
+    // A few interleaved streams are served by the cache, while most of a tile would be idle.
+    if (rows < 0 || rows == columns || data.strides[columns] == 0 || data.shape[rows] < 4 || data.shape[columns] < 8) {
+        return nullptr;
+    }
+    const int64_t shared_bytes = transpose_tile * (transpose_tile + 1) * (bits == DType::f32 ? 4 : 8);
+    if (shared_bytes > planner.device().limits.shared_bytes) return nullptr;
+
+    const auto matrices = [&](const Layout& layout) { return line_starts(line_starts(layout, rows), columns); };
+    const TransposeParameters parameters{.matrices = walk_through({matrices(result), matrices(data)}),
+                                         .rows = data.shape[rows],
+                                         .columns = data.shape[columns],
+                                         .data_row_step = data.strides[rows],
+                                         .data_column_step = data.strides[columns],
+                                         .result_row_step = result.strides[rows],
+                                         .result_column_step = result.strides[columns],
+                                         .dtype = static_cast<i64>(bits)};
+    const int64_t tiles = ceil_div(parameters.rows, transpose_tile) * ceil_div(parameters.columns, transpose_tile);
+    return Compiled(planner, Source("transpose").compute_in(bits), reach)
+        .on_groups(tiles * parameters.matrices.count, parameters);
+}
+
+KernelPointer copy_kernel(Planner& planner, const Operand& source, const Layout& destination) {
+    const Operand bits{source.buffer, bits_dtype(source.dtype), source.layout};
+    const int64_t reach = reach_of({source, source.viewed_as(destination)});
+    if (auto kernel = transposition(planner, bits.dtype, {destination, source.layout}, reach)) return kernel;
+    const op::Map identity{{{{op::Function::cast}, bits.dtype, {}}}};
+    return Expression(identity, {&bits, 1}).kernel(planner, walk_through({destination, source.layout}), reach);
+}
+
+}  // namespace
+
+void plan_copy(Planner& planner, const Operand& source, const Operand& destination) {
+    if (source.shape().numel() == 0) return;
+    launch(planner, "copy", copy_kernel(planner, source, destination.layout), {source}, {destination});
+}
+
+Operand in_order(Planner& planner, const Operand& operand, const Shape& order) {
+    if (!operand) return operand;
+    Layout dense = Layout::in_order(operand.shape(), order);
+    if (!operand.layout.steps_like(dense)) {
+        return planner.prepare("copy", operand, dense, Key(), [&] { return copy_kernel(planner, operand, dense); });
+    }
+    dense.offset = operand.layout.offset;
+    return operand.viewed_as(dense);
+}
+
+Operand coalesced_with(Planner& planner, const Operand& operand, const Layout& pattern) {
+    if (!operand) return operand.viewed_as(Layout{}.broadcast_to(pattern.shape));
+    const Layout broadcast = operand.layout.broadcast_to(pattern.shape);
+    Layout stored = broadcast;
+    for (int axis = 0; axis < stored.rank(); ++axis) {
+        if (stored.strides[axis] == 0) stored.shape[axis] = std::min<int64_t>(stored.shape[axis], 1);
+    }
+    // Below this, the operand stays in the cache, and another launch costs more than it saves.
+    constexpr int64_t least_elements = 32 << 10;
+    const int along = innermost_axis(pattern);
+    const bool is_scattered = along >= 0 && stored.shape[along] > 1 && innermost_axis(stored) != along;
+    if (!is_scattered || stored.shape.numel() < least_elements) return operand.viewed_as(broadcast);
+    const Operand copy = in_order(planner, operand.viewed_as(stored), pattern.order());
+    return copy.viewed_as(copy.layout.broadcast_to(pattern.shape));
+}
+
+Operand plan(const Request& request, const op::Assemble& assemble) {
+    const Operand& largest = *std::ranges::max_element(request.inputs, {}, [](const Operand& part) {
+        return innermost_axis(part.layout) < 0 ? 0 : part.shape().numel();
+    });
+    const Operand result = request.allocate_result(largest.layout.order());
+    for (size_t i = 0; i < request.inputs.size(); ++i) {
+        const Operand& part = request.inputs[i];
+        Layout place{part.shape(), result.layout.strides, result.layout.offset};
+        for (int axis = 0; axis < place.rank(); ++axis) place.offset += assemble.corners[i][axis] * place.strides[axis];
+        plan_copy(request.planner, part, result.viewed_as(place));
+    }
+    return result;
+}
+
+}  // namespace muster::gpu

@@ -1,0 +1,34 @@
+#pragma once
+
+// What the kernels' planners share. Each primitive has an overload of `plan`.
+
+#include "kernels/gpu/launching.hpp"
+#include "kernels/gpu/walk.hpp"
+
+namespace muster::gpu {
+
+/// A primitive's inputs and result type, and where its commands go.
+struct Request {
+    Planner& planner;
+    Operands inputs;
+    const op::Type& result;
+
+    Operand allocate_result(const Shape& order) const {
+        return planner.allocate(result.dtype, Layout::in_order(result.shape, order));
+    }
+};
+
+Operand plan(const Request& request, const op::Map& map);
+Operand plan(const Request& request, const op::Assemble& assemble);
+
+/// A copy in a dense layout with this order of axes, unless the operand is so already, or absent, or empty.
+Operand in_order(Planner& planner, const Operand& operand, const Shape& order);
+
+/// The operand broadcast to the shape of `pattern`. If it is large, and going through it in the pattern's order would
+/// waste most of each memory transaction, it is transposed first. An absent one gets a layout that never steps.
+Operand coalesced_with(Planner& planner, const Operand& operand, const Layout& pattern);
+
+/// The operand after one function of one argument, which may be a cast. An absent one stays so.
+Operand mapped(Planner& planner, const Operand& operand, const op::Formula& formula, DType result);
+
+}  // namespace muster::gpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/layout.hpp"
+#include "kernels/gpu/source_text.hpp"
+
+namespace muster::gpu {
+
+#include "kernels/gpu/source/walk.cl"
+
+static_assert(walk_divisors == max_rank - 1);
+
+Divisor divisor_of(int64_t value);
+
+/// Through layouts of one shape that is not empty, in the order in which the first lies in memory. Offsets are left
+/// to the bindings. Nothing if the layouts times the axes that cannot be merged exceed `walk_steps`.
+std::optional<Walk> try_walk(std::vector<Layout> layouts);
+
+/// For callers whose layouts always fit.
+Walk walk_through(std::vector<Layout> layouts);
+
+/// Likewise, but in row-major order.
+Walk walk_in_order(std::vector<Layout> layouts);
+
+/// A layout whose offset is the coordinate along one axis, by which a walk gives that too.
+Layout coordinate_along(const Shape& shape, int axis);
+
+/// The first element of each line along an axis, which keeps a size of 1.
+Layout line_starts(const Layout& layout, int axis);
+
+/// A layout's first `axes` axes as those of `shape`, with no step along the rest.
+Layout leading_axes(const Layout& layout, int axes, const Shape& shape);
+
+/// The stride of an axis, or zero if there is no second element to step to.
+int64_t step_along(const Layout& layout, int axis);
+
+/// The axis along which elements lie closest together; -1 if all are one element.
+int innermost_axis(const Layout& layout);
+
+}  // namespace muster::gpu
