@@ -4,9 +4,14 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster-dev
 TOOLS := $(CACHE)/tools
 RIVALS := $(CACHE)/rivals
 BUILT := PYTHONPATH="$(CURDIR)/build/dev/python:$(CURDIR)/bench" MUSTER_COMMAND="$(CURDIR)/build/dev/bin/muster"
+
+# Kernels that the tests compile stay out of the user's own caches, and are there for the next run.
+export MUSTER_CACHE_DIR ?= $(CACHE)/cache
+export POCL_CACHE_DIR ?= $(CACHE)/pocl
+
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
-.PHONY: build demo test test-torch test-package sanitize compare lint format clean configure-dev build-dev linters
+.PHONY: build demo test test-torch test-package sanitize compare gpu-check lint format clean configure-dev build-dev linters
 .NOTPARALLEL:
 
 build:
@@ -36,15 +41,19 @@ sanitize:
 	ctest --preset sanitize --no-tests=error --parallel $$(nproc)
 
 compare: build-dev
+	@scripts/install-packages compare
 	@scripts/python-env "$(RIVALS)" compare
 	@$(BUILT) "$(RIVALS)/bin/python" -m compare $(ARGS)
+
+gpu-check: build-dev
+	"$(TOOLS)/bin/python" bench/gpu_check/bundle.py build/dev build/muster-gpu-check.tar.xz $(ARGS)
 
 lint: linters configure-dev
 	$(SOURCES) | xargs -0 clang-format-19 --dry-run --Werror
 	"$(TOOLS)/bin/ruff" format --check
 	"$(TOOLS)/bin/ruff" check
 	"$(TOOLS)/bin/mypy" --cache-dir "$(CACHE)/mypy"
-	shellcheck .ci/run scripts/install-packages scripts/python-env
+	shellcheck .ci/run scripts/install-packages scripts/python-env bench/gpu_check/run
 	"$(TOOLS)/bin/python" scripts/check_layers.py
 	"$(TOOLS)/bin/python" scripts/tidy.py build/dev "$(CACHE)/tidy" .
 
