@@ -62,9 +62,8 @@ def main() -> int:
         fill(Path(scratch, "muster-gpu-check"), given.build, given.toolkit)
         subprocess.run(["tar", "-I", "xz -T0 -3", "-cf", given.archive, "-C", scratch, "muster-gpu-check"], check=True)
     size = given.archive.stat().st_size
-    print(
-        f"{given.archive}: {size / 1e6:.1f} MB. On the other machine: tar xf {given.archive.name} && muster-gpu-check/run"
-    )
+    print(f"{given.archive}: {size / 1e6:.1f} MB")
+    print(f"On the other machine: tar xf {given.archive.name} && muster-gpu-check/run")
     return 0 if size < LIMIT else 1
 
 

@@ -1,3 +1,5 @@
+#include <nanobind/stl/optional.h>
+
 #include "bindings.hpp"
 #include "convert.hpp"
 #include "muster/error.hpp"
@@ -23,10 +25,9 @@ void trim_device(nb::handle device) {
     trim(which);
 }
 
-void trim_when_idle(nb::handle seconds) {
-    const std::optional<double> period = seconds.is_none() ? std::nullopt : std::optional(as_real(seconds, "seconds"));
+void trim_when_idle(std::optional<double> seconds) {
     const Unlocked guard;
-    set_idle_trim(period);
+    set_idle_trim(seconds);
 }
 
 void limit_device(nb::handle device, nb::handle nbytes) {
