@@ -32,4 +32,12 @@ file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
 
 if(SKBUILD)
   install(TARGETS muster_python LIBRARY DESTINATION . COMPONENT runtime)
+  find_program(PATCHELF patchelf)
+  if(PATCHELF)
+    install(CODE "set(PATCHELF \"${PATCHELF}\")" COMPONENT runtime)
+    install(SCRIPT ${PROJECT_SOURCE_DIR}/cmake/BundleLibraries.cmake COMPONENT runtime)
+  else()
+    message(WARNING "Without patchelf the wheel works only where this machine's libraries are installed. "
+                    "On Debian or Ubuntu: apt-get install patchelf")
+  endif()
 endif()
