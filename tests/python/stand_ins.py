@@ -1,0 +1,43 @@
+"""Environments in which a child process finds the stand-in GPU libraries; tests/stand_ins/README.md describes them."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+
+
+def folder(name):
+    """Of the build tree's stand-ins, such as "cuda", "hip" or "cupti"."""
+    path = Path(os.environ["MUSTER_COMMAND"]).resolve().parents[1] / "stand_ins" / name
+    assert path.is_dir(), f"{path} is missing: build the target stand_ins"
+    return path
+
+
+def environment(cache, cards=({}, {}), libraries=("cuda",), drivers=None, **variables):
+    """For `subprocess.run`. `cache` is a folder for Muster's caches and the stand-ins' log, and each card a dict.
+
+    Only the CPU's driver and those among `libraries` are enabled, unless `drivers` names others.
+    """
+    Path(cache).mkdir(parents=True, exist_ok=True)
+    folders = [str(name if isinstance(name, Path) else folder(name)) for name in libraries]
+    kept = {name: value for name, value in os.environ.items() if name not in _VARIABLES}
+    return kept | {
+        "LD_LIBRARY_PATH": ":".join(folders + [path for path in [os.environ.get("LD_LIBRARY_PATH")] if path]),
+        "MUSTER_CACHE_DIR": str(cache),
+        "MUSTER_DRIVERS": drivers or ",".join(["cpu", *(name for name in ("cuda", "hip") if name in libraries)]),
+        "STAND_IN_CACHE_DIR": os.environ.get("STAND_IN_CACHE_DIR", str(folder("cuda").parent / "cache")),
+        "STAND_IN_LOG": str(Path(cache) / "stand-ins.log"),
+        "STAND_IN_DEVICES": "".join(",".join(f"{key}={value}" for key, value in card.items()) + ";" for card in cards),
+        **{name: str(value) for name, value in variables.items()},
+    }
+
+
+def counts(env):
+    """The counts of all processes that have run in this environment, summed."""
+    log = Path(env["STAND_IN_LOG"])
+    total = Counter()
+    for line in log.read_text().splitlines() if log.exists() else []:
+        name, count = line.split()
+        total[name] += int(count)
+    return total

@@ -1,0 +1,1 @@
+// For libraries that only have to be found.

@@ -1,0 +1,246 @@
+#include <algorithm>
+#include <atomic>
+
+#include "stand_ins/cuda/for_libraries.hpp"
+
+namespace stand_in {
+namespace {
+
+std::atomic<Observer*> observer = nullptr;
+std::atomic<std::uint32_t> last_correlation = 0;
+thread_local std::uint32_t correlation = 0;
+
+struct KernelParameters {
+    Function* function;
+    unsigned grid[3], group[3], shared_bytes;
+    void** arguments;
+    void** extra;
+    void* kernel;
+    Card* context;
+};
+
+struct HostParameters {
+    void (*function)(void*);
+    void* argument;
+};
+
+template <class T>
+std::shared_ptr<T> new_graph() {
+    auto graph = std::make_shared<T>();
+    graph->id = static_cast<std::uint32_t>(++counter("graph_ids"));
+    return graph;
+}
+
+Graph& graph_of(Graph* graph) {
+    for (const auto& [handle, object] : objects()) {
+        const bool is_stream = std::strcmp(object.kind, "streams") == 0;
+        if (handle == graph || (is_stream && static_cast<const Stream*>(handle)->capture.graph.get() == graph))
+            return *graph;
+    }
+    throw Failure{invalid_value};
+}
+
+Work work_of(const KernelParameters& p) {
+    return kernel_work({p.function,
+                        {p.grid[0], p.grid[1], p.grid[2]},
+                        {p.group[0], p.group[1], p.group[2]},
+                        p.shared_bytes,
+                        p.arguments});
+}
+
+void give_nodes(const std::vector<Node*>& all, Node** nodes, size_t* count) {
+    if (nodes != nullptr) std::copy_n(all.begin(), std::min(*count, all.size()), nodes);
+    *count = nodes != nullptr ? std::min(*count, all.size()) : all.size();
+}
+
+void begin_capture(Stream* handle, int mode) {
+    Stream& stream = stream_of(handle);
+    need(!stream.capture.graph, illegal_state);
+    stream.capture = {new_graph<Graph>(), {}, mode, std::this_thread::get_id()};
+}
+
+void end_capture(Stream* handle, Graph** graph) {
+    Stream& stream = stream_of(handle);
+    need(stream.capture.graph != nullptr, illegal_state);
+    need(stream.capture.mode == 2 || stream.capture.thread == std::this_thread::get_id(), capture_wrong_thread);
+    const Stream::Capture capture = std::move(stream.capture);
+    stream.capture = {};
+    *graph = nullptr;
+    need(!capture.is_invalidated, capture_invalidated);
+    *graph = adopt("graphs", stream.card, capture.graph);
+}
+
+void capture_info(Stream* handle, int* status, std::uint64_t* id, Graph** graph, Node* const** tails, size_t* count) {
+    const Stream::Capture& capture = stream_of(handle).capture;
+    *status = !capture.graph ? 0 : capture.is_invalidated ? 2 : 1;
+    if (*status != 1) return;
+    if (id != nullptr) *id = capture.graph->id;
+    if (graph != nullptr) *graph = capture.graph.get();
+    if (tails != nullptr) *tails = capture.tails.data();
+    if (count != nullptr) *count = capture.tails.size();
+}
+
+void set_capture_dependencies(Stream* handle, Node** nodes, size_t count, unsigned replaces) {
+    Stream::Capture& capture = stream_of(handle).capture;
+    need(capture.graph != nullptr, illegal_state);
+    if (replaces != 0) capture.tails.clear();
+    for (size_t i = 0; i < count; ++i) {
+        need(nodes[i]->graph == capture.graph.get() && std::ranges::count(capture.tails, nodes[i]) == 0, invalid_value);
+        capture.tails.push_back(nodes[i]);
+    }
+}
+
+void create_graph(Graph** graph, unsigned) { *graph = adopt("graphs", &current(), new_graph<Graph>()); }
+
+void destroy_graph(Graph* graph) {
+    object_of(graph, "graphs");
+    objects().erase(graph);
+}
+
+void add_empty_node(Node** node, Graph* graph, Node** dependencies, size_t count) {
+    *node = graph_of(graph).add({}, {dependencies, dependencies + count});
+}
+
+void add_kernel_node(Node** node, Graph* graph, Node** dependencies, size_t count, const KernelParameters* parameters) {
+    *node = graph_of(graph).add(work_of(*parameters), {dependencies, dependencies + count});
+}
+
+void add_host_node(Node** node, Graph* graph, Node** dependencies, size_t count, const HostParameters* parameters) {
+    const auto [function, argument] = *parameters;
+    const auto run = [host = *parameters] { host.function(host.argument); };
+    *node = graph_of(graph).add({.type = Work::host, .run = run, .host_function = function, .host_argument = argument},
+                                {dependencies, dependencies + count});
+}
+
+void add_event_node(Node** node, Graph* graph, Node** dependencies, size_t count, Event* event) {
+    *node = graph_of(graph).add({.type = Work::event_record, .event = event}, {dependencies, dependencies + count});
+}
+
+void graph_nodes(Graph* graph, Node** nodes, size_t* count) {
+    std::vector<Node*> all;
+    for (Node& node : graph_of(graph).nodes) all.push_back(&node);
+    std::ranges::reverse(all);  // no order is promised
+    give_nodes(all, nodes, count);
+}
+
+void node_dependencies(Node* node, Node** nodes, size_t* count) { give_nodes(node->dependencies, nodes, count); }
+
+void node_dependencies_with_data(Node* node, Node** nodes, std::uint64_t* edges, size_t* count) {
+    node_dependencies(node, nodes, count);
+    if (edges != nullptr) std::fill_n(edges, *count, 0);
+}
+
+void node_type(Node* node, int* type) { *type = node->work.type; }
+
+void kernel_parameters(Node* node, KernelParameters* parameters) {
+    need(node->work.type == Work::kernel, invalid_value);
+    *parameters = {node->work.function};
+}
+
+void host_parameters(Node* node, HostParameters* parameters) {
+    need(node->work.type == Work::host, invalid_value);
+    *parameters = {node->work.host_function, node->work.host_argument};
+}
+
+void node_event(Node* node, Event** event) {
+    need(node->work.type == Work::event_record, invalid_value);
+    *event = node->work.event;
+}
+
+void instantiate(Executable** handle, Graph* graph, unsigned long long) {
+    object_of(graph, "graphs");
+    Observer* const watching = observer;
+    const auto executable = new_graph<Executable>();
+    for (const Node& original : graph->nodes) {
+        std::vector<Node*> dependencies;
+        for (const Node* each : original.dependencies)
+            dependencies.push_back(&executable->nodes[each->id & UINT32_MAX]);
+        Node& clone = *executable->add(original.work, dependencies);
+        executable->originals.push_back(&original);
+        if (watching != nullptr && watching->renumbers_clones) clone.id += 1000;
+        if (watching != nullptr) watching->cloned(original, clone);
+    }
+    executable->original = shared(graph, "graphs");
+    *handle = adopt("executables", &current(), executable);
+}
+
+void destroy_executable(Executable* executable) {
+    object_of(executable, "executables");
+    objects().erase(executable);
+}
+
+void set_kernel_parameters(Executable* executable, Node* original, const KernelParameters* parameters) {
+    object_of(executable, "executables");
+    need(!executable->original.expired(), invalid_value);
+    const auto found = std::ranges::find(executable->originals, original);
+    need(found != executable->originals.end() && original->work.type == Work::kernel, invalid_value);
+    executable->nodes[found - executable->originals.begin()].work = work_of(*parameters);
+}
+
+/// The last node goes as early as its dependencies let it, then the one before, so that a missing edge shows.
+void add_in_perverse_order(const Node& node, std::vector<const Node*>& order) {
+    if (std::ranges::find(order, &node) != order.end()) return;
+    for (auto each = node.dependencies.rbegin(); each != node.dependencies.rend(); ++each)
+        add_in_perverse_order(**each, order);
+    order.push_back(&node);
+}
+
+void launch(Executable* executable, Stream* handle) {
+    Stream& stream = stream_of(handle);
+    need(object_of(executable, "executables").card == stream.card, invalid_value);
+    std::vector<const Node*> order;
+    for (auto node = executable->nodes.rbegin(); node != executable->nodes.rend(); ++node)
+        add_in_perverse_order(*node, order);
+    for (const Node* each : order) {
+        enqueue_task(stream, [node = *each, &stream, id = correlation] {
+            const auto start = Clock::now();
+            node.work.run();
+            if (Observer* const watching = observer) watching->ran(node, stream, id, start);
+        });
+    }
+}
+
+/// Tells the observer of a call. Its parameters are given as the struct that CUPTI has for them.
+template <const char* Name, auto Function, class... Parameters>
+int observed(Parameters... arguments) {
+    const std::uint64_t words[] = {(std::uint64_t)arguments...};
+    Observer* const watching = observer;
+    Observer::Call call{Name, words, correlation = ++last_correlation, current_card};
+    if (watching != nullptr) watching->called(call, false);
+    call.result = serve(Name, [&] { Function(arguments...); });
+    if (watching != nullptr) watching->called(call, true);
+    return call.result;
+}
+
+constexpr char instantiating[] = "cuGraphInstantiateWithFlags";
+constexpr char launching[] = "cuGraphLaunch";
+constexpr char destroying[] = "cuGraphExecDestroy";
+
+}  // namespace
+
+void standInObserve(Observer* next) { observer = next; }
+
+STAND_IN_EXPORT(cuGraphInstantiateWithFlags,
+                &observed<instantiating, instantiate, Executable**, Graph*, unsigned long long>);
+STAND_IN_EXPORT(cuGraphLaunch, &observed<launching, launch, Executable*, Stream*>);
+STAND_IN_EXPORT(cuGraphExecDestroy, &observed<destroying, destroy_executable, Executable*>);
+STAND_IN_CALL(cuStreamBeginCapture_v2, begin_capture);
+STAND_IN_CALL(cuStreamEndCapture, end_capture);
+STAND_IN_CALL(cuStreamGetCaptureInfo_v2, capture_info);
+STAND_IN_CALL(cuStreamUpdateCaptureDependencies, set_capture_dependencies);
+STAND_IN_CALL(cuGraphCreate, create_graph);
+STAND_IN_CALL(cuGraphDestroy, destroy_graph);
+STAND_IN_CALL(cuGraphAddEmptyNode, add_empty_node);
+STAND_IN_CALL(cuGraphAddKernelNode_v2, add_kernel_node);
+STAND_IN_CALL(cuGraphAddHostNode, add_host_node);
+STAND_IN_CALL(cuGraphAddEventRecordNode, add_event_node);
+STAND_IN_CALL(cuGraphGetNodes, graph_nodes);
+STAND_IN_CALL(cuGraphNodeGetDependencies, node_dependencies);
+STAND_IN_CALL(cuGraphNodeGetDependencies_v2, node_dependencies_with_data);
+STAND_IN_CALL(cuGraphNodeGetType, node_type);
+STAND_IN_CALL(cuGraphKernelNodeGetParams_v2, kernel_parameters);
+STAND_IN_CALL(cuGraphHostNodeGetParams, host_parameters);
+STAND_IN_CALL(cuGraphEventRecordNodeGetEvent, node_event);
+STAND_IN_CALL(cuGraphExecKernelNodeSetParams_v2, set_kernel_parameters);
+
+}  // namespace stand_in
