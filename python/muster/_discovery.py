@@ -1,1 +1,15 @@
-__all__: list[str] = []
+"""What the drivers found, and why a GPU is not used."""
+
+from typing import Any
+
+from ._core import Allocation, cpu_only_reason, doctor_json, gpu_count, isolate_probes, monitor
+
+__all__ = ["Allocation", "cpu_only_reason", "doctor", "gpu_count", "isolate_probes", "monitor"]
+
+
+def doctor() -> dict[str, Any]:
+    """What `muster doctor --json` prints, for this process: it sees the libraries that other packages have loaded."""
+    import json
+
+    report: dict[str, Any] = json.loads(doctor_json())
+    return report

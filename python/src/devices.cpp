@@ -2,6 +2,7 @@
 
 #include "bindings.hpp"
 #include "convert.hpp"
+#include "device_state.hpp"
 #include "muster/cpu.hpp"
 #include "muster/error.hpp"
 #include "unlocked.hpp"
@@ -26,8 +27,9 @@ nb::list all_devices() {
 }  // namespace
 
 void bind_devices(nb::module_& module) {
-    nb::class_<Device>(module, "Device", "A handle to a device. It compares equal to its key.")
-        .def(
+    nb::class_<Device> type(module, "Device", "A handle to a device. It compares equal to its key.");
+    bind_device_state(module, type);
+    type.def(
             "__init__", [](Device* self, nb::handle key) { new (self) Device(as_device(key)); }, "key"_a)
         .def_prop_ro("key", key_of)
         .def_prop_ro("name", [](const Device& self) { return printable(self.name()); })

@@ -1,27 +1,16 @@
 #include "base/host.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <thread>
 
+#include "base/affinity.hpp"
 #include "base/cgroups.hpp"
 #include "base/host_memory.hpp"
 #include "base/system_files.hpp"
 #include "base/system_lists.hpp"
 
 namespace muster {
-namespace {
-
-int cores_in_affinity_mask() {
-    std::array<cpu_set_t, 8> mask{};  // room for the kernel's limit of 8192 processors
-    if (::sched_getaffinity(0, sizeof mask, mask.data()) == 0) return CPU_COUNT_S(sizeof mask, mask.data());
-    return static_cast<int>(std::thread::hardware_concurrency());
-}
-
-}  // namespace
 
 std::optional<double> cgroup_cpu_quota(const std::string& root) {
     const auto quota = tightest_cpu_quota(root);
@@ -29,7 +18,9 @@ std::optional<double> cgroup_cpu_quota(const std::string& root) {
 }
 
 int usable_cores(const std::string& root) {
-    const int in_mask = std::max(cores_in_affinity_mask(), 1);
+    const std::vector<int> mask = process_cores();
+    const int in_mask =
+        static_cast<int>(mask.empty() ? std::max(std::thread::hardware_concurrency(), 1U) : mask.size());
     // Linux keeps the mask within the cpuset, but sandboxes that imitate it need not.
     const double cores = std::min(in_mask, cpuset_size(root).value_or(in_mask));
     return static_cast<int>(std::min(cores, std::ceil(cgroup_cpu_quota(root).value_or(cores))));

@@ -1,18 +1,10 @@
 #include "muster/c/devices.h"
 #include "capi/boundary.hpp"
+#include "capi/figures.hpp"
 #include "muster/version.hpp"
 
 using namespace muster;
 using namespace muster::capi;
-
-namespace {
-
-template <class T>
-int64_t or_unknown(const std::optional<T>& figure) {
-    return figure ? static_cast<int64_t>(*figure) : -1;
-}
-
-}  // namespace
 
 // The view is of a literal, and so is terminated.
 const char* muster_version() { return version().data(); }

@@ -1,7 +1,5 @@
 #include "runtime/auto_selection.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "base/gpu_cards.hpp"
 #include "runtime/health.hpp"
@@ -37,11 +35,7 @@ void add_devices(const Registry& registry, Probe& probe, Selection& selection) {
 std::optional<GpuCard> idle_card(std::string_view driver, const std::vector<GpuCard>& cards,
                                  const std::vector<Device*>& used) {
     for (const GpuCard& card : cards) {
-        const auto serves_it = [&](const Device* device) {
-            const hal::DeviceInfo& info = device->info();
-            return info.pci_address ? info.pci_address == card.pci_address : info.pci_vendor == card.pci_vendor;
-        };
-        if (card.pci_vendor == vendor_of(driver) && std::ranges::none_of(used, serves_it)) return card;
+        if (card.pci_vendor == vendor_of(driver) && devices_of(card, used).empty()) return card;
     }
     return std::nullopt;
 }
@@ -76,8 +70,9 @@ Selection choose_automatically(const Registry& registry) {
             unusable.emplace_back(probe->name(), std::move(outline));
             continue;
         }
+        // Drivers log these themselves, so they need not be told again.
         for (const std::string& warning : outline.diagnosis.warnings) {
-            selection.notes.push_back(fmt::format("{}: {}", probe->name(), warning));
+            selection.remarks.push_back(fmt::format("{}: {}", probe->name(), warning));
         }
         for (const std::string& key : outline.host_processors) {
             selection.remarks.push_back(fmt::format("{} is not used: it is the CPU's own cores", key));

@@ -176,16 +176,13 @@ hal::Readings Device::read_sensors() { return state_->sensors->read(); }
 std::optional<hal::FreeMemory> Device::free_memory() {
     if (is_host()) return cpu::free_memory_of(HostMemory(state_->root));
     health().check_reachable();
-    std::optional<hal::FreeMemory> memory = is_open() ? backend().free_memory() : std::nullopt;
-    if (!memory) memory = read_sensors().memory;
-    if (!info_.is_host_processor && info_.integrated != true) return memory;
+    const auto own = is_open() ? backend().free_memory() : std::nullopt;
+    if (!info_.is_host_processor && info_.integrated != true) return own ? own : read_sensors().memory;
 
     // The sensors of an integrated card describe only the part that is set aside for it, if anything.
     const auto host = cpu::free_memory_of(HostMemory(state_->root));
-    if (!host) return memory;
-    const std::uint64_t total = info_.memory_bytes.value_or(host->total_bytes);
-    const bool is_comparable = memory && is_open() && memory->total_bytes == total;
-    return hal::FreeMemory{std::min(is_comparable ? memory->free_bytes : total, host->free_bytes), total};
+    if (!own || !host) return own ? own : host;
+    return hal::FreeMemory{std::min(own->free_bytes, host->free_bytes), std::min(own->total_bytes, host->total_bytes)};
 }
 
 }  // namespace muster::runtime

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/gpu_cards.hpp"
 #include "runtime/probe.hpp"
 
 namespace muster::runtime {
@@ -46,6 +45,43 @@ std::optional<std::string_view> visibility_mask(std::string_view driver) {
 Device* twin_among(const Device& device, std::span<Device* const> others) {
     const auto found = std::ranges::find_if(others, [&](const Device* other) { return is_same_card(device, *other); });
     return found != others.end() ? *found : nullptr;
+}
+
+std::vector<Device*> devices_of(const GpuCard& card, std::span<Device* const> devices) {
+    std::vector<Device*> found;
+    for (Device* device : devices) {
+        const hal::DeviceInfo& info = device->info();
+        if (info.pci_address ? info.pci_address == card.pci_address : info.pci_vendor == card.pci_vendor) {
+            found.push_back(device);
+        }
+    }
+    return found;
+}
+
+std::vector<Device*> devices_sparing(const Registry& registry, std::span<const GpuCard> cards) {
+    std::vector<Probe*> harmless;
+    for (const auto& probe : registry.probes()) {
+        const auto vendor = vendor_of(probe->name());
+        const auto would_wake = [&](const GpuCard& card) {
+            return card.pci_vendor == vendor.value_or(card.pci_vendor) &&
+                   is_suspended(registry.options().root, card.pci_address);
+        };
+        if (probe->is_host() || probe->is_done() || std::ranges::none_of(cards, would_wake)) {
+            harmless.push_back(probe.get());
+        }
+    }
+    return visible_devices(registry, harmless);
+}
+
+std::vector<Device*> visible_devices(const Registry& registry, std::span<Probe* const> probes) {
+    for (Probe* probe : probes) probe->rehearse();
+    std::vector<Device*> visible;
+    for (Probe* probe : probes) {
+        for (const auto& device : probe->devices()) {
+            if (!reason_hidden(registry, *device)) visible.push_back(device.get());
+        }
+    }
+    return visible;
 }
 
 std::optional<std::string> reason_hidden(const Registry& registry, const Device& device) {

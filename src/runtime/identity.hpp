@@ -1,12 +1,14 @@
 #pragma once
 
-// Which devices of different drivers are one card.
+// How devices relate to cards: which are one card, which the user has hidden, and which must be left asleep.
 
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "base/gpu_cards.hpp"
 #include "runtime/registry.hpp"
 
 namespace muster::runtime {
@@ -20,7 +22,16 @@ std::optional<std::string_view> visibility_mask(std::string_view driver);
 /// The first of `others` that is the same card.
 Device* twin_among(const Device& device, std::span<Device* const> others);
 
+/// Those of `devices` that are this card. One that has no address is taken to be any card of its maker.
+std::vector<Device*> devices_of(const GpuCard& card, std::span<Device* const> devices);
+
+/// The registry's devices, less those of drivers that are not loaded yet and could wake one of `cards` by loading.
+std::vector<Device*> devices_sparing(const Registry& registry, std::span<const GpuCard> cards);
+
 /// Why a device is not to be used although its driver lists it: the user has hidden its card from the maker's own API.
 std::optional<std::string> reason_hidden(const Registry& registry, const Device& device);
+
+/// The devices of these drivers that are not hidden.
+std::vector<Device*> visible_devices(const Registry& registry, std::span<Probe* const> probes);
 
 }  // namespace muster::runtime

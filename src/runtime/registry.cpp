@@ -73,14 +73,10 @@ Registry::Registry(std::vector<std::unique_ptr<hal::Driver>> drivers, RegistryOp
 Registry::~Registry() = default;
 
 std::vector<Device*> Registry::devices() const {
-    for (const auto& probe : probes_) probe->rehearse();
-    std::vector<Device*> all;
-    for (const auto& probe : probes_) {
-        for (const auto& device : probe->devices()) {
-            if (!reason_hidden(*this, *device)) all.push_back(device.get());
-        }
-    }
-    return all;
+    std::vector<Probe*> all;
+    all.reserve(probes_.size());
+    for (const auto& probe : probes_) all.push_back(probe.get());
+    return visible_devices(*this, all);
 }
 
 std::vector<Device*> Registry::open_devices() const {
@@ -145,6 +141,8 @@ Registry& registry() {
     static Registry* const instance = [] {
         std::vector<std::unique_ptr<hal::Driver>> drivers;
         drivers.push_back(cpu::make_driver());
+        drivers.push_back(cuda_like::make_cuda_driver());
+        drivers.push_back(cuda_like::make_hip_driver());
         drivers.push_back(opencl::make_driver());
         const char* enabled = std::getenv("MUSTER_DRIVERS");
         return new Registry(std::move(drivers), {.enabled = enabled != nullptr ? enabled : ""});

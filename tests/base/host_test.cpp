@@ -1,10 +1,8 @@
 #include "base/host.hpp"
 
 #include <gtest/gtest.h>
-#include <sched.h>
 
-#include <thread>
-
+#include "base/affinity.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace muster {
@@ -50,12 +48,11 @@ TEST_F(Host, ReadsAVersionOneQuotaInsideAContainer) {
 }
 
 TEST_F(Host, CoresFollowTheAffinityMask) {
-    std::thread([&] {
-        cpu_set_t one{};
-        CPU_SET(::sched_getcpu(), &one);
-        ASSERT_EQ(::sched_setaffinity(0, sizeof one, &one), 0);
-        EXPECT_EQ(usable_cores(root), 1);
-    }).join();
+    const std::vector<int> all = process_cores();
+    ASSERT_TRUE(run_this_thread_on(std::span(all).first(1)));
+    EXPECT_EQ(usable_cores(root), 1);
+    ASSERT_TRUE(run_this_thread_on(all));
+    EXPECT_EQ(usable_cores(root), std::ssize(all));
 }
 
 TEST_F(Host, MemoryIsCappedByTheCgroup) {

@@ -1,0 +1,148 @@
+#include <nlohmann/json.hpp>
+
+#include "api/access.hpp"
+#include "base/gpu_cards.hpp"
+#include "base/host.hpp"
+#include "drivers/cuda_like/drivers.hpp"
+#include "muster/discovery.hpp"
+#include "runtime/auto_selection.hpp"
+#include "runtime/identity.hpp"
+#include "runtime/probe.hpp"
+
+namespace muster {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+const char* name_of(hal::Problem problem) {
+    using enum hal::Problem;
+    switch (problem) {
+        case none: return "";
+        case library_missing: return "library_missing";
+        case link_only_stub: return "link_only_stub";
+        case version_mismatch: return "version_mismatch";
+        case compiler_missing: return "compiler_missing";
+        case library_conflict: return "library_conflict";
+        case driver_error: return "driver_error";
+        case no_devices: return "no_devices";
+        case disabled: return "disabled";
+        case crashed: return "crashed";
+        case timed_out: return "timed_out";
+        case forked: return "forked";
+    }
+    return "driver_error";
+}
+
+std::vector<Device> handles(const std::vector<runtime::Device*>& states) {
+    std::vector<Device> all;
+    all.reserve(states.size());
+    for (runtime::Device* state : states) all.push_back(Access::handle(*state));
+    return all;
+}
+
+DriverReport examine(const runtime::Registry& registry, runtime::Probe& probe) {
+    const hal::Diagnosis diagnosis = probe.diagnose();
+    DriverReport report{.name = std::string(probe.name()),
+                        .usable = diagnosis.problem == hal::Problem::none,
+                        .problem = name_of(diagnosis.problem),
+                        .reason = diagnosis.reason,
+                        .advice = diagnosis.advice,
+                        .version = diagnosis.version,
+                        .warnings = diagnosis.warnings};
+    for (const auto& device : probe.devices()) {
+        if (const auto reason = runtime::reason_hidden(registry, *device)) {
+            report.warnings.push_back(fmt::format("{} is left out: {}", device->info().key, *reason));
+        } else {
+            report.devices.push_back(Access::handle(*device));
+        }
+    }
+    for (const hal::LibrarySearch& search : diagnosis.libraries) {
+        report.libraries.push_back({search.family, search.path, search.version, search.tried, search.shadowed});
+    }
+    return report;
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json keys_of(const std::vector<Device>& devices) {
+    Json keys = Json::array();
+    for (const Device& device : devices) keys.push_back(device.key());
+    return keys;
+}
+
+Json json_of(const DriverReport& driver) {
+    Json loaded = Json::array();
+    Json searches = Json::array();
+    for (const LibraryReport& library : driver.libraries) {
+        if (!library.path.empty()) loaded.push_back(library.path);
+        searches.push_back({{"family", library.family},
+                            {"path", text_or_null(library.path)},
+                            {"version", text_or_null(library.version)},
+                            {"tried", library.tried},
+                            {"shadowed", library.shadowed}});
+    }
+    return {{"name", driver.name},
+            {"usable", driver.usable},
+            {"problem", text_or_null(driver.problem)},
+            {"reason", text_or_null(driver.reason)},
+            {"advice", text_or_null(driver.advice)},
+            {"version", text_or_null(driver.version)},
+            {"devices", keys_of(driver.devices)},
+            {"libraries", loaded},
+            {"searches", searches},
+            {"warnings", driver.warnings}};
+}
+
+}  // namespace
+
+DoctorReport doctor() {
+    const runtime::Registry& registry = runtime::registry();
+    registry.devices();  // every driver's libraries must be loaded before any looks for conflicts
+
+    DoctorReport report;
+    for (const auto& probe : registry.probes()) report.drivers.push_back(examine(registry, *probe));
+
+    cuda_like::LibraryScan scan = cuda_like::scan_loaded_libraries();
+    for (const hal::Conflict& conflict : scan.conflicts) {
+        report.conflicts.push_back({conflict.family, conflict.paths, conflict.advice});
+    }
+    report.warnings = std::move(scan.warnings);
+
+    const std::vector<runtime::Device*> usable = registry.devices();
+    for (const GpuCard& card : gpu_cards(registry.options().root)) {
+        report.cards.push_back({card.pci_address, std::string(card.vendor), card.kernel_driver,
+                                handles(runtime::devices_of(card, usable))});
+    }
+    report.auto_devices = handles(runtime::choose_automatically(registry).devices);
+
+    const Device host = Access::handle(runtime::host_device());
+    report.cores = host.compute_units().value_or(1);
+    report.cpu_quota = cgroup_cpu_quota(registry.options().root);
+    report.memory = host.memory_usage();
+    return report;
+}
+
+std::string to_json(const DoctorReport& report) {
+    Json drivers = Json::array();
+    for (const DriverReport& driver : report.drivers) drivers.push_back(json_of(driver));
+    Json conflicts = Json::array();
+    for (const ConflictReport& conflict : report.conflicts) {
+        conflicts.push_back({{"family", conflict.family}, {"paths", conflict.paths}, {"advice", conflict.advice}});
+    }
+    Json cards = Json::array();
+    for (const CardReport& card : report.cards) {
+        cards.push_back({{"pci_address", card.pci_address},
+                         {"vendor", card.vendor},
+                         {"kernel_driver", text_or_null(card.kernel_driver)},
+                         {"devices", keys_of(card.devices)}});
+    }
+    const Json host{{"cores", report.cores},
+                    {"cpu_quota", report.cpu_quota ? Json(*report.cpu_quota) : Json()},
+                    {"memory_bytes", report.memory ? Json(report.memory->total_bytes) : Json()},
+                    {"free_bytes", report.memory ? Json(report.memory->free_bytes) : Json()}};
+    const Json all{{"drivers", drivers}, {"conflicts", conflicts}, {"warnings", report.warnings},
+                   {"cards", cards},     {"host", host},           {"auto", keys_of(report.auto_devices)}};
+    return all.dump(2, ' ', false, Json::error_handler_t::replace);  // a path need not be UTF-8
+}
+
+}  // namespace muster
