@@ -4,8 +4,22 @@
 
 #include "base/small_buffer.hpp"
 #include "graph/faults.hpp"
+#include "graph/instance.hpp"
+#include "graph/labels.hpp"
+#include "graph/timed_launch.hpp"
+#include "trace/span.hpp"
 
 namespace muster::graph {
+namespace {
+
+void submit_traced(const Program& program, hal::Queue& queue, std::span<const hal::Address> slots) {
+    if (program.commands.empty()) return;
+    const trace::Label label = label_of(program, {0, std::ssize(program.commands)});
+    TimedLaunch(*program.device, queue, label.name, std::make_shared<const trace::Legend>(trace::Legend{{}, {label}}))
+        .submit(program.commands, 0, slots);
+}
+
+}  // namespace
 
 std::vector<const StridedTensor*> pointers_to(std::span<const StridedTensor> tensors) {
     std::vector<const StridedTensor*> pointers;
@@ -42,10 +56,18 @@ std::vector<StridedTensor> Program::replay(Inputs inputs, const StridedTensor* d
     std::optional<Faults> faults;
     if (!fallible_commands.empty()) slots.push_back(faults.emplace(*this, *queue).address());
 
-    queue->submit(commands, slots.view());
+    if (instance) {
+        instance->launch(*this, *queue, slots.view());
+    } else if (trace::is_on()) {
+        submit_traced(*this, *queue, slots.view());
+    } else {
+        queue->submit(commands, slots.view());
+    }
     if (faults) faults->check();
     return results;
 }
+
+void Program::instantiate() { instance = std::make_shared<Instance>(*this); }
 
 hal::Binding bind(int slot, DType dtype, const Layout& layout, bool writes) {
     const auto element = static_cast<int64_t>(size_of(dtype));
@@ -60,7 +82,10 @@ void run_now(const char* name, std::shared_ptr<const hal::Kernel> kernel, const 
         std::move(kernel),
         {bind(0, source.dtype, source.layout, false), bind(1, destination.dtype, destination.layout, true)}};
     const std::array slots{hal::Address{source.storage->buffer()}, hal::Address{destination.storage->buffer()}};
-    destination.device().queue().submit({&command, 1}, slots);
+    hal::Queue& queue = destination.device().queue();
+    if (!trace::is_on()) return queue.submit({&command, 1}, slots);
+    const Program::Signature signature{{{source.dtype, source.shape()}}, {destination.dtype, destination.shape()}};
+    submit_traced({.device = &destination.device(), .commands = {command}, .signatures = {signature}}, queue, slots);
 }
 
 }  // namespace muster::graph

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "graph/constant.hpp"
 
 namespace muster::graph {
+
+class Instance;
 
 /// An absent input is null.
 using Inputs = std::span<const StridedTensor* const>;
@@ -33,6 +36,9 @@ struct Program {
     std::vector<StridedTensor> replay(Inputs inputs, const StridedTensor* destination = nullptr,
                                       hal::Queue* queue = nullptr) const;
 
+    /// Makes the finished program a graph: it is in the recorder while it lives, and may be baked by its driver.
+    void instantiate();
+
     runtime::Device* device = nullptr;
     std::string_view name;  ///< the op, for an eager call
     std::vector<hal::Command> commands;
@@ -46,10 +52,16 @@ struct Program {
     /// The command that each fault record is for. Where there are any, replay waits for its work to end.
     std::vector<int> fallible_commands;
 
+    /// The commands, in order, whose effects their bindings do not tell: host steps, and writes to inputs.
+    std::vector<int> barriers;
+
     double flops = 0;
 
     /// What the residents were made of. Holding these is what lets later plans recognise and share them.
     std::vector<std::shared_ptr<Constant::Data>> constants;
+
+    /// Null for an eager call. It is last, because it must not outlive the commands.
+    std::shared_ptr<Instance> instance;
 };
 
 hal::Binding bind(int slot, DType dtype, const Layout& layout, bool writes);

@@ -89,6 +89,13 @@ Frontier leave(Graph& graph, const Source& source, size_t next_step, const Value
 
 Segment plan_segment(const Source& source, const Frontier& start, Inputs tensors, ConstantPool& constants,
                      runtime::Device& device, const op::PlanOptions& options) {
+    Segment segment = plan_part(source, start, tensors, constants, device, options);
+    segment.program.instantiate();
+    return segment;
+}
+
+Segment plan_part(const Source& source, const Frontier& start, Inputs tensors, ConstantPool& constants,
+                  runtime::Device& device, const op::PlanOptions& options) {
     static std::atomic<std::uint64_t> last_id = 0;
     Segment segment{.id = ++last_id, .is_last = true};
     Graph graph(constants);

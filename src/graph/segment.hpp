@@ -37,4 +37,8 @@ struct Segment {
 Segment plan_segment(const Source& source, const Frontier& start, Inputs tensors, ConstantPool& constants,
                      runtime::Device& device, const op::PlanOptions& options);
 
+/// The same, for a program that is to be part of another: it is not instantiated.
+Segment plan_part(const Source& source, const Frontier& start, Inputs tensors, ConstantPool& constants,
+                  runtime::Device& device, const op::PlanOptions& options);
+
 }  // namespace muster::graph

@@ -63,6 +63,7 @@ struct Recording {
 
     size_t capacity = 0;
     std::int64_t begin = 0;
+    std::uint64_t first_correlation = 0;  ///< of Muster's launches since then
     std::vector<HostSpan> host_spans;
     std::vector<CollectedSpan> device_spans;
     std::vector<Sample> samples;
@@ -70,6 +71,9 @@ struct Recording {
     std::vector<std::string> notes;
     std::uint64_t dropped = 0;
 };
+
+/// For a launch of Muster's.
+std::uint64_t new_correlation();
 
 /// Ends a span of the calling thread now.
 void add_host_span(HostSpan span) noexcept;

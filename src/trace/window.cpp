@@ -1,6 +1,7 @@
 #include "trace/window.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <new>
@@ -14,6 +15,8 @@ namespace muster::trace {
 namespace {
 
 constexpr size_t most_notes = 64;
+
+std::atomic<std::uint64_t> next_correlation = first_own_correlation;
 
 struct Tracer {
     ForkSafeMutex control{LockRank::compiling};  // guards the next three
@@ -43,16 +46,18 @@ void add_to_each(const Add& add) noexcept {
     }
 }
 
-/// For what counts against a window's capacity. A span that began before a window is no part of it.
+/// Whether there is room for one more span or sample. If not, it is counted as dropped.
+bool admit(Recording& recording) {
+    if (recording.size() < recording.capacity) return true;
+    ++recording.dropped;
+    return false;
+}
+
+/// What began before a window is no part of it.
 template <class Add>
-void add_event(std::int64_t time, const Add& add) noexcept {
+void add_event(std::int64_t begin, const Add& add) noexcept {
     add_to_each([&](Recording& recording) {
-        if (time < recording.begin) return;
-        if (recording.size() < recording.capacity) {
-            add(recording);
-        } else {
-            ++recording.dropped;
-        }
+        if (begin >= recording.begin && admit(recording)) add(recording);
     });
 }
 
@@ -66,6 +71,8 @@ std::atomic<int> detail::open_windows = 0;
 
 std::int64_t now() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
+std::uint64_t new_correlation() { return next_correlation++; }
+
 void add_host_span(HostSpan span) noexcept {
     span.end = now();
     span.thread = this_thread_id();
@@ -76,11 +83,15 @@ void add_host_span(HostSpan span) noexcept {
 }
 
 void add_device_span(DeviceSpan span) noexcept {
-    const bool is_foreign = span.correlation < first_own_correlation;
-    const auto graph = is_foreign ? find_graph(graph_of(span.node)) : nullptr;
-    // A device's clock may be a little off, so Muster's own spans belong to the windows that have their launch.
-    add_event(is_foreign ? span.begin : now(),
-              [&](Recording& recording) { recording.device_spans.push_back({span, graph}); });
+    if (span.correlation < first_own_correlation) {
+        const auto graph = find_graph(graph_of(span.node));
+        return add_event(span.begin, [&](Recording& recording) { recording.device_spans.push_back({span, graph}); });
+    }
+    // A device's clock may be a little off, so Muster's own spans go where their launch does.
+    add_to_each([&](Recording& recording) {
+        if (span.correlation >= recording.first_correlation && admit(recording))
+            recording.device_spans.push_back({span});
+    });
 }
 
 void add_foreign_launch(std::string_view name, std::int64_t thread, std::int64_t begin, std::int64_t end,
@@ -119,7 +130,8 @@ void remove_collector(Collector& collector) noexcept {
     std::erase(tracer().collectors, &collector);
 }
 
-Window::Window(size_t capacity) : recording_{.capacity = capacity, .begin = now()} {
+Window::Window(size_t capacity)
+    : recording_{.capacity = capacity, .begin = now(), .first_correlation = next_correlation} {
     const std::scoped_lock lock(tracer().control);
     {
         const std::scoped_lock adding(tracer().adding);

@@ -1,0 +1,111 @@
+#include "graph/instance.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <new>
+#include <optional>
+#include <utility>
+
+#include "base/error.hpp"
+#include "graph/labels.hpp"
+#include "graph/timed_launch.hpp"
+#include "trace/recorder.hpp"
+#include "trace/span.hpp"
+
+namespace muster::graph {
+namespace {
+
+const HostStep* host_step_at(const Program& program, int64_t command) {
+    return dynamic_cast<const HostStep*>(program.commands[command].kernel.get());
+}
+
+GraphRecord record_of(const Program& program, std::span<const CommandGroup> groups) {
+    GraphRecord record{trace::new_graph_id()};
+    record.nodes.reserve(groups.size());
+    const auto id_of = [&](size_t position) { return node_id(record.id, static_cast<std::uint32_t>(position)); };
+    for (const CommandGroup& group : groups) {
+        GraphNode node{.id = id_of(record.nodes.size()), .name = title_of(program, group.commands.begin)};
+        for (const int other : group.predecessors) node.predecessors.push_back(id_of(other));
+        for (const int other : group.reuses_memory_of) node.reuses_memory_of.push_back(id_of(other));
+        if (const HostStep* step = host_step_at(program, group.commands.begin)) {
+            node.kind = step->kind;
+            node.name = step->name;
+            (step->kind == GraphNode::Kind::event_record ? node.event : node.function) = step->handle;
+        }
+        record.nodes.push_back(std::move(node));
+    }
+    return record;
+}
+
+std::span<const hal::Command> commands_in(const Program& program, Range range) {
+    return std::span(program.commands).subspan(range.begin, range.size());
+}
+
+}  // namespace
+
+Instance::Instance(const Program& program) : groups_(find_dependencies(program.commands, program.barriers)) {
+    for (const CommandGroup& group : groups_) {
+        const HostStep* step = host_step_at(program, group.commands.begin);
+        if (step != nullptr || stretches_.empty() || stretches_.back().step != nullptr) {
+            stretches_.push_back({group.commands, step});
+        }
+        stretches_.back().commands.end = group.commands.end;
+    }
+    record_ = trace::publish(record_of(program, groups_));
+    if (!record_) throw std::bad_alloc();  // it is well formed by construction
+}
+
+Instance::~Instance() { trace::retract(record_->id); }
+
+void Instance::launch(const Program& program, hal::Queue& queue, std::span<const hal::Address> slots) {
+    const bool is_traced = trace::is_on() && !stretches_.empty();
+    const bool is_native = prepare_native(program, queue, slots, is_traced);
+    std::optional<TimedLaunch> timed;
+    if (is_traced) timed.emplace(*program.device, queue, "replay", legend(program));
+
+    for (const Stretch& stretch : stretches_) {
+        const auto first = static_cast<std::uint32_t>(stretch.commands.begin);
+        hal::NativeGraph* native = is_native ? stretch.native.get() : nullptr;
+        if (stretch.step != nullptr) {
+            if (stretch.step->kind == GraphNode::Kind::host_function) queue.record()->wait();
+            timed ? timed->run(*stretch.step, first) : stretch.step->run(queue);
+        } else if (!timed) {
+            native != nullptr ? native->launch(slots) : queue.submit(commands_in(program, stretch.commands), slots);
+        } else if (native == nullptr || !native->launch_timed(slots, {timed->correlation(), first})) {
+            timed->submit(commands_in(program, stretch.commands), first, slots);
+        }
+    }
+}
+
+// Baking costs many launches' worth, and many plans run only once. A trace should show what later replays will do.
+bool Instance::prepare_native(const Program& program, hal::Queue& queue, std::span<const hal::Address> slots,
+                              bool is_traced) {
+    if (program.device->is_host() || &queue != &program.device->queue()) return false;
+    hal::NativeGraphs* baker = queue.native_graphs();
+    if (baker == nullptr) return false;
+    if (is_baked_) return true;
+    if (!was_launched_.exchange(true) && !is_traced) return false;
+
+    const std::scoped_lock lock(preparing_);
+    if (is_baked_) return true;
+    const trace::Span span("plan", "bake");
+    for (Stretch& stretch : stretches_) {
+        if (stretch.step != nullptr) continue;
+        stretch.native =
+            baker->bake(commands_in(program, stretch.commands), command_predecessors(groups_, stretch.commands), slots);
+    }
+    is_baked_ = true;
+    return true;
+}
+
+std::shared_ptr<const trace::Legend> Instance::legend(const Program& program) {
+    const std::scoped_lock lock(preparing_);
+    if (!legend_) {
+        trace::Legend made{record_};
+        for (const CommandGroup& group : groups_) made.labels.push_back(label_of(program, group.commands));
+        legend_ = std::make_shared<const trace::Legend>(std::move(made));
+    }
+    return legend_;
+}
+
+}  // namespace muster::graph

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/fork_safe_mutex.hpp"
+#include "graph/dependencies.hpp"
+#include "graph/host_step.hpp"
+#include "graph/program.hpp"
+#include "hal/native_graphs.hpp"
+#include "trace/recording.hpp"
+
+namespace muster::graph {
+
+/// What makes a program a graph: its record in the recorder, and its native form. Safe to call from any thread.
+class Instance {
+public:
+    explicit Instance(const Program& program);
+    Instance(const Instance&) = delete;
+    Instance& operator=(const Instance&) = delete;
+    ~Instance();
+
+    std::uint32_t id() const { return record_->id; }
+
+    /// `program` is the one that this was made of, wherever it has moved.
+    void launch(const Program& program, hal::Queue& queue, std::span<const hal::Address> slots);
+
+private:
+    /// One host step, or all the commands between two.
+    struct Stretch {
+        Range commands;
+        const HostStep* step = nullptr;
+        std::unique_ptr<hal::NativeGraph> native;
+    };
+
+    bool prepare_native(const Program& program, hal::Queue& queue, std::span<const hal::Address> slots, bool is_traced);
+    std::shared_ptr<const trace::Legend> legend(const Program& program);
+
+    std::vector<CommandGroup> groups_;
+    std::vector<Stretch> stretches_;
+    std::shared_ptr<const GraphRecord> record_;
+
+    std::atomic<bool> was_launched_ = false;
+    std::atomic<bool> is_baked_ = false;
+    ForkSafeMutex preparing_{LockRank::compiling};  // guards baking, and the legend
+    std::shared_ptr<const trace::Legend> legend_;
+};
+
+}  // namespace muster::graph

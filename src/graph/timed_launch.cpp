@@ -1,0 +1,171 @@
+#include "graph/timed_launch.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <exception>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "base/fork_safe_mutex.hpp"
+#include "base/thread_identity.hpp"
+#include "parallel/compute_pool.hpp"
+
+namespace muster::graph {
+namespace {
+
+/// Turns devices' events into spans on the host's clock.
+class EventTimer final : public trace::Collector {
+public:
+    /// An event whose time on the host's clock is known.
+    struct Anchor {
+        std::shared_ptr<hal::Event> event;
+        int64_t time = 0;
+    };
+
+    /// Consecutive commands, with an event before and after each.
+    struct Stretch {
+        trace::DeviceSpan first;
+        Anchor anchor;
+        std::vector<std::shared_ptr<hal::Event>> events;
+    };
+
+    /// Never destroyed, because threads may trace until the process ends.
+    static EventTimer& instance() {
+        static EventTimer* const timer = [] {
+            auto* made = new EventTimer;
+            trace::add_collector(*made);
+            return made;
+        }();
+        return *timer;
+    }
+
+    /// The first call for a device in a window waits for the queue.
+    Anchor anchor_of(const runtime::Device& device, hal::Queue& queue) {
+        {
+            const std::scoped_lock lock(mutex_);
+            if (const auto found = anchors_.find(&device); found != anchors_.end()) return found->second;
+        }
+        Anchor anchor{queue.record()};
+        anchor.event->wait();
+        anchor.time = trace::now();
+        const std::scoped_lock lock(mutex_);
+        return anchors_.try_emplace(&device, std::move(anchor)).first->second;
+    }
+
+    /// A device's compute queue is its stream 0, and other queues are numbered as they are met.
+    int64_t stream_of(runtime::Device& device, const hal::Queue& queue) {
+        if (&queue == &device.queue()) return 0;
+        const std::scoped_lock lock(mutex_);
+        return streams_.try_emplace(&queue, std::ssize(streams_) + 1).first->second;
+    }
+
+    void add(Stretch stretch) {
+        constexpr size_t most_pending = 4096;
+        const std::scoped_lock lock(mutex_);
+        pending_.push_back(std::move(stretch));
+        report(most_pending);
+    }
+
+    void flush() noexcept override {
+        const std::scoped_lock lock(mutex_);
+        report(0);
+    }
+
+    void stop() noexcept override {
+        const std::scoped_lock lock(mutex_);
+        anchors_.clear();
+        streams_.clear();
+    }
+
+private:
+    /// Reports the stretches that have ended, and waits for others until only so many are left.
+    void report(size_t most_left) noexcept {
+        for (; !pending_.empty(); pending_.pop_front()) {
+            const auto& [first, anchor, events] = pending_.front();
+            try {
+                if (pending_.size() <= most_left && !events.back()->is_reached()) return;
+                events.back()->wait();
+                // Durations come from neighbouring events, because some drivers lose digits over long stretches.
+                trace::DeviceSpan span = first;
+                span.end = anchor.time + events.front()->elapsed_since(*anchor.event).count();
+                for (size_t i = 1; i < events.size(); ++i, ++span.node) {
+                    span.begin = span.end;
+                    span.end += events[i]->elapsed_since(*events[i - 1]).count();
+                    trace::add_device_span(span);
+                }
+            } catch (const std::exception&) {
+                trace::add_dropped(events.size() - 1);  // whoever uses the device next hears what is wrong with it
+            }
+        }
+    }
+
+    ForkSafeMutex mutex_{LockRank::cache};
+    std::map<const runtime::Device*, Anchor> anchors_;
+    std::map<const hal::Queue*, int64_t> streams_;
+    std::deque<Stretch> pending_;
+};
+
+}  // namespace
+
+TimedLaunch::TimedLaunch(runtime::Device& device, hal::Queue& queue, std::string name,
+                         std::shared_ptr<const trace::Legend> legend)
+    : device_(device),
+      queue_(queue),
+      call_{.category = "launch",
+            .name = std::move(name),
+            .begin = trace::now(),
+            .correlation = trace::new_correlation(),
+            .legend = std::move(legend)} {}
+
+TimedLaunch::~TimedLaunch() { trace::add_host_span(std::move(call_)); }
+
+trace::DeviceSpan TimedLaunch::span_of(int64_t number) const {
+    return {.device = device_.info().key,
+            .stream = device_.is_host() ? this_thread_id() : EventTimer::instance().stream_of(device_, queue_),
+            .correlation = call_.correlation,
+            .node = static_cast<std::uint64_t>(number)};
+}
+
+void TimedLaunch::submit(std::span<const hal::Command> commands, int64_t first_number,
+                         std::span<const hal::Address> slots) {
+    if (device_.is_host()) {
+        // Held throughout, so that other callers are not given this one's helpers between commands.
+        const parallel::ComputePool::Caller caller(parallel::compute_pool());
+        trace::DeviceSpan span = span_of(first_number);
+        for (const hal::Command& command : commands) {
+            span.begin = trace::now();
+            queue_.submit({&command, 1}, slots);
+            span.end = trace::now();
+            trace::add_device_span(span);
+            ++span.node;
+        }
+        return;
+    }
+    EventTimer& timer = EventTimer::instance();
+    EventTimer::Stretch stretch{span_of(first_number), timer.anchor_of(device_, queue_), {queue_.record()}};
+    for (const hal::Command& command : commands) {
+        queue_.submit({&command, 1}, slots);
+        stretch.events.push_back(queue_.record());
+    }
+    timer.add(std::move(stretch));
+}
+
+void TimedLaunch::run(const HostStep& step, int64_t number) {
+    trace::DeviceSpan span = span_of(number);
+    // An event does not hold up the host, so its span is where the device reaches it.
+    if (step.kind == GraphNode::Kind::event_record && !device_.is_host()) {
+        EventTimer& timer = EventTimer::instance();
+        EventTimer::Stretch stretch{std::move(span), timer.anchor_of(device_, queue_), {queue_.record()}};
+        step.run(queue_);
+        stretch.events.push_back(queue_.record());
+        return timer.add(std::move(stretch));
+    }
+    span.begin = trace::now();
+    step.run(queue_);
+    span.end = trace::now();
+    trace::add_device_span(std::move(span));
+}
+
+}  // namespace muster::graph
