@@ -5,6 +5,7 @@
 #include "arrays.hpp"
 #include "convert.hpp"
 #include "muster/error.hpp"
+#include "muster/graph.hpp"
 #include "unlocked.hpp"
 
 namespace muster::python {
@@ -52,6 +53,7 @@ ops::Argument as_integers(nb::handle value, std::string_view what) {
 
 /// Releasing the lock would cost a tiny call more than its work does, above all when other threads are waiting for it.
 bool is_tiny(const ops::Op& op, std::span<const ops::Argument> arguments) {
+    if (is_capturing()) return false;  // looking at sizes would tie the graph to them
     const std::span<const ops::Parameter> parameters = op.parameters();
     std::int64_t elements = 0;
     for (std::size_t i = 0; i < arguments.size(); ++i) {

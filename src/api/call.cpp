@@ -1,6 +1,9 @@
 #include "api/call.hpp"
 
+#include <array>
+
 #include "api/access.hpp"
+#include "api/capture.hpp"
 #include "base/small_buffer.hpp"
 #include "graph/eager.hpp"
 
@@ -13,22 +16,70 @@ SmallBuffer<const StridedTensor*, 8> views_of(std::span<const Tensor> tensors) {
     return views;
 }
 
+Capture* capture_using(std::span<const Tensor> tensors) {
+    return is_any_capture_open() ? Capture::for_use_of(tensors) : nullptr;
+}
+
 }  // namespace
 
+std::atomic<int> detail::open_captures = 0;
+
 std::vector<Tensor> call(const op::NamedOp& op, std::span<const Tensor> inputs, const op::Attributes& attributes) {
+    Capture* capture = capture_using(inputs);
     std::vector<Tensor> outputs;
     for (StridedTensor& output : graph::call(op, views_of(inputs).view(), attributes))
         outputs.push_back(Access::handle(std::move(output)));
+    if (capture != nullptr) capture->add_call(op, inputs, attributes, outputs);
     return outputs;
 }
 
 void call_into(const Tensor& out, const op::NamedOp& op, std::span<const Tensor> inputs,
                const op::Attributes& attributes) {
-    graph::call_into(Access::view(out), op, views_of(inputs).view(), attributes);
+    capture_using(inputs);
+    if (capture_using({&out, 1}) == nullptr) {
+        return graph::call_into(Access::view(out), op, views_of(inputs).view(), attributes);
+    }
+    const std::vector<Tensor> results = call(op, inputs, attributes);
+    try {
+        require(results.size() == 1, "has {} outputs, not one", results.size());
+        copy_into(out, results[0]);
+    } catch (const Error& error) {
+        rethrow_with(fmt::format("[{}]", op.name), error);
+    }
 }
 
 void copy_into(const Tensor& destination, const Tensor& source) {
-    graph::copy_into(Access::view(destination), Access::view(source));
+    if (Capture* capture = capture_using(std::array{destination, source})) {
+        capture->copy_into(Access::view(destination), Access::view(source));
+    } else {
+        graph::copy_into(Access::view(destination), Access::view(source));
+    }
+}
+
+Tensor copy_of(const Tensor& tensor) {
+    Capture* capture = capture_using({&tensor, 1});
+    Tensor copy = Access::handle(graph::copy_of(Access::view(tensor)));
+    if (capture != nullptr) capture->add_call(copy_op, {&tensor, 1}, {}, {&copy, 1});
+    return copy;
+}
+
+void refuse_during_capture(const char* what) {
+    if (Capture::current() != nullptr) fail(ErrorCode::invalid_state, "cannot {} during capture", what);
+}
+
+void check_host_access(const Tensor& tensor) {
+    if (is_any_capture_open()) Capture::check_host_access(Access::view(tensor));
+}
+
+void note_size_read(const Tensor& tensor) {
+    if (Capture* capture = Capture::current()) capture->note_size_read(Access::view(tensor));
+}
+
+Tensor note_new(Tensor tensor, bool owns_memory) {
+    if (is_any_capture_open() && Capture::current() != nullptr) {
+        Capture::current()->note_new(Access::view(tensor), owns_memory);
+    }
+    return tensor;
 }
 
 }  // namespace muster

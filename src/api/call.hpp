@@ -2,6 +2,7 @@
 
 // Eager calls on public tensors. An undefined tensor is an absent input. Errors begin with the op's name in brackets.
 
+#include <atomic>
 #include <span>
 #include <vector>
 
@@ -20,5 +21,28 @@ void call_into(const Tensor& out, const op::NamedOp& op, std::span<const Tensor>
 
 /// Copies between tensors of one dtype, shape and device, which may be strided and may overlap.
 void copy_into(const Tensor& destination, const Tensor& source);
+
+/// A new contiguous tensor with the same elements.
+Tensor copy_of(const Tensor& tensor);
+
+// Inside `capture` the calls above are also written down. What else it must know of, it is told through these.
+
+namespace detail {
+extern std::atomic<int> open_captures;
+}
+
+/// Whether any thread is capturing. If none is, there is no need to call the functions below.
+inline bool is_any_capture_open() { return detail::open_captures.load(std::memory_order_relaxed) > 0; }
+
+/// Throws ErrorCode::invalid_state, "cannot `what` during capture", if the calling thread is capturing.
+void refuse_during_capture(const char* what);
+
+/// Throws ErrorCode::invalid_state if a capture rules out using its values outside ops.
+void check_host_access(const Tensor& tensor);
+
+void note_size_read(const Tensor& tensor);
+
+/// For a tensor that no op made. Returns it.
+Tensor note_new(Tensor tensor, bool owns_memory = true);
 
 }  // namespace muster

@@ -1,6 +1,7 @@
 #include "muster/native.hpp"
 
 #include "api/access.hpp"
+#include "api/call.hpp"
 
 namespace muster {
 
@@ -10,6 +11,7 @@ NativeDevice native_device(const Device& device) {
 }
 
 NativeBuffer native_buffer(const Tensor& tensor) {
+    check_host_access(tensor);
     const auto [buffer, offset] = Access::view(tensor).address();
     return {buffer, offset};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/call.hpp"
+#include "api/capture.hpp"
 #include "api/op_binding.hpp"
 #include "base/error.hpp"
 
@@ -78,6 +79,7 @@ bool Op::returns_list() const { return definition_->returns_list; }
 
 std::vector<Tensor> Op::operator()(std::span<const Argument> arguments) const {
     const Binding binding = bind_arguments(*definition_, arguments);
+    if (definition_->takes_seed && Capture::current() != nullptr) Capture::current()->add_seed(binding.inputs.back());
     if (binding.destination.defined()) {
         call_into(binding.destination, definition_->op, binding.inputs, binding.attributes);
         return {binding.destination};

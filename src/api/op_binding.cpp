@@ -106,12 +106,12 @@ Content bind_number(const Parameter& parameter, const Argument& argument, std::s
     return int64_t{0};
 }
 
-int64_t random_seed() {
-    thread_local std::mt19937_64 generator(std::random_device{}());
-    return static_cast<int64_t>(generator());
-}
-
 }  // namespace
+
+Tensor new_seed(const Device& device) {
+    thread_local std::mt19937_64 generator(std::random_device{}());
+    return tensor(std::array{static_cast<int64_t>(generator())}, {}, device);
+}
 
 Binding::Binding(const op::named::Definition& definition, std::span<const Argument> arguments) {
     const std::vector<Parameter>& parameters = definition.parameters;
@@ -150,7 +150,7 @@ Binding::Binding(const op::named::Definition& definition, std::span<const Argume
         }
         if (attribute) attributes.set(op::named::attribute_name(i), std::move(*attribute));
     }
-    if (definition.takes_seed) inputs.push_back(tensor(std::array{random_seed()}, {}, inputs.front().device()));
+    if (definition.takes_seed) inputs.push_back(new_seed(inputs.front().device()));
 }
 
 }  // namespace muster::ops

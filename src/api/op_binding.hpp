@@ -8,6 +8,9 @@
 
 namespace muster::ops {
 
+/// The last input of an op that draws random numbers.
+Tensor new_seed(const Device& device);
+
 /// A caller's arguments, checked against an op's parameters and laid out as ops/named/arguments.hpp describes.
 struct Binding {
     /// Errors do not name the op.

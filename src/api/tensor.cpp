@@ -1,5 +1,7 @@
 #include "muster/tensor.hpp"
 
+#include <new>
+
 #include "api/access.hpp"
 #include "api/call.hpp"
 #include "graph/eager.hpp"
@@ -29,14 +31,19 @@ Layout checked_layout(const Shape& shape, const Strides& strides) {
     return layout;
 }
 
+const Layout& layout_of(const Tensor& tensor) {
+    if (is_any_capture_open()) note_size_read(tensor);
+    return Access::view(tensor).layout;
+}
+
 }  // namespace
 
 Tensor Tensor::empty(DType dtype, const Shape& shape, const Device& device) {
-    return Access::handle(StridedTensor::empty(Access::state(device), dtype, shape));
+    return note_new(Access::handle(StridedTensor::empty(Access::state(device), dtype, shape)));
 }
 
 Tensor Tensor::from_host(std::span<const std::byte> data, DType dtype, const Shape& shape, const Device& device) {
-    return Access::handle(StridedTensor::from_host(Access::state(device), dtype, shape, data));
+    return note_new(Access::handle(StridedTensor::from_host(Access::state(device), dtype, shape, data)));
 }
 
 Tensor Tensor::wrap(void* data, DType dtype, const Shape& shape, const Strides& strides,
@@ -51,16 +58,22 @@ Tensor Tensor::wrap(void* data, DType dtype, const Shape& shape, const Strides& 
     view->storage = std::make_shared<Storage>(runtime::host_device(), data, std::move(release));
     Tensor tensor;
     tensor.view_ = std::move(view);
+    try {
+        note_new(tensor, false);
+    } catch (const std::bad_alloc&) {
+        // The capture then only refuses to let it be read on the host.
+    }
     return tensor;
 }
 
 DType Tensor::dtype() const { return Access::view(*this).dtype; }
-const Shape& Tensor::shape() const { return Access::view(*this).shape(); }
-const Strides& Tensor::strides() const { return Access::view(*this).layout.strides; }
+const Shape& Tensor::shape() const { return layout_of(*this).shape; }
+const Strides& Tensor::strides() const { return layout_of(*this).strides; }
 Device Tensor::device() const { return Access::handle(Access::view(*this).device()); }
 bool Tensor::is_contiguous() const { return Access::view(*this).layout.is_contiguous(); }
 
 void* Tensor::data() const {
+    check_host_access(*this);
     const StridedTensor& view = Access::view(*this);
     const auto [buffer, offset] = view.address();
     require(offset == 0 || view.device().info().has_addresses,
@@ -70,6 +83,7 @@ void* Tensor::data() const {
 }
 
 void Tensor::read(std::span<std::byte> destination) const {
+    check_host_access(*this);
     require(destination.size() == nbytes(), "a {} tensor of shape {} takes {} bytes, not {}", dtype(), shape(),
             nbytes(), destination.size());
     const StridedTensor dense = graph::contiguous(Access::view(*this));
@@ -83,11 +97,11 @@ Tensor Tensor::to(DType dtype) const {
 
 Tensor Tensor::to(const Device& device, bool non_blocking) const {
     if (device == this->device()) return *this;
-    return Access::handle(transfer(graph::contiguous(Access::view(*this)), Access::state(device), !non_blocking));
+    check_host_access(*this);
+    const StridedTensor dense = graph::contiguous(Access::view(*this));
+    return note_new(Access::handle(transfer(dense, Access::state(device), !non_blocking)));
 }
 
-Tensor Tensor::contiguous() const {
-    return is_contiguous() ? *this : Access::handle(graph::contiguous(Access::view(*this)));
-}
+Tensor Tensor::contiguous() const { return is_contiguous() ? *this : copy_of(*this); }
 
 }  // namespace muster

@@ -20,9 +20,6 @@ LruCache<Program>& programs() {
     return *cache;
 }
 
-/// Strict, because these calls have no way to ask for it: Winograd would spread a NaN to its neighbours.
-op::PlanOptions eager_options() { return {parallel::compute_pool().size(), Precision::strict}; }
-
 runtime::Device& common_device(Inputs inputs) {
     runtime::Device* device = nullptr;
     for (const StridedTensor* input : inputs) {
@@ -91,6 +88,11 @@ auto naming_errors(const op::NamedOp& op, const Body& body) {
     }
 }
 
+}  // namespace
+
+// Strict, because these calls have no way to ask for it: Winograd would spread a NaN to its neighbours.
+op::PlanOptions eager_options() { return {parallel::compute_pool().size(), Precision::strict}; }
+
 void check_destination(const StridedTensor& destination, DType dtype, const Shape& shape) {
     require(destination.dtype == dtype && destination.shape() == shape, "cannot write {}{} into {}{}", dtype, shape,
             destination.dtype, destination.shape());
@@ -104,8 +106,6 @@ StridedTensor copy_of(const StridedTensor& tensor) {
     copy_into(copy, tensor);
     return copy;
 }
-
-}  // namespace
 
 Key& operator<<(Key& key, const StridedTensor* input) {
     key << (input != nullptr);

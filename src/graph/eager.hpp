@@ -7,6 +7,9 @@
 
 namespace muster::graph {
 
+/// What eager calls, and the functions captured from them, are planned with.
+op::PlanOptions eager_options();
+
 /// Runs on the inputs' device, or on the current one if there are none. Outputs may be views of inputs.
 std::vector<StridedTensor> call(const op::NamedOp& op, Inputs inputs, const op::Attributes& attributes);
 
@@ -20,6 +23,12 @@ void run_primitive(const op::Primitive& primitive, const std::vector<StridedTens
 
 /// Between tensors of one type, which may overlap.
 void copy_into(const StridedTensor& destination, const StridedTensor& source);
+
+/// Throws unless a result of this type can be written into it.
+void check_destination(const StridedTensor& destination, DType dtype, const Shape& shape);
+
+/// New and contiguous.
+StridedTensor copy_of(const StridedTensor& tensor);
 
 /// The tensor itself if it is contiguous, otherwise a copy that is.
 StridedTensor contiguous(const StridedTensor& tensor);
