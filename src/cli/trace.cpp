@@ -1,8 +1,108 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <string>
+#include <system_error>
+#include <vector>
+
 #include "base/error.hpp"
+#include "base/output_file.hpp"
 #include "cli/commands.hpp"
+#include "cli/json_output.hpp"
+#include "cli/trace_picture.hpp"
 
 namespace muster::cli {
+namespace {
 
-ExitStatus trace_command(const TraceOptions&) { fail(ErrorCode::unsupported, "trace is not implemented"); }
+using Totals = std::vector<TraceSummary::Total>;
+
+double to_nanosecond(double microseconds) { return std::round(microseconds * 1000) / 1000; }
+std::string in_words(double microseconds) { return duration_in_words(microseconds / 1e6); }
+
+std::string share(double part, double whole) { return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "-"; }
+
+Json totals_as_json(const Totals& totals) {
+    Json list = Json::array();
+    for (const auto& [name, count, time] : totals) {
+        list.push_back({{"name", name}, {"count", count}, {"total_us", to_nanosecond(time)}});
+    }
+    return list;
+}
+
+void print_as_json(const TraceFile& trace, const TraceSummary& summary) {
+    std::vector<std::string> path;
+    path.reserve(summary.critical_path.size());
+    for (const size_t span : summary.critical_path) path.push_back(trace.spans[span].name);
+    Json devices = Json::array();
+    for (const auto& [key, busy, idle] : summary.devices) {
+        devices.push_back({{"key", key}, {"busy_us", to_nanosecond(busy)}, {"idle_us", to_nanosecond(idle)}});
+    }
+    print_json({{"critical_path", path},
+                {"critical_path_us", to_nanosecond(summary.critical_time)},
+                {"ops", totals_as_json(summary.ops)},
+                {"nodes", totals_as_json(summary.nodes)},
+                {"devices", devices},
+                {"dropped_events", trace.dropped},
+                {"notes", trace.notes}});
+}
+
+// Names come last in each table, because they can be long.
+void print_totals(const char* kind, const Totals& totals) {
+    constexpr size_t most_rows = 12;
+    double whole = 0;
+    for (const auto& total : totals) whole += total.time;
+    Table table{{"time", "share", "calls", kind}};
+    for (size_t i = 0; i < std::min(totals.size(), most_rows); ++i) {
+        const auto& [name, count, time] = totals[i];
+        table.push_back({in_words(time), share(time, whole), std::to_string(count), name});
+    }
+    if (totals.size() > most_rows) table.push_back({"", "", "", fmt::format("and {} more", totals.size() - most_rows)});
+    print(table);
+    print("\n");
+}
+
+void print_as_tables(const TraceFile& trace, const TraceSummary& summary) {
+    if (trace.spans.empty()) return print("The trace has no spans.\n");
+    print_totals("op", summary.ops);
+    print_totals("node", summary.nodes);
+    Table devices{{"busy", "idle", "idle share", "device"}};
+    for (const auto& [key, busy, idle] : summary.devices) {
+        devices.push_back({in_words(busy), in_words(idle), share(idle, busy + idle), key});
+    }
+    print(devices);
+
+    constexpr size_t most_steps = 100;
+    const std::vector<size_t>& path = summary.critical_path;
+    print(fmt::format("\ncritical path: {} in {} span{}\n", in_words(summary.critical_time), path.size(),
+                      path.size() == 1 ? "" : "s"));
+    Table steps;
+    for (size_t i = 0; i < std::min(path.size(), most_steps); ++i) {
+        const TraceFile::Span& span = trace.spans[path[i]];
+        steps.push_back({in_words(span.duration), share(span.duration, summary.critical_time), span.name});
+    }
+    if (path.size() > most_steps) steps.push_back({"", "", fmt::format("and {} more", path.size() - most_steps)});
+    print(steps);
+}
+
+}  // namespace
+
+ExitStatus trace_command(const TraceOptions& options) {
+    std::error_code no_such_file;
+    require(!options.svg || !std::filesystem::equivalent(options.file, *options.svg, no_such_file),
+            "--svg would overwrite the trace '{}'", options.file);
+    const TraceFile trace = read_trace(options.file);
+    const TraceSummary summary(trace);
+    if (options.svg) {
+        OutputFile picture(*options.svg);
+        picture.write(draw_trace(trace, summary));
+        picture.commit();
+    }
+    for (const std::string& note : trace.notes) tell("note", note);
+    if (trace.dropped > 0) tell("warning", fmt::format("{} events were dropped while it was recorded", trace.dropped));
+    options.json ? print_as_json(trace, summary) : print_as_tables(trace, summary);
+    return ExitStatus::done;
+}
 
 }  // namespace muster::cli

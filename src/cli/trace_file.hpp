@@ -1,0 +1,46 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace muster::cli {
+
+/// What `muster trace` needs of a file in the Trace Event Format, whoever wrote it. Times are in microseconds.
+struct TraceFile {
+    struct Track {
+        std::string process;  ///< by name, if it has one
+        std::string thread;
+    };
+
+    struct Span {
+        std::string name;
+        std::string op;  ///< its name, unless it says otherwise
+        size_t track = 0;
+        double begin = 0;
+        double duration = 0;
+        std::uint64_t correlation = 0;
+        bool is_work = false;  ///< a device's, as opposed to the host's calls around it
+
+        double end() const { return begin + duration; }
+    };
+
+    struct Dependency {
+        size_t from = 0;
+        size_t to = 0;
+
+        auto operator<=>(const Dependency&) const = default;
+    };
+
+    std::vector<Track> tracks;
+    std::vector<Span> spans;  ///< by their beginnings
+    std::vector<Dependency> dependencies;
+    std::uint64_t dropped = 0;
+    std::vector<std::string> notes;
+};
+
+/// Holds one event's JSON at a time. Throws ErrorCode::io, invalid_file or unsupported, naming the file.
+TraceFile read_trace(const std::string& path);
+
+}  // namespace muster::cli
