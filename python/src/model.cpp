@@ -6,6 +6,7 @@
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "convert.hpp"
+#include "device_list.hpp"
 #include "muster/error.hpp"
 #include "unlocked.hpp"
 
@@ -33,14 +34,6 @@ nb::object declared_shape(const ValueInfo& value) {
     }));
 }
 
-std::string device_list(nb::handle devices) {
-    if (nb::isinstance<nb::str>(devices)) return as_text(devices, "devices");
-    if (!nb::isinstance<nb::iterable>(devices)) return as_device(devices).key();
-    std::string keys;
-    for (const nb::handle device : devices) keys += (keys.empty() ? "" : ",") + as_device(device).key();
-    return keys;
-}
-
 std::vector<std::string> output_names(nb::handle outputs) {
     if (outputs.is_none()) return {};
     if (nb::isinstance<nb::str>(outputs)) return {as_text(outputs, "outputs")};
@@ -51,10 +44,12 @@ std::vector<std::string> output_names(nb::handle outputs) {
 }
 
 void construct(Model* self, nb::handle source, nb::handle devices, nb::handle threads, nb::handle precision,
-               nb::handle outputs) {
-    ModelOptions options{.devices = device_list(devices),
+               nb::handle outputs, nb::handle pool, bool normalize) {
+    ModelOptions options{.devices = as_device_list(devices),
                          .precision = parse_precision(as_text(precision, "precision")),
-                         .outputs = output_names(outputs)};
+                         .outputs = output_names(outputs),
+                         .pool = pool.is_none() ? std::string() : as_text(pool, "pool"),
+                         .normalize = normalize};
     if (!threads.is_none()) {
         using Limits = std::numeric_limits<int>;
         options.threads = std::clamp<std::int64_t>(as_integer(threads, "threads"), Limits::min(), Limits::max());
@@ -105,7 +100,20 @@ nb::object last_report(const Model& model) {
         return entry;
     });
     result["skipped"] = texts(report->skipped);
-    result["notes"] = texts(report->notes);
+    nb::list notes = texts(report->notes);
+    notes.extend(texts(report->remarks));
+    result["notes"] = notes;
+    nb::dict seconds;
+    for (const RunReport::DeviceShare& share : report->devices) seconds[to_python(share.key)] = share.seconds;
+    result["device_seconds"] = seconds;
+    return result;
+}
+
+nb::dict described(const BatchSplit& batch) {
+    nb::dict result;
+    result["inputs"] = texts(batch.inputs);
+    result["fixed_rows"] = batch.fixed_rows ? nb::object(nb::int_(*batch.fixed_rows)) : nb::none();
+    result["obstacle"] = batch.obstacle.empty() ? nb::none() : nb::object(printable(batch.obstacle));
     return result;
 }
 
@@ -123,6 +131,8 @@ nb::dict summarise(nb::handle path) {
     result["outputs"] = value_infos(summary.outputs);
     result["ops"] = ops;
     result["unsupported_ops"] = texts(summary.unsupported_ops);
+    result["splittable"] = summary.batch.obstacle.empty();
+    result["batch"] = described(summary.batch);
     return result;
 }
 
@@ -138,7 +148,9 @@ void bind_model(nb::module_& module) {
 
     nb::class_<Model>(module, "Model", "An ONNX model, ready to run. Concurrent runs share its weights.")
         .def("__init__", construct, "path_or_bytes"_a, "devices"_a = "auto", "threads"_a = nb::none(),
-             "precision"_a = "standard", "outputs"_a = nb::none())
+             "precision"_a = "standard", "outputs"_a = nb::none(), "pool"_a = nb::none(), "normalize"_a = false)
+        .def_prop_ro(
+            "devices", [](const Model& self) { return texts(self.devices()); }, "The keys that a run may use.")
         .def_prop_ro("inputs", [](const Model& self) { return value_infos(self.inputs()); })
         .def_prop_ro("outputs", [](const Model& self) { return value_infos(self.outputs()); })
         .def_prop_ro("report", last_report, "The calling thread's last successful run; None before the first.")

@@ -1,14 +1,18 @@
 #include "muster/model.hpp"
 
 #include <algorithm>
-#include <chrono>
 
 #include "api/access.hpp"
+#include "api/batch_axis.hpp"
+#include "api/calibrations.hpp"
+#include "api/embedding.hpp"
 #include "api/model_inputs.hpp"
-#include "graph/executable.hpp"
+#include "base/system_files.hpp"
 #include "onnx/import.hpp"
 #include "parallel/compute_pool.hpp"
 #include "runtime/registry.hpp"
+#include "schedule/runner.hpp"
+#include "schedule/stopwatch.hpp"
 
 namespace muster {
 namespace {
@@ -24,15 +28,28 @@ op::PlanOptions plan_options(const ModelOptions& options) {
     return {std::min(threads, available), options.precision};
 }
 
+onnx::Imported with_embedding(onnx::Imported model, const ModelOptions& options) {
+    append_embedding(model, options.pool, options.normalize);
+    return model;
+}
+
+std::vector<Shape> shapes_of(const std::vector<op::Type>& types) {
+    std::vector<Shape> shapes;
+    shapes.reserve(types.size());
+    for (const op::Type& type : types) shapes.push_back(type.shape);
+    return shapes;
+}
+
 }  // namespace
 
 struct Model::State {
     State(onnx::Imported model, const ModelOptions& options)
-        : device(*runtime::registry().select(options.devices).front()),
+        : selection(runtime::registry().choose(options.devices)),
           inputs(std::move(model.inputs)),
           outputs(std::move(model.outputs)),
           pruned_inputs(std::move(model.pruned_inputs)),
-          executable(std::move(model.source), device, plan_options(options)) {}
+          runner(std::move(model.source), selection.devices, trimmed(options.devices) != "auto", plan_options(options),
+                 calibrations()) {}
 
     /// Inputs that were pruned may still be given.
     template <class Map>
@@ -44,58 +61,78 @@ struct Model::State {
         check_input_names(inputs, names);
     }
 
+    /// Where the rows of fitted inputs lie. Throws if the model fixes their number, and cannot take these in parts.
+    std::optional<schedule::Rows> rows_of(const std::vector<op::Type>& given, const std::vector<op::Type>& fitted) {
+        std::optional<schedule::Rows> rows;
+        if (auto axis = find_batch_axis(inputs, shapes_of(fitted))) {
+            rows = {axis->rows, std::move(axis->is_batched), axis->fixed};
+        }
+        for (size_t i = 0; i < inputs.size(); ++i) {
+            if (has_declared_rows(inputs[i], fitted[i])) continue;
+            if (!rows || !rows->is_batched[i]) refuse_input(inputs[i], given[i]);
+        }
+        if (!rows || !rows->is_resized()) return rows;
+        const std::string obstacle = runner.obstacle(fitted, *rows);
+        for (size_t i = 0; i < inputs.size() && !obstacle.empty(); ++i) {
+            if (has_declared_rows(inputs[i], fitted[i])) continue;
+            refuse_input(inputs[i], given[i], "; it cannot be run in parts: " + obstacle);
+        }
+        return rows;
+    }
+
     /// Runs `body`, and blames its failure on the inputs' shapes where they contradict each other.
     template <class Body>
-    auto explaining_failure(const std::vector<StridedTensor>& tensors, const Body& body) const {
+    auto explaining_failure(const std::vector<op::Type>& types, const Body& body) const {
         try {
             return body();
         } catch (const Error& error) {
-            std::vector<Shape> shapes;
-            shapes.reserve(tensors.size());
-            for (const StridedTensor& tensor : tensors) shapes.push_back(tensor.shape());
-            if (error.code() == ErrorCode::invalid_argument) check_named_axes(inputs, shapes);
+            if (error.code() == ErrorCode::invalid_argument) check_named_axes(inputs, shapes_of(types));
             throw;
         }
     }
 
-    runtime::Device& device;
+    runtime::Selection selection;
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> outputs;
     std::vector<std::string> pruned_inputs;
-    graph::Executable executable;
+    schedule::Runner runner;
 };
 
 Model::Model(const std::filesystem::path& path, const ModelOptions& options)
-    : state_(std::make_shared<State>(onnx::import_file(path, options.outputs), options)) {}
+    : state_(std::make_shared<State>(with_embedding(onnx::import_file(path, options.outputs), options), options)) {}
 
 Model::Model(std::span<const std::byte> bytes, const ModelOptions& options)
-    : state_(std::make_shared<State>(onnx::import_bytes(bytes, options.outputs), options)) {}
+    : state_(std::make_shared<State>(with_embedding(onnx::import_bytes(bytes, options.outputs), options), options)) {}
 
 const std::vector<ValueInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<ValueInfo>& Model::outputs() const { return state_->outputs; }
 
 NamedTensors Model::run(const NamedTensors& inputs) const {
-    const auto start = std::chrono::steady_clock::now();
+    const schedule::Stopwatch clock;
     RunReport report;
     state_->check_names(inputs);
+    std::vector<op::Type> given;
+    std::vector<op::Type> fitted;
     std::vector<StridedTensor> tensors;
     for (const ValueInfo& declared : state_->inputs) {
-        const Tensor& given = inputs.at(declared.name);
-        require(given.defined(), "input '{}' is an undefined tensor", declared.name);
-        const op::Type type = fit_input(declared, {given.dtype(), given.shape()}, report.notes);
-        StridedTensor tensor = Access::view(given.to(type.dtype).to(Access::handle(state_->device)));
+        const Tensor& input = inputs.at(declared.name);
+        require(input.defined(), "input '{}' is an undefined tensor", declared.name);
+        given.push_back({input.dtype(), input.shape()});
+        const op::Type& type = fitted.emplace_back(fit_input(declared, given.back(), report.notes));
+        StridedTensor& tensor = tensors.emplace_back(Access::view(input.to(type.dtype)));
         tensor.layout = tensor.layout.reshaped(type.shape).value();
-        tensors.push_back(std::move(tensor));
     }
 
-    auto results = state_->explaining_failure(tensors, [&] { return state_->executable.run(tensors); });
+    const std::optional<schedule::Rows> rows = state_->rows_of(given, fitted);
+    auto results = state_->explaining_failure(fitted, [&] { return state_->runner.run(tensors, rows, report); });
     NamedTensors outputs;
     for (size_t i = 0; i < results.size(); ++i)
-        outputs[state_->outputs[i].name] = Access::handle(std::move(results[i])).to(Device("cpu"));
+        outputs[state_->outputs[i].name] = Access::handle(std::move(results[i]));
 
-    const bool has_batch = !tensors.empty() && !tensors[0].shape().empty();
-    report.devices.push_back({state_->device.info().key, has_batch ? tensors[0].shape()[0] : 1});
-    report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    const runtime::Selection& selection = state_->selection;
+    report.notes.insert(report.notes.end(), selection.notes.begin(), selection.notes.end());
+    report.remarks.insert(report.remarks.end(), selection.remarks.begin(), selection.remarks.end());
+    report.seconds = clock.seconds();
     std::erase_if(last_reports, [](const auto& entry) { return entry.first.expired(); });
     last_reports[state_] = std::move(report);
     return outputs;
@@ -108,13 +145,16 @@ void Model::warm(const std::map<std::string, Shape>& shapes) const {
     }
     state_->check_names(all);
 
-    std::vector<StridedTensor> tensors;
+    std::vector<op::Type> given;
+    std::vector<op::Type> fitted;
     std::vector<std::string> notes;
     for (const ValueInfo& declared : state_->inputs) {
-        const op::Type type = fit_input(declared, {declared.dtype.value(), all.at(declared.name)}, notes);
-        tensors.push_back(StridedTensor::empty(state_->device, type.dtype, type.shape));
+        given.push_back({declared.dtype.value(), all.at(declared.name)});
+        fitted.push_back(fit_input(declared, given.back(), notes));
+        fitted.back().shape.numel();  // throws for a shape that no tensor can have
     }
-    state_->explaining_failure(tensors, [&] { return state_->executable.plan(tensors); });
+    const std::optional<schedule::Rows> rows = state_->rows_of(given, fitted);
+    state_->explaining_failure(fitted, [&] { state_->runner.warm(fitted, rows); });
 }
 
 std::optional<RunReport> Model::report() const {
@@ -122,6 +162,20 @@ std::optional<RunReport> Model::report() const {
     return found == last_reports.end() ? std::nullopt : std::optional(found->second);
 }
 
-ModelSummary inspect(const std::filesystem::path& path) { return onnx::summarize(path); }
+std::vector<std::string> Model::devices() const {
+    std::vector<std::string> keys;
+    for (const runtime::Device* device : state_->selection.devices) keys.push_back(device->info().key);
+    return keys;
+}
+
+BatchSplit Model::check_split(const std::map<std::string, Shape>& shapes, std::int64_t rows_at_a_time) const {
+    return judge_split(state_->runner.source(), state_->inputs, shapes, rows_at_a_time);
+}
+
+ModelSummary inspect(const std::filesystem::path& path) {
+    ModelSummary summary = onnx::summarize(path);
+    summary.batch = judge_split(path);
+    return summary;
+}
 
 }  // namespace muster

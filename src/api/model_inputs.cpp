@@ -8,9 +8,11 @@
 namespace muster {
 namespace {
 
-bool matches(const std::vector<Dimension>& axes, const Shape& shape) {
-    return std::ranges::equal(axes, shape,
-                              [](const Dimension& axis, int64_t size) { return axis.size.value_or(size) == size; });
+bool matches(const Dimension& axis, int64_t size) { return axis.size.value_or(size) == size; }
+
+bool matches_but_for_rows(const std::vector<Dimension>& axes, const Shape& shape) {
+    return axes.size() == shape.size() &&
+           (shape.empty() || std::equal(axes.begin() + 1, axes.end(), shape.begin() + 1, matches));
 }
 
 }  // namespace
@@ -39,11 +41,19 @@ op::Type fit_input(const ValueInfo& declared, const op::Type& given, std::vector
         notes.push_back(
             fmt::format("input '{}' was given a batch axis: {} became {}", declared.name, given.shape, type.shape));
     }
-    if (type.dtype != declared.dtype || (declared.shape && !matches(*declared.shape, type.shape))) {
-        fail(ErrorCode::invalid_argument, "input '{}' must be {}, but is {}{}", declared.name, describe(declared),
-             given.dtype, given.shape);
+    if (type.dtype != declared.dtype || (declared.shape && !matches_but_for_rows(*declared.shape, type.shape))) {
+        refuse_input(declared, given);
     }
     return type;
+}
+
+bool has_declared_rows(const ValueInfo& declared, const op::Type& type) {
+    return !declared.shape || type.shape.empty() || matches(declared.shape->front(), type.shape[0]);
+}
+
+void refuse_input(const ValueInfo& declared, const op::Type& given, std::string_view more) {
+    fail(ErrorCode::invalid_argument, "input '{}' must be {}, but is {}{}{}", declared.name, describe(declared),
+         given.dtype, given.shape, more);
 }
 
 std::optional<Shape> fixed_shape(const ValueInfo& declared) {

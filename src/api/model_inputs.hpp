@@ -9,7 +9,14 @@ namespace muster {
 void check_input_names(const std::vector<ValueInfo>& declared, const std::vector<std::string>& given);
 
 /// The type that an input will have in the model: as given, or mended with a note. Throws if it cannot be mended.
+/// Any number of rows passes where the model fixes the first axis, because they might be run in parts.
 op::Type fit_input(const ValueInfo& declared, const op::Type& given, std::vector<std::string>& notes);
+
+/// Whether a fitted input has the number of rows that the model declares, if it declares one.
+bool has_declared_rows(const ValueInfo& declared, const op::Type& type);
+
+/// `more` is added to the message.
+[[noreturn]] void refuse_input(const ValueInfo& declared, const op::Type& given, std::string_view more = {});
 
 /// The shape of an input whose every axis the model fixes.
 std::optional<Shape> fixed_shape(const ValueInfo& declared);

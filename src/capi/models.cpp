@@ -1,4 +1,6 @@
 #include <array>
+#include <cstddef>
+#include <cstring>
 
 #include "capi/boundary.hpp"
 #include "muster/c/models.h"
@@ -8,6 +10,10 @@ struct muster_model {
     muster::Model model;
 };
 
+struct muster_report {
+    muster::RunReport report;
+};
+
 using namespace muster;
 using namespace muster::capi;
 
@@ -15,20 +21,31 @@ namespace {
 
 constexpr std::array precisions{Precision::standard, Precision::strict, Precision::fast};
 
+/// The first version of the struct ended before `pool`.
+muster_model_options completed(const muster_model_options* given) {
+    if (given->size != offsetof(muster_model_options, pool)) return sized(given, "options");
+    muster_model_options options{};
+    std::memcpy(&options, given, given->size);
+    return options;
+}
+
 ModelOptions options_from(const muster_model_options* pointer) {
     ModelOptions options;
     if (pointer == nullptr) return options;
-    const muster_model_options& chosen = sized(pointer, "options");
+    const muster_model_options chosen = completed(pointer);
     if (chosen.devices != nullptr) options.devices = chosen.devices;
     if (chosen.threads != 0) options.threads = chosen.threads;
     options.precision = choice(precisions, chosen.precision, "precision");
     for (const char* name : elements(chosen.outputs, chosen.output_count, "outputs")) {
         options.outputs.emplace_back(not_null(name, "the name of an output"));
     }
+    if (chosen.pool != nullptr) options.pool = chosen.pool;
+    options.normalize = chosen.normalize != 0;
     return options;
 }
 
 const Model& model_of(const muster_model* handle) { return not_null(handle, "model")->model; }
+const RunReport& report_of(const muster_report* handle) { return not_null(handle, "report")->report; }
 
 muster_value_info info_of(const ValueInfo& value, const muster_value_info* out) {
     muster_value_info info{sized(out, "the output").size, value.name.c_str(), -1, -1, {}};
@@ -92,3 +109,37 @@ muster_error* muster_model_run(const muster_model* model, const muster_tensor* c
         hand_out(ordered, places);
     });
 }
+
+muster_error* muster_model_report(const muster_model* model, muster_report** out) {
+    return give(__func__, out, [&] {
+        std::optional<RunReport> report = model_of(model).report();
+        if (!report) fail(ErrorCode::invalid_state, "this thread has not run the model yet");
+        report->notes.insert(report->notes.end(), report->remarks.begin(), report->remarks.end());
+        return new muster_report{std::move(*report)};
+    });
+}
+
+muster_error* muster_report_seconds(const muster_report* report, double* out) {
+    return give(__func__, out, [&] { return report_of(report).seconds; });
+}
+
+muster_error* muster_report_device_count(const muster_report* report, int* out) {
+    return give(__func__, out, [&] { return static_cast<int>(report_of(report).devices.size()); });
+}
+
+muster_error* muster_report_device(const muster_report* report, int index, muster_device_share* out) {
+    return give(__func__, out, [&] {
+        const RunReport::DeviceShare& share = choice(report_of(report).devices, index, "index");
+        return muster_device_share{sized(out, "the output").size, share.key.c_str(), share.items, share.seconds};
+    });
+}
+
+muster_error* muster_report_note_count(const muster_report* report, int* out) {
+    return give(__func__, out, [&] { return static_cast<int>(report_of(report).notes.size()); });
+}
+
+muster_error* muster_report_note(const muster_report* report, int index, const char** out) {
+    return give(__func__, out, [&] { return choice(report_of(report).notes, index, "index").c_str(); });
+}
+
+void muster_report_free(muster_report* report) { delete report; }

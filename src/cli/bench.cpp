@@ -38,7 +38,9 @@ std::vector<double> time_runs(const Model& model, const NamedTensors& inputs) {
     return times;
 }
 
-void print_as_json(const Measurement& measured, const NamedTensors& inputs) {
+void print_as_json(const Measurement& measured, const NamedTensors& inputs, const RunReport& last) {
+    Json devices = Json::array();
+    for (const auto& share : last.devices) devices.push_back({{"key", share.key}, {"items", share.items}});
     Json shapes = Json::object();
     for (const auto& [name, tensor] : inputs) shapes[name] = Ints(tensor.shape().begin(), tensor.shape().end());
     print_json({{"median_ms", measured.median() * 1e3},
@@ -47,10 +49,11 @@ void print_as_json(const Measurement& measured, const NamedTensors& inputs) {
                 {"min_ms", measured.times.front() * 1e3},
                 {"max_ms", measured.times.back() * 1e3},
                 {"runs", measured.times.size()},
-                {"shapes", shapes}});
+                {"shapes", shapes},
+                {"devices", devices}});
 }
 
-void print_as_table(const Measurement& measured, const NamedTensors& inputs) {
+void print_as_table(const Measurement& measured, const NamedTensors& inputs, const RunReport& last) {
     Table table;
     for (const auto& [name, tensor] : inputs) {
         table.push_back({"input", fmt::format("{} {}{}", name, tensor.dtype(), tensor.shape())});
@@ -60,6 +63,9 @@ void print_as_table(const Measurement& measured, const NamedTensors& inputs) {
                                            duration_in_words(measured.times.back()), measured.times.size())});
     table.push_back({"first result", duration_in_words(measured.first_result)});
     table.push_back({"peak memory", measured.peak_memory ? bytes_in_words(*measured.peak_memory) : "unknown"});
+    for (const auto& share : last.devices) {
+        table.push_back({"device", fmt::format("{}: {} of the rows", share.key, share.items)});
+    }
     print(table);
 }
 
@@ -78,9 +84,9 @@ ExitStatus bench_command(const BenchOptions& options) {
     const RunReport report = model->report().value_or(RunReport{});
     for (const std::string& note : report.notes) tell("note", note);
     if (options.json) {
-        print_as_json(measured, inputs);
+        print_as_json(measured, inputs, report);
     } else {
-        print_as_table(measured, inputs);
+        print_as_table(measured, inputs, report);
     }
     return ExitStatus::done;
 }

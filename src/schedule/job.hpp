@@ -25,7 +25,7 @@ struct Participant {
     int workers = 1;               ///< that run its chunks side by side
     int depth = 1;                 ///< chunks in flight per worker: 2 where one's transfers overlap the other's compute
     Role role = Role::optional;
-    bool runs_on_caller = false;  ///< the calling thread is its only worker; true of one participant at a time
+    bool runs_on_caller = false;  ///< the calling thread takes its turns, which are never posted
 };
 
 struct Job {

@@ -13,6 +13,9 @@ struct Line {
     double seconds(double work) const { return overhead + slope * work; }
 };
 
+/// The time by which workers that start after their overheads can have done this much work between them.
+double finishing_time(std::vector<Line> workers, double work);
+
 /// The time to expect after these samples, of which there may be three. A quick one is believed at once, and a slow one
 /// only when another confirms it, so that one stall changes nothing.
 double believed(const std::vector<double>& samples, double prior);
@@ -27,7 +30,8 @@ void remember(std::vector<T>& samples, const T& sample) {
 /// One worker's speed: what was expected of it, corrected by the chunks that it has finished.
 class Pace {
 public:
-    explicit Pace(Line prior = {}) : prior_(prior) {}
+    Pace() = default;
+    explicit Pace(Line prior) : prior_(prior) {}
 
     /// `ran_alone` says that no other chunk hid or lengthened this one's overhead.
     void observe(double work, double seconds, bool ran_alone);

@@ -32,13 +32,16 @@ TEST(Model, NamesAnInputOfTheWrongShape) {
                 testing::is_refused("input 'image' must be float32[batch, 1, 8, 8], but is float32[2, 3, 8, 8]"));
 }
 
-TEST(Model, StillRunsAfterMemoryRanOut) {
+TEST(Model, RunsInChunksWhenMemoryIsShortAndAgainAfterItRanOut) {
     const Model model(digits);
     const NamedTensors many = blank_pictures(2000);
     set_memory_limit("cpu", memory_stats("cpu").active + (1 << 20));
+    EXPECT_EQ(model.run(many).at("logits").shape(), Shape({2000, 10}));
+    EXPECT_THAT(model.report()->notes, ::testing::Contains(::testing::HasSubstr("did not fit")));
+    set_memory_limit("cpu", memory_stats("cpu").active);
     EXPECT_THAT([&] { model.run(many); }, testing::fails_with(ErrorCode::out_of_memory, "cpu is out of memory"));
-    EXPECT_EQ(model.run(blank_pictures(2)).at("logits").shape(), Shape({2, 10}));
     set_memory_limit("cpu", std::nullopt);
+    EXPECT_EQ(model.run(blank_pictures(2)).at("logits").shape(), Shape({2, 10}));
 }
 
 // Also here, and not only in Python, so that the loader meets damage under the sanitizers.

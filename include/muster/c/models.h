@@ -20,6 +20,8 @@ typedef struct muster_model_options {
     muster_precision precision;
     const char* const* outputs; /* any values of the graph, in place of the model's outputs */
     int output_count;
+    const char* pool; /* "cls" or "mean" turns each output of [rows, tokens, features] into one vector a row */
+    int normalize;    /* scales the vectors of each float output to length 1 */
 } muster_model_options;
 
 /* `options` may be NULL. A file is mapped, and must not be rewritten while the model lives; bytes are copied. */
@@ -47,6 +49,32 @@ MUSTER_API muster_error* muster_model_output(const muster_model* model, int inde
 /* Takes every input and gives every output, in the model's order. Outputs are contiguous host tensors. */
 MUSTER_API muster_error* muster_model_run(const muster_model* model, const muster_tensor* const* inputs,
                                           int input_count, muster_tensor** outputs, int output_count);
+
+/* What one run did. Its texts live as long as it does. */
+typedef struct muster_report muster_report;
+
+typedef struct muster_device_share {
+    size_t size;
+    const char* key;
+    int64_t items;  /* rows of the batch */
+    double seconds; /* that it was busy with them */
+} muster_device_share;
+
+/* Of the calling thread's last successful run of the model; an error before the first. */
+MUSTER_API muster_error* muster_model_report(const muster_model* model, muster_report** out);
+
+MUSTER_API muster_error* muster_report_seconds(const muster_report* report, double* out);
+
+/* The devices that delivered rows. */
+MUSTER_API muster_error* muster_report_device_count(const muster_report* report, int* out);
+MUSTER_API muster_error* muster_report_device(const muster_report* report, int index, muster_device_share* out);
+
+/* Inputs that were mended, and devices that failed or went unused. */
+MUSTER_API muster_error* muster_report_note_count(const muster_report* report, int* out);
+MUSTER_API muster_error* muster_report_note(const muster_report* report, int index, const char** out);
+
+/* Takes NULL. */
+MUSTER_API void muster_report_free(muster_report* report);
 
 #ifdef __cplusplus
 }

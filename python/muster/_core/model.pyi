@@ -16,6 +16,12 @@ class _Report(TypedDict):
     devices: list[_DeviceShare]
     skipped: list[str]
     notes: list[str]
+    device_seconds: dict[str, float]
+
+class _BatchSplit(TypedDict):
+    inputs: list[str]
+    fixed_rows: int | None
+    obstacle: str | None
 
 class _Summary(TypedDict):
     producer: str
@@ -26,6 +32,8 @@ class _Summary(TypedDict):
     outputs: list[ValueInfo]
     ops: dict[str, int]
     unsupported_ops: list[str]
+    splittable: bool
+    batch: _BatchSplit
 
 class ValueInfo:
     @property
@@ -43,7 +51,11 @@ class Model:
         threads: int | None = None,
         precision: Literal["strict", "standard", "fast"] = "standard",
         outputs: Iterable[str] | None = None,
+        pool: Literal["cls", "mean"] | None = None,
+        normalize: bool = False,
     ) -> None: ...
+    @property
+    def devices(self) -> list[str]: ...
     @property
     def inputs(self) -> list[ValueInfo]: ...
     @property

@@ -1,0 +1,204 @@
+#include "schedule/run.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/error.hpp"
+#include "runtime/registry.hpp"
+#include "schedule/workers.hpp"
+
+namespace muster::schedule {
+namespace {
+
+/// Ends the job of a whole batch, so that the batch can be run in parts.
+struct NeedsSmallerChunks {};
+
+/// An error that retires one device, though its code alone would fail the job.
+struct Unfit : Error {
+    explicit Unfit(const Error& cause) : Error(cause) {}
+};
+
+class Run {
+public:
+    Run(Lineup& lineup, Fleet& fleet, const Analysis& analysis, const Tensors& inputs)
+        : lineup_(lineup), fleet_(fleet), analysis_(analysis), inputs_(inputs) {}
+
+    Tensors operator()() {
+        const std::optional<Rows>& rows = analysis_.rows();
+        Participant& first = lineup_.seats[lineup_.choice.candidates.front()].participant;
+        const int64_t capacity = std::min(first.capacity, lineup_.overlap_capacity);
+        if (lineup_.is_split() || (rows && rows->is_resized()) || (capacity < analysis_.items() && can_split())) {
+            first.capacity = capacity;
+            return in_parts();
+        }
+        try {
+            return whole();
+        } catch (const NeedsSmallerChunks&) {
+            return in_parts();
+        }
+    }
+
+    const std::vector<std::string>& notes() const { return notes_; }
+
+private:
+    using Work = FunctionRef<int64_t(Replica&, Range items)>;  // gives the rows that it delivered
+
+    bool can_split() const { return analysis_.items() > 1 && !analysis_.obstacle(); }
+
+    Tensors whole() {
+        Tensors outputs;
+        const auto work = [&](Replica& replica, Range) {
+            try {
+                outputs = replica.run(inputs_);
+                for (StridedTensor& output : outputs) output = brought_back(output);
+            } catch (const Error& error) {
+                outputs.clear();
+                if (error.code() == ErrorCode::out_of_memory && can_split()) throw NeedsSmallerChunks();
+                throw;
+            }
+            return row_count(inputs_, analysis_.rows());
+        };
+        const auto on_caller = [](Participant& participant) {
+            participant.runs_on_caller = true;
+            participant.depth = 1;
+        };
+        do_job({.items = {0, 1}, .item_work = analysis_.workload().flops}, work, on_caller);
+        return outputs;
+    }
+
+    Tensors in_parts() {
+        const Rows& rows = analysis_.rows().value();
+        Batch batch(inputs_, rows);
+        const auto work = [&](Replica& replica, Range items) {
+            const Range all{items.begin * rows.per_item(), std::min(items.end * rows.per_item(), rows.count)};
+            for (int64_t next = all.begin; next < all.end;) {
+                const Range part{next, std::min(next + rows.fixed.value_or(all.size()), all.end)};
+                const int64_t size = analysis_.run_size(part.size());
+                batch.deliver(part, size, replica.run(batch.cut(part, size)));
+                next = part.end;
+            }
+            return all.size();
+        };
+        Job job{.items = {0, rows.items()},
+                .item_work = analysis_.workload().flops / static_cast<double>(rows.items()),
+                .rounds_sizes = !rows.fixed};
+
+        // Placing weights and compiling would pass for slowness, so a first item on each device goes untimed.
+        const auto is_cold = [&](size_t index) { return !lineup_.seats[index].is_warm; };
+        if (lineup_.is_split() && std::ranges::any_of(lineup_.choice.candidates, is_cold)) {
+            Job start = job;
+            job.items.begin = start.items.end = std::ssize(lineup_.choice.candidates);
+            const std::vector<Seat> before = lineup_.seats;
+            do_job(start, work, [](Participant& participant) {
+                if (participant.role == Role::optional) participant.role = Role::guaranteed;
+            });
+            for (size_t i = 0; i < before.size(); ++i) lineup_.seats[i].participant.pace = before[i].participant.pace;
+        }
+        if (job.items.size() > 0) do_job(job, work, [](Participant&) {});
+        return batch.outputs();
+    }
+
+    static StridedTensor brought_back(const StridedTensor& output) {
+        if (is_the_host(output.device())) return output;
+        StridedTensor copy = StridedTensor::empty(runtime::host_device(), output.dtype, output.shape());
+        download(output, {copy.host_data(), op::Type{copy.dtype, copy.shape()}.bytes()});
+        return copy;
+    }
+
+    /// Dispatches the job to the seats that are not retired, each as `adjust` leaves a copy of it.
+    void do_job(Job job, Work work, FunctionRef<void(Participant&)> adjust) {
+        std::vector<Seat*> seats;
+        const bool has_lost_one = std::ranges::any_of(lineup_.seats, &Seat::is_retired);
+        for (Seat& seat : lineup_.seats) {
+            if (seat.is_retired) continue;
+            seats.push_back(&seat);
+            Participant& participant = job.participants.emplace_back(seat.participant);
+            if (has_lost_one && participant.role == Role::standby) participant.role = Role::optional;
+            adjust(participant);
+        }
+        job.paces_are_relative = !lineup_.is_calibrated;
+
+        Crew crew;
+        crew.post = [&](size_t index, Turn turn) { post_turn(device_of(*seats[index]), std::move(turn)); };
+        crew.run = [&](size_t index, Range items) { run_on(*seats[index], work, items); };
+        crew.trim = [&](size_t index) { device_of(*seats[index]).trim(); };
+        crew.classify = classify_run;
+        const Outcome outcome = dispatch(std::move(job), crew);
+
+        for (size_t i = 0; i < seats.size(); ++i) {
+            const Share& share = outcome.shares[i];
+            Seat& seat = *seats[i];
+            seat.seconds += share.seconds;
+            seat.is_retired = share.is_retired;
+            seat.has_run_out |= share.capacity < seat.participant.capacity;
+            seat.participant.capacity = share.capacity;
+            seat.participant.pace = share.pace;
+        }
+        notes_.insert(notes_.end(), outcome.notes.begin(), outcome.notes.end());
+        if (outcome.error) throw_cause(outcome.error);
+    }
+
+    runtime::Device& device_of(const Seat& seat) const { return fleet_.replica(seat.member).device(); }
+
+    void run_on(Seat& seat, Work work, Range items) {
+        try {
+            const int64_t rows = work(fleet_.replica(seat.member), items);
+            const std::scoped_lock lock(counting_);
+            seat.rows += rows;
+            seat.has_worked = true;
+        } catch (const Error& error) {
+            // What an accelerator lacks or gets wrong says nothing about the other devices.
+            const bool is_unsupported = error.code() == ErrorCode::unsupported;
+            if (seat.candidate.is_host || (!is_unsupported && error.code() != ErrorCode::internal)) throw;
+            if (is_unsupported)
+                fleet_.excuse(seat.member, fmt::format("{} went unused: {}", seat.participant.key, error.what()));
+            throw Unfit(error);
+        }
+    }
+
+    static Failure classify_run(const std::exception_ptr& error) {
+        try {
+            std::rethrow_exception(error);
+        } catch (const Unfit&) {
+            return Failure::device;
+        } catch (...) {
+            return classify(error);
+        }
+    }
+
+    [[noreturn]] void throw_cause(const std::exception_ptr& cause) const {
+        try {
+            std::rethrow_exception(cause);
+        } catch (const Error& error) {
+            if (std::ranges::count_if(lineup_.seats, &Seat::is_retired) < 2 || classify_run(cause) == Failure::fatal)
+                throw;
+            std::string story;
+            for (const std::string& note : notes_) story += (story.empty() ? "" : "; ") + note;
+            fail(error.code(), "no device could finish the batch: {}", story);
+        }
+    }
+
+    Lineup& lineup_;
+    Fleet& fleet_;
+    const Analysis& analysis_;
+    const Tensors& inputs_;
+    std::mutex counting_;
+    std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+int64_t row_count(const Tensors& inputs, const std::optional<Rows>& rows) {
+    if (rows) return rows->count;
+    return inputs.empty() || inputs[0].shape().empty() ? 1 : inputs[0].shape()[0];
+}
+
+Tensors carry_out(Lineup& lineup, Fleet& fleet, const Analysis& analysis, const Tensors& inputs,
+                  std::vector<std::string>& notes) {
+    Run run(lineup, fleet, analysis, inputs);
+    Tensors outputs = run();
+    notes.insert(notes.end(), run.notes().begin(), run.notes().end());
+    return outputs;
+}
+
+}  // namespace muster::schedule

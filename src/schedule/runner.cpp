@@ -1,0 +1,128 @@
+#include "schedule/runner.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/key.hpp"
+#include "muster/model.hpp"
+#include "schedule/run.hpp"
+#include "schedule/stopwatch.hpp"
+
+namespace muster::schedule {
+namespace {
+
+/// As many as an executable keeps plans.
+constexpr size_t cached_analyses = 128;
+
+/// Choosing takes some microseconds. Once the host has been chosen for a short run, the choice stands for this long.
+constexpr double standing_seconds = 2e-3;
+
+std::vector<op::Type> types_of(const Tensors& tensors) {
+    std::vector<op::Type> types;
+    types.reserve(tensors.size());
+    for (const StridedTensor& tensor : tensors) types.push_back({tensor.dtype, tensor.shape()});
+    return types;
+}
+
+std::string unneeded(const std::string& key) { return key + " went unused: it would not have made this run sooner"; }
+
+}  // namespace
+
+Runner::Runner(graph::Source source, const std::vector<runtime::Device*>& devices, bool is_named,
+               const op::PlanOptions& options, Calibrations& calibrations)
+    : source_(std::move(source)),
+      fleet_(source_, devices, is_named, options, calibrations),
+      has_only_the_host_(devices.size() == 1 && is_the_host(*devices.front())),
+      analyses_(cached_analyses) {}
+
+bool Runner::is_plain(const std::optional<Rows>& rows) const {
+    return has_only_the_host_ && !host_has_run_out_ && !(rows && rows->is_resized());
+}
+
+std::shared_ptr<const Analysis> Runner::analyse(std::vector<op::Type> inputs, const std::optional<Rows>& rows) {
+    // The rows follow from the shapes.
+    Key key;
+    for (const op::Type& input : inputs) key << input.dtype << input.shape;
+    if (auto analysis = analyses_.find(key.bytes())) return analysis;
+    auto analysis = std::make_shared<const Analysis>(source(), std::move(inputs), rows);
+    analyses_.insert(key.bytes(), analysis);
+    return analysis;
+}
+
+std::string Runner::obstacle(std::vector<op::Type> inputs, const Rows& rows) {
+    return analyse(std::move(inputs), rows)->obstacle().reason;
+}
+
+std::optional<Tensors> Runner::try_on_the_host(const Tensors& inputs, const std::optional<Rows>& rows,
+                                               RunReport& report) {
+    try {
+        const Stopwatch clock;
+        Tensors outputs = fleet_.replica(0).run(inputs);
+        report.devices.push_back({fleet_.replica(0).device().info().key, row_count(inputs, rows), clock.seconds()});
+        for (size_t other = 1; other < fleet_.size(); ++other) {
+            report.remarks.push_back(unneeded(fleet_.replica(other).device().info().key));
+        }
+        return outputs;
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::out_of_memory) throw;
+        host_has_run_out_ = true;
+        report.notes.push_back(fmt::format("the whole batch did not fit: {}", error.what()));
+        return std::nullopt;
+    }
+}
+
+Tensors Runner::run(const Tensors& inputs, const std::optional<Rows>& rows, RunReport& report) {
+    if (is_plain(rows)) {
+        if (auto outputs = try_on_the_host(inputs, rows, report)) return std::move(*outputs);
+    }
+    const auto analysis = analyse(types_of(inputs), rows);
+    const bool is_on_the_host =
+        std::ranges::all_of(inputs, [](const auto& input) { return is_the_host(input.device()); });
+    if (is_on_the_host && analysis->runs_on_the_host > 0 && analysis->runs_on_the_host-- > 0) {
+        if (auto outputs = try_on_the_host(inputs, rows, report)) return std::move(*outputs);
+    }
+
+    std::vector<std::string> notes;
+    Lineup lineup = fleet_.line_up(*analysis, &inputs, notes);
+    const Stopwatch clock;
+    Tensors outputs = carry_out(lineup, fleet_, *analysis, inputs, notes);
+    const double seconds = clock.seconds();
+    fleet_.learn(*analysis, lineup, seconds);
+
+    for (const Seat& seat : lineup.seats) {
+        if (seat.has_worked) report.devices.push_back({seat.participant.key, seat.rows, seat.seconds});
+        if (!seat.has_worked && !seat.is_retired) report.remarks.push_back(unneeded(seat.participant.key));
+    }
+    const Seat& first = lineup.seats[lineup.choice.candidates.front()];
+    const bool ran_plainly = !lineup.is_split() && first.member == 0 && first.candidate.is_host && notes.empty() &&
+                             first.participant.capacity >= analysis->items() && !(rows && rows->is_resized());
+    if (ran_plainly && is_on_the_host) {
+        analysis->runs_on_the_host = static_cast<int>(std::min(standing_seconds / seconds, 64.0));
+    }
+    report.notes.insert(report.notes.end(), notes.begin(), notes.end());
+    return outputs;
+}
+
+void Runner::warm(const std::vector<op::Type>& inputs, const std::optional<Rows>& rows) {
+    if (is_plain(rows)) return fleet_.replica(0).prepare(inputs);
+    const auto analysis = analyse(inputs, rows);
+    std::vector<std::string> notes;
+    const Lineup lineup = fleet_.line_up(*analysis, nullptr, notes);
+    for (const size_t index : lineup.choice.candidates) {
+        const Seat& seat = lineup.seats[index];
+        // The sizes of chunks are not known yet, but plans of any size share weights and most kernels.
+        const bool is_whole = !lineup.is_split() && seat.participant.capacity >= analysis->items();
+        const bool is_cut = !is_whole && analysis->items() > 1 && !analysis->obstacle();
+        try {
+            fleet_.replica(seat.member)
+                .prepare(analysis->inputs_for(is_cut ? analysis->run_size(1) : analysis->items()));
+            fleet_.note_prepared(seat.member);
+        } catch (const Error& error) {
+            // A run will turn to another device, and say so.
+            if (lineup.seats.size() == 1 || seat.candidate.is_host || error.code() == ErrorCode::invalid_argument)
+                throw;
+        }
+    }
+}
+
+}  // namespace muster::schedule

@@ -1,0 +1,106 @@
+#include "schedule/workload.hpp"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "graph/passes/passes.hpp"
+#include "graph/work.hpp"
+#include "muster/error.hpp"
+#include "runtime/registry.hpp"
+
+namespace muster::schedule {
+namespace {
+
+using graph::Source;
+
+double bytes_of(const op::Type& type) { return static_cast<double>(type.bytes()); }
+
+/// The graph's outputs become the source's or, if it stops short, whatever the remaining steps would use.
+void lower(graph::Graph& graph, const Source& source, std::span<const op::Type> inputs) {
+    std::map<int, op::Value> variables;
+    for (size_t i = 0; i < inputs.size(); ++i)
+        variables[source.inputs[i]] = graph.add_input(static_cast<int>(i), inputs[i]);
+    auto step = source.steps.begin();
+    try {
+        for (; step != source.steps.end(); ++step) {
+            op::Values arguments;
+            for (const int variable : step->inputs) arguments.push_back(variables[variable]);
+            const op::Values results = step->lower(graph, arguments);
+            for (size_t i = 0; i < std::min(results.size(), step->outputs.size()); ++i) {
+                if (step->outputs[i] != Source::absent) variables[step->outputs[i]] = results[i];
+            }
+        }
+    } catch (const graph::NeedsData&) {
+        // The rest cannot be known yet.
+    } catch (const Error&) {
+        // The run will report it.
+    }
+    std::vector<int> wanted = source.outputs;
+    for (; step != source.steps.end(); ++step) wanted.insert(wanted.end(), step->inputs.begin(), step->inputs.end());
+    for (const int variable : wanted) {
+        if (variables[variable]) graph.add_output(variables[variable]);
+    }
+}
+
+/// The value whose memory this one views.
+op::Value owner_of(const graph::Graph& graph, op::Value value) {
+    while (graph[value].is_computed() && graph[value].primitive.is_view()) value = graph[value].inputs[0];
+    return value;
+}
+
+double peak_bytes(const graph::Graph& graph, const op::Values& order) {
+    // Backwards, a value comes to life at its last use and ends where it is made. Inputs last throughout.
+    std::vector<bool> is_live(graph.size());
+    double live = 0;
+    const auto use = [&](op::Value value) {
+        if (!value || value.is_constant()) return;
+        const op::Value owner = owner_of(graph, value);
+        if (!is_live[owner.id()]) live += bytes_of(owner.type());
+        is_live[owner.id()] = true;
+    };
+    for (const op::Value value : order) {
+        if (graph[value].input_index >= 0) use(value);
+    }
+    for (const op::Value value : graph.outputs()) use(value);
+    double peak = live;
+    for (auto value = order.rbegin(); value != order.rend(); ++value) {
+        const graph::Node& node = graph[*value];
+        if (!node.is_computed() || node.primitive.is_view()) continue;
+        for (const op::Value input : node.inputs) use(input);
+        peak = std::max(peak, live);
+        live -= bytes_of(node.type);
+    }
+    return peak;
+}
+
+}  // namespace
+
+Workload estimate(const Source& source, std::span<const op::Type> inputs) {
+    graph::ConstantPool constants({});
+    graph::Graph graph(constants);
+    lower(graph, source, inputs);
+    graph::optimize(graph, runtime::host_device());
+
+    Workload workload;
+    double f64_flops = 0;
+    std::map<const graph::Constant::Data*, double> weights;
+    const op::Values order = graph.ancestry(graph.outputs());
+    for (const op::Value value : order) {
+        const graph::Node& node = graph[value];
+        const double flops = graph::flops_of(node);
+        workload.flops += flops;
+        workload.kernels += flops > 0 ? 1 : 0;
+        if (node.type.dtype == DType::f64) f64_flops += flops;
+        if (!node.constant) continue;
+        weights[node.constant.data.get()] =
+            static_cast<double>(node.constant.layout.extent().size()) * static_cast<double>(size_of(node.type.dtype));
+    }
+    if (2 * f64_flops > workload.flops) workload.dtype = DType::f64;
+    for (const auto& [data, bytes] : weights) workload.weight_bytes += bytes;
+    for (const op::Value output : graph.outputs()) workload.output_bytes += bytes_of(output.type());
+    workload.working_bytes = peak_bytes(graph, order);
+    return workload;
+}
+
+}  // namespace muster::schedule
