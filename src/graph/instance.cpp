@@ -41,6 +41,17 @@ std::span<const hal::Command> commands_in(const Program& program, Range range) {
     return std::span(program.commands).subspan(range.begin, range.size());
 }
 
+/// Native graphs bypass the queue, which is what tells a device of its other failures.
+template <class Work>
+auto noting_failure(runtime::Device& device, const Work& work) {
+    try {
+        return work();
+    } catch (const Error& error) {
+        device.note_failure(error);
+        throw;
+    }
+}
+
 }  // namespace
 
 Instance::Instance(const Program& program) : groups_(find_dependencies(program.commands, program.barriers)) {
@@ -69,11 +80,16 @@ void Instance::launch(const Program& program, hal::Queue& queue, std::span<const
         if (stretch.step != nullptr) {
             if (stretch.step->kind == GraphNode::Kind::host_function) queue.record()->wait();
             timed ? timed->run(*stretch.step, first) : stretch.step->run(queue);
-        } else if (!timed) {
-            native != nullptr ? native->launch(slots) : queue.submit(commands_in(program, stretch.commands), slots);
-        } else if (native == nullptr || !native->launch_timed(slots, {timed->correlation(), first})) {
-            timed->submit(commands_in(program, stretch.commands), first, slots);
+            continue;
         }
+        const auto launch_natively = [&] {
+            if (timed) return native->launch_timed(slots, {timed->correlation(), first});
+            native->launch(slots);
+            return true;
+        };
+        if (native != nullptr && noting_failure(*program.device, launch_natively)) continue;
+        const std::span commands = commands_in(program, stretch.commands);
+        timed ? timed->submit(commands, first, slots) : queue.submit(commands, slots);
     }
 }
 
@@ -91,8 +107,10 @@ bool Instance::prepare_native(const Program& program, hal::Queue& queue, std::sp
     const trace::Span span("plan", "bake");
     for (Stretch& stretch : stretches_) {
         if (stretch.step != nullptr) continue;
-        stretch.native =
-            baker->bake(commands_in(program, stretch.commands), command_predecessors(groups_, stretch.commands), slots);
+        stretch.native = noting_failure(*program.device, [&] {
+            return baker->bake(commands_in(program, stretch.commands), command_predecessors(groups_, stretch.commands),
+                               slots);
+        });
     }
     is_baked_ = true;
     return true;

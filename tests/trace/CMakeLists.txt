@@ -1,0 +1,1 @@
+muster_test(trace LINKS muster_capi_linked nlohmann_json::nlohmann_json)
