@@ -135,7 +135,8 @@ public:
     RandomModel(unsigned seed, Value x, Value shared) : random_(seed), shared_(shared), values_{x} {}
 
     Value grow() {
-        for (int steps = 0; steps < 4; ++steps) {
+        values_.push_back(op::transpose(values_[0], 0, static_cast<int64_t>(random_() % 4)));
+        for (auto steps = 1 + random_() % 4; steps > 0; --steps) {
             // As many numbers are drawn whatever the shapes, so that most seeds make one model at every batch size.
             const Value other = values_[random_() % values_.size()];
             const auto kind = random_() % 26;
@@ -159,7 +160,9 @@ private:
     Value step(size_t kind, Value x, Value other) const {
         op::Builder& builder = x.builder();
         const int64_t size = x.size(axis_);
-        const auto order = [&] { return op::top_k_indices(x, axis_, size); };
+        const auto order = [&] {
+            return other == x ? op::top_k_indices(x, axis_, size) : op::full(builder, x.shape(), 0, DType::i64);
+        };
         const op::Window window(2, {2, 1, 1, 1, 0});
         switch (kind) {
             case 0:
@@ -219,7 +222,7 @@ std::vector<double> run_rows(Executable& executable, const Ints& rows) {
 TEST(RowProof, WheneverItAllowsAPartThatPartGetsWhatTheWholeBatchGets) {
     int allowed = 0;
     int refused = 0;
-    for (unsigned seed = 0; seed < 600; ++seed) {
+    for (unsigned seed = 0; seed < 1200; ++seed) {
         const Source source = source_of([=](Value x, Value shared) { return RandomModel(seed, x, shared).grow(); });
         const int64_t rows = 2 + seed % 5;  // mostly the size of another axis too
         const RowProof proof = prove(source, rows);
@@ -242,8 +245,8 @@ TEST(RowProof, WheneverItAllowsAPartThatPartGetsWhatTheWholeBatchGets) {
                 << "seed " << seed << ", " << size << " of " << rows << " rows";
         }
     }
-    EXPECT_GT(allowed, 500);
-    EXPECT_GT(refused, 500);
+    EXPECT_GT(allowed, 1000);
+    EXPECT_GT(refused, 1000);
 }
 
 }  // namespace
