@@ -1,8 +1,8 @@
 #include "muster/io.hpp"
 
-#include "api/host_arrays.hpp"
 #include "formats/array_files.hpp"
 #include "formats/file_kind.hpp"
+#include "formats/host_tensor.hpp"
 #include "formats/labels.hpp"
 
 namespace muster {

@@ -6,6 +6,15 @@
 #include "cli/rows.hpp"
 
 namespace muster::cli {
+namespace {
+
+void add_new(const std::vector<std::string>& notes, std::vector<std::string>& all) {
+    for (const std::string& note : notes) {
+        if (std::ranges::count(all, note) == 0) all.push_back(note);
+    }
+}
+
+}  // namespace
 
 void Collector::run(const NamedTensors& inputs, int64_t rows, int64_t filler, const std::string& origin) {
     NamedTensors outputs = run_and_report(inputs, filler);
@@ -19,16 +28,12 @@ void Collector::run(const NamedTensors& inputs, int64_t rows, int64_t filler, co
             output = as_one_row(output);
         }
     }
-    keep(outputs, origin);
+    outputs_.add(outputs, origin);
 }
 
-void Collector::run_whole(const NamedTensors& inputs) { keep(run_and_report(inputs, 0), ""); }
+void Collector::run_whole(const NamedTensors& inputs) { outputs_.add(run_and_report(inputs, 0), ""); }
 
-NamedTensors Collector::outputs() const {
-    NamedTensors joined;
-    for (const auto& [name, parts] : parts_) joined.emplace(name, join_rows(parts));
-    return joined;
-}
+void Collector::note(const std::vector<std::string>& notes) { add_new(notes, report_.notes); }
 
 NamedTensors Collector::run_and_report(const NamedTensors& inputs, int64_t filler) {
     NamedTensors outputs = model_.run(inputs);
@@ -42,23 +47,12 @@ NamedTensors Collector::run_and_report(const NamedTensors& inputs, int64_t fille
             report_.devices.push_back(share);
         } else {
             known->items += share.items;
+            known->seconds += share.seconds;
         }
     }
-    for (const std::string& note : last.notes) {
-        if (std::ranges::count(report_.notes, note) == 0) report_.notes.push_back(note);
-    }
+    note(last.notes);
+    add_new(last.remarks, report_.remarks);
     return outputs;
-}
-
-void Collector::keep(const NamedTensors& outputs, const std::string& origin) {
-    if (parts_.empty()) check_first_(outputs);
-    for (const auto& [name, output] : outputs) {
-        std::vector<Tensor>& parts = parts_[name];
-        parts.push_back(output);
-        require(parts.size() == 1 || rows_match(parts.front(), output),
-                "output '{}' is {} for {} but was {} at first, so they cannot be joined; run them separately", name,
-                output.shape(), origin, parts.front().shape());
-    }
 }
 
 }  // namespace muster::cli

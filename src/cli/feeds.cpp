@@ -5,15 +5,17 @@
 
 #include "base/error.hpp"
 #include "cli/input_names.hpp"
+#include "formats/array_files.hpp"
 #include "muster/image.hpp"
-#include "muster/io.hpp"
 
 namespace muster::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using formats::StoredArray;
+using formats::StoredArrays;
 
-std::string list_names(const NamedTensors& tensors) {
+std::string list_names(const StoredArrays& tensors) {
     std::string text;
     for (const auto& [name, tensor] : tensors) {
         if (text.size() > 200) return text + ", ...";
@@ -27,27 +29,31 @@ public:
     Matcher(const std::vector<ValueInfo>& inputs, std::string preprocess)
         : inputs_(inputs), feeds_{.preprocess = std::move(preprocess)} {}
 
+    /// The model knows whether it has pruned an input of this name, and refuses any other.
+    void add_pruned(const std::string& name) {
+        feeds_.tensors.emplace(name, Tensor::empty(DType::f32, {0}, "cpu"));
+        feeds_.notes.push_back(fmt::format("the outputs do not depend on input '{}'", name));
+    }
+
     void add_named(const ValueInfo& input, const fs::path& path) {
-        if (find_input(inputs_, input.name) == nullptr) {
-            feeds_.notes.push_back(fmt::format("the outputs do not depend on input '{}'", input.name));
-            return;
-        }
         const Paths pictures = pictures_at(path, feeds_.notes);
         const bool continues_batch = !feeds_.picture_input || feeds_.picture_input->name == input.name;
         if (pictures.empty()) {
-            const NamedTensors tensors = load(path);
+            const StoredArrays tensors = load(path);
             const auto found = tensors.size() == 1 ? tensors.begin() : tensors.find(input.name);
             require(found != tensors.end(), "'{}' has no tensor '{}'; it holds {}", path.string(), input.name,
                     list_names(tensors));
             feed(input.name, found->second, path);
         } else if (continues_batch) {
-            require(!feeds_.tensors.contains(input.name), "input '{}' is given both a tensor and pictures", input.name);
+            require(feeds_.picture_input || !is_fed(input.name), "input '{}' is given both a tensor and pictures",
+                    input.name);
             feeds_.picture_input = input;
             add_pictures(pictures);
         } else {
             require(pictures.size() == 1, "only one input can take many pictures, but '{}' and '{}' were given them",
                     feeds_.picture_input->name, input.name);
-            feed(input.name, ImageLoader(input, feeds_.preprocess).load(pictures.front()), path);
+            require_unfed(input.name, path);
+            feeds_.tensors.emplace(input.name, ImageLoader(input, feeds_.preprocess).load(pictures.front()));
         }
     }
 
@@ -56,8 +62,8 @@ public:
         add_pictures(pictures);
         if (!pictures.empty()) return;
 
-        NamedTensors others;
-        const NamedTensors tensors = load(path);
+        StoredArrays others;
+        const StoredArrays tensors = load(path);
         for (const auto& [name, tensor] : tensors) {
             if (find_input(inputs_, name) != nullptr) {
                 feed(name, tensor, path);
@@ -95,23 +101,28 @@ private:
     struct Unmatched {
         fs::path path;
         std::string name;
-        Tensor tensor;
+        StoredArray tensor;
     };
 
-    NamedTensors load(const fs::path& path) {
-        feeds_.tensor_files.push_back(path);
-        return load_tensors(path);
+    StoredArrays load(const fs::path& path) {
+        feeds_.tensor_files.push_back(path.string());
+        return formats::open_arrays(path);
     }
 
     void add_pictures(const Paths& pictures) { std::ranges::copy(pictures, std::back_inserter(feeds_.pictures)); }
 
     bool is_fed(const std::string& name) const {
-        return feeds_.tensors.contains(name) || (feeds_.picture_input && feeds_.picture_input->name == name);
+        return feeds_.arrays.contains(name) || feeds_.tensors.contains(name) ||
+               (feeds_.picture_input && feeds_.picture_input->name == name);
     }
 
-    void feed(const std::string& name, const Tensor& tensor, const fs::path& source) {
+    void require_unfed(const std::string& name, const fs::path& source) const {
         require(!is_fed(name), "input '{}' is given twice, the second time by '{}'", name, source.string());
-        feeds_.tensors.emplace(name, tensor);
+    }
+
+    void feed(const std::string& name, const StoredArray& tensor, const fs::path& source) {
+        require_unfed(name, source);
+        feeds_.arrays.emplace(name, tensor);
     }
 
     std::vector<ValueInfo> unfed_inputs() const {
@@ -137,16 +148,20 @@ private:
 
 Feeds gather_feeds(const std::vector<ValueInfo>& inputs, const RunOptions& options) {
     Matcher matcher(inputs, options.preprocess.value_or("imagenet"));
-    // --output may have pruned inputs that the command line still feeds.
-    const bool may_be_pruned = !options.model_options.outputs.empty() && !options.named_files.empty();
-    const std::vector<ValueInfo> declared = may_be_pruned ? inspect(options.model).inputs : inputs;
     for (const std::string& text : options.named_files) {
-        const Assignment named = parse_assignment(declared, "-i", text);
+        const auto is_named = [&](const ValueInfo& input) { return text.starts_with(input.name + '='); };
+        const size_t equals = text.find('=');
+        if (!options.model_options.outputs.empty() && equals != std::string::npos &&
+            std::ranges::none_of(inputs, is_named)) {
+            matcher.add_pruned(text.substr(0, equals));
+            continue;
+        }
+        const Assignment named = parse_assignment(inputs, "-i", text);
         matcher.add_named(named.input, named.value);
     }
     for (const std::string& file : options.files) matcher.add_bare(file);
     if (options.files_from) {
-        for (const fs::path& file : read_file_list(*options.files_from)) matcher.add_bare(file);
+        for (const std::string& file : read_file_list(*options.files_from)) matcher.add_bare(file);
     }
     Feeds feeds = std::move(matcher).finish();
     if (options.preprocess && feeds.pictures.empty()) feeds.notes.emplace_back("--preprocess applies only to pictures");

@@ -6,12 +6,14 @@
 
 #include "cli/commands.hpp"
 #include "cli/file_lists.hpp"
+#include "formats/stored_array.hpp"
 
 namespace muster::cli {
 
 /// The data for each input of a model.
 struct Feeds {
-    NamedTensors tensors;
+    formats::StoredArrays arrays;            ///< in files, of which only the headers have been read
+    NamedTensors tensors;                    ///< single pictures, and empty ones under the names of pruned inputs
     std::optional<ValueInfo> picture_input;  ///< takes `pictures`, which are read batch by batch
     Paths pictures;
     std::string preprocess;

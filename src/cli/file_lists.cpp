@@ -38,7 +38,8 @@ std::string list_names(const Paths& paths) {
     std::string text;
     for (std::size_t i = 0; i < std::min(paths.size(), most); ++i) {
         std::error_code ignored;
-        text += (i > 0 ? ", " : "") + paths[i].filename().string() + (fs::is_directory(paths[i], ignored) ? "/" : "");
+        text += (i > 0 ? ", " : "") + fs::path(paths[i]).filename().string() +
+                (fs::is_directory(paths[i], ignored) ? "/" : "");
     }
     return paths.size() > most ? fmt::format("{} and {} more", text, paths.size() - most) : text;
 }
@@ -49,7 +50,7 @@ Paths pictures_in(const fs::path& folder, std::vector<std::string>& notes) {
     std::error_code error;
     for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
-        (is_picture_in_folder(*entry) ? pictures : strays).push_back(entry->path());
+        (is_picture_in_folder(*entry) ? pictures : strays).push_back(entry->path().string());
     }
     if (error) fail(ErrorCode::io, "cannot read '{}': {}", folder.string(), error.message());
     std::ranges::sort(pictures);
@@ -101,7 +102,7 @@ Paths pictures_at(const fs::path& path, std::vector<std::string>& notes) {
 
     FileKind kind = kind_by_contents(path);
     if (kind == FileKind::other) kind = formats::kind_by_extension(path);
-    return formats::is_readable_picture(kind) || kind == FileKind::other_picture ? Paths{path} : Paths{};
+    return formats::is_readable_picture(kind) || kind == FileKind::other_picture ? Paths{path.string()} : Paths{};
 }
 
 Paths read_file_list(const fs::path& list) {
@@ -112,7 +113,7 @@ Paths read_file_list(const fs::path& list) {
         ++number;
         if (trimmed(line).empty()) continue;
         if (const std::optional<fs::path> path = find_listed(line, list.parent_path())) {
-            paths.push_back(*path);
+            paths.push_back(path->string());
         } else if (!line.starts_with('#')) {
             fail(ErrorCode::io, "line {} of '{}' names '{:.500}', which does not exist", number, list.string(), line);
         }

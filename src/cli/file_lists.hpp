@@ -8,7 +8,8 @@
 
 namespace muster::cli {
 
-using Paths = std::vector<std::filesystem::path>;
+/// As text, which takes a fifth of the memory: there may be millions.
+using Paths = std::vector<std::string>;
 
 /// The pictures that a path stands for: itself, those in it by name if it is a folder, or none if it is another kind
 /// of file. Notes what a folder holds besides. Throws for a missing path or a folder without pictures.

@@ -26,6 +26,18 @@ Json values_as_json(const std::vector<ValueInfo>& values) {
     return list;
 }
 
+Json batch_as_json(const BatchSplit& batch) {
+    return {{"inputs", batch.inputs},
+            {"fixed_rows", or_null(batch.fixed_rows)},
+            {"obstacle", batch.obstacle.empty() ? Json() : Json(batch.obstacle)}};
+}
+
+std::string batch_in_words(const BatchSplit& batch) {
+    if (!batch.obstacle.empty()) return "cannot be split: " + batch.obstacle;
+    const std::string chunks = batch.fixed_rows ? fmt::format(", {} at a time", *batch.fixed_rows) : "";
+    return fmt::format("can be split: the rows of {} are independent{}", fmt::join(batch.inputs, ", "), chunks);
+}
+
 void print_as_json(const ModelSummary& summary) {
     print_json({{"producer", summary.producer.empty() ? Json() : Json(summary.producer)},
                 {"ir_version", summary.ir_version},
@@ -34,7 +46,9 @@ void print_as_json(const ModelSummary& summary) {
                 {"inputs", values_as_json(summary.inputs)},
                 {"outputs", values_as_json(summary.outputs)},
                 {"ops", summary.ops},
-                {"unsupported_ops", summary.unsupported_ops}});
+                {"unsupported_ops", summary.unsupported_ops},
+                {"splittable", summary.batch.obstacle.empty()},
+                {"batch", batch_as_json(summary.batch)}});
 }
 
 /// The commonest first, in lines that fit a terminal.
@@ -63,6 +77,7 @@ void print_as_table(const ModelSummary& summary) {
     add_operators(summary, table);
     const std::vector<std::string>& unsupported = summary.unsupported_ops;
     table.push_back({"unsupported", unsupported.empty() ? "none" : fmt::format("{}", fmt::join(unsupported, ", "))});
+    table.push_back({"batch", batch_in_words(summary.batch)});
     print(table);
 }
 

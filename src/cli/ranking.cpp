@@ -57,7 +57,7 @@ std::vector<Guess> best_of(const std::vector<double>& scores, size_t count, cons
 
 }  // namespace
 
-Ranking Ranker::rank(const std::vector<ValueInfo>& declared, const NamedTensors& outputs) const {
+std::string Ranker::choose(const std::vector<ValueInfo>& declared, const NamedTensors& outputs) const {
     const auto chosen = std::ranges::find_if(
         declared, [&](const ValueInfo& output) { return class_count(outputs.at(output.name), one_axis_is_rows) > 0; });
     if (chosen == declared.end()) {
@@ -66,22 +66,23 @@ Ranking Ranker::rank(const std::vector<ValueInfo>& declared, const NamedTensors&
         fail(ErrorCode::invalid_argument, "--top needs an output of floats [rows, classes], but '{}' is {}{}", name,
              tensor.dtype(), tensor.shape());
     }
-    const Tensor& scores = outputs.at(chosen->name);
+    return chosen->name;
+}
+
+void Ranker::rank(const Tensor& scores, Ranking& ranking) const {
     const int64_t classes = class_count(scores, one_axis_is_rows);
 
     // A blank line is a class without a name, unless the count shows that it is mere spacing.
     std::vector<std::string> names = labels;
     if (std::ssize(names) != classes) std::erase(names, "");
     require(labels.empty() || std::ssize(names) == classes, "'{}' has {} labels, but output '{}' has {} classes",
-            labels_file, names.size(), chosen->name, classes);
+            labels_file, names.size(), ranking.output, classes);
 
-    Ranking ranking{chosen->name};
     std::vector<double> row(static_cast<size_t>(classes));
     for (int64_t next = 0; next < scores.numel();) {
         for (double& score : row) score = load_element<double>(scores.dtype(), scores.data(), next++);
         ranking.rows.push_back(best_of(row, static_cast<size_t>(count), names));
     }
-    return ranking;
 }
 
 }  // namespace muster::cli

@@ -27,9 +27,12 @@ struct Ranker {
     std::string labels_file;
     bool one_axis_is_rows = false;  ///< an output of one axis has a score per row, not the classes of one row
 
-    /// Ranks the first of the `declared` outputs that has one score per class. Throws if there is none, or if the
-    /// labels are for another number of classes: they might all be off by one.
-    Ranking rank(const std::vector<ValueInfo>& declared, const NamedTensors& outputs) const;
+    /// The first of the `declared` outputs that has one score per class. Throws if there is none.
+    std::string choose(const std::vector<ValueInfo>& declared, const NamedTensors& outputs) const;
+
+    /// Adds the rows of that output. Throws if the labels are for another number of classes: they might all be off by
+    /// one.
+    void rank(const Tensor& scores, Ranking& ranking) const;
 };
 
 }  // namespace muster::cli

@@ -3,8 +3,6 @@
 namespace muster::cli {
 namespace {
 
-Shape row_shape(const Tensor& tensor) { return tensor.shape().sub(1, tensor.shape().rank()); }
-
 Tensor view_of(const Tensor& tensor, int64_t first_element, const Shape& shape) {
     if (shape.numel() == 0) return Tensor::empty(tensor.dtype(), shape, "cpu");
     std::byte* start =
@@ -17,7 +15,7 @@ Tensor view_of(const Tensor& tensor, int64_t first_element, const Shape& shape) 
 Tensor rows_of(const Tensor& tensor, Range rows) {
     Shape shape = tensor.shape();
     shape[0] = rows.size();
-    return view_of(tensor, rows.begin * row_shape(tensor).numel(), shape);
+    return view_of(tensor, rows.begin * row_shape(shape).numel(), shape);
 }
 
 Tensor as_one_row(const Tensor& tensor) {
@@ -25,8 +23,6 @@ Tensor as_one_row(const Tensor& tensor) {
     shape.insert(0, 1);
     return view_of(tensor, 0, shape);
 }
-
-bool rows_match(const Tensor& a, const Tensor& b) { return a.dtype() == b.dtype() && row_shape(a) == row_shape(b); }
 
 Tensor join_rows(std::span<const Tensor> parts) {
     if (parts.size() == 1) return parts.front();

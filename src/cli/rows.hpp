@@ -15,8 +15,8 @@ Tensor rows_of(const Tensor& tensor, Range rows);
 /// A view with a new first axis of size 1.
 Tensor as_one_row(const Tensor& tensor);
 
-/// Whether two tensors of rank 1 or more can be joined.
-bool rows_match(const Tensor& a, const Tensor& b);
+/// All axes but the first.
+inline Shape row_shape(const Shape& shape) { return shape.sub(1, shape.rank()); }
 
 /// The rows of all parts, which must match. There is at least one part.
 Tensor join_rows(std::span<const Tensor> parts);

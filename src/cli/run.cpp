@@ -1,43 +1,55 @@
+#include <algorithm>
+#include <iterator>
+
 #include "base/error.hpp"
+#include "base/interrupts.hpp"
 #include "base/output_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/run_output.hpp"
-#include "formats/array_files.hpp"
 #include "muster/io.hpp"
+#include "muster/profile.hpp"
 
 namespace muster::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-fs::path rows_file_of(fs::path out) { return out.replace_extension(".rows.txt"); }
-
-/// Fails before a long run rather than after it.
-void check_destination(const fs::path& out, const Model& model, const Feeds& feeds) {
-    formats::check_array_file_name(out, model.outputs().size());
-    for (const fs::path& input : feeds.tensor_files) {
+void check_destination(const fs::path& out, const Feeds& feeds) {
+    for (const std::string& input : feeds.tensor_files) {
         std::error_code ignored;
-        require(!fs::equivalent(input, out, ignored), "-o would overwrite the input '{}'", input.string());
+        require(!fs::equivalent(input, out, ignored), "-o would overwrite the input '{}'", input);
     }
-    const OutputFile trial(out);
-    if (feeds.picture_input) const OutputFile trial_of_rows(rows_file_of(out));
+    const DeferredInterrupts deferred;
+    if (feeds.picture_input) const OutputFile trial(rows_file_of(out));
 }
 
-void save(const fs::path& out, const RunResult& result) {
-    try {
-        // The rows are staged first and committed last, so that a full disk leaves the old pair of files together.
-        std::optional<OutputFile> rows;
-        if (!result.pictures.empty()) {
-            std::string text;
-            for (const std::string& picture : result.pictures) text += printable(picture) + '\n';
-            rows.emplace(rows_file_of(out)).write(text);
-        }
-        save_tensors(out, result.outputs);
-        if (rows) rows->commit();
-    } catch (const Error& error) {
-        throw DeliveryFailure(error.what());
+fs::path resolved(const fs::path& path) {
+    std::error_code ignored;
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+}
+
+/// A trace is written even if the run fails, as it does when --trace has taken an input for its value.
+void check_trace_path(const RunOptions& options) {
+    const fs::path trace = resolved(options.trace.value());
+    std::vector<std::string> used = options.files;
+    for (const std::string& named : options.named_files) used.push_back(named.substr(named.find('=') + 1));
+    for (const auto& path :
+         {std::optional(options.model), options.out, options.labels, options.preprocess, options.files_from}) {
+        if (path) used.push_back(*path);
     }
+    for (const std::string& path : used) {
+        require(trace.empty() || resolved(path) != trace, "--trace would overwrite '{}'", path);
+    }
+}
+
+void finish_trace(Profile& profile, std::vector<std::string>& notes) try {
+    const DeferredInterrupts deferred;
+    const ProfileSummary summary = profile.stop();
+    notes.insert(notes.end(), summary.notes.begin(), summary.notes.end());
+    if (summary.dropped > 0) notes.push_back(fmt::format("the trace is full, and lacks {} spans", summary.dropped));
+} catch (const Error& error) {
+    throw DeliveryFailure(error.what());
 }
 
 std::optional<Ranker> ranker_for(const RunOptions& options, const Feeds& feeds) {
@@ -54,34 +66,43 @@ std::optional<Ranker> ranker_for(const RunOptions& options, const Feeds& feeds) 
 }  // namespace
 
 ExitStatus run_command(const RunOptions& options) {
-    const Model model(fs::path(options.model), options.model_options);
+    std::optional<Profile> profile;
+    if (options.trace) {
+        check_trace_path(options);
+        profile.emplace(*options.trace);
+    }
+    ModelOptions model_options = options.model_options;
+    require(options.pool != "", "--pool takes cls or mean");
+    model_options.pool = options.pool.value_or("");
+    model_options.normalize = options.normalize;
+    const Model model(fs::path(options.model), model_options);
     const Feeds feeds = gather_feeds(model.inputs(), options);
     const std::optional<Ranker> ranker = ranker_for(options, feeds);
-    if (options.out) check_destination(*options.out, model, feeds);
+    Outputs outputs(model.outputs(), {options.out, ranker, !options.out && !ranker && !options.json});
+    if (options.out) check_destination(*options.out, feeds);
 
-    RunResult result = run_batches(model, feeds, options.batch_size, [&](const NamedTensors& outputs) {
-        if (ranker) ranker->rank(model.outputs(), outputs);
-    });
-    std::optional<Ranking> ranking;
-    if (ranker) {
-        ranking = ranker->rank(model.outputs(), result.outputs);
-        if (result.outputs.size() > 1) {
-            result.report.notes.push_back(fmt::format("ranked output '{}'; --output picks another", ranking->output));
-        }
+    RunResult result = run_batches(model, feeds, options, outputs);
+    const std::optional<Ranking> ranking = outputs.finish_ranking();
+    if (ranking && model.outputs().size() > 1) {
+        result.report.notes.push_back(fmt::format("ranked output '{}'; --output picks another", ranking->output));
     }
-    if (options.out) save(*options.out, result);
+    if (options.out) outputs.save(result.pictures);
+    if (profile) finish_trace(*profile, result.report.notes);
+    // That a machine has no GPU is not worth saying at every run, but a full report includes it.
+    if (options.json) std::ranges::copy(result.report.remarks, std::back_inserter(result.report.notes));
 
     // Nothing is said until all has gone well, so that a failure is the only message.
     tell_about(result);
     if (options.out) {
         tell("wrote", *options.out + (result.pictures.empty() ? "" : " and " + rows_file_of(*options.out).string()));
     }
+    if (options.trace) tell("wrote", *options.trace);
     if (options.json) {
-        print_as_json(model.outputs(), result, ranking);
+        print_as_json(outputs, result, ranking);
     } else if (ranking) {
         print_ranking(result, *ranking);
     } else if (!options.out) {
-        print_summary(model.outputs(), result);
+        print_summary(outputs);
     }
     return result.report.skipped.empty() ? ExitStatus::done : ExitStatus::failed;
 }

@@ -14,9 +14,8 @@ void tell_about(const RunResult& result);
 void print_ranking(const RunResult& result, const Ranking& ranking);
 
 /// Each output's type, shape, range and first values.
-void print_summary(const std::vector<ValueInfo>& declared, const RunResult& result);
+void print_summary(const Outputs& outputs);
 
-void print_as_json(const std::vector<ValueInfo>& declared, const RunResult& result,
-                   const std::optional<Ranking>& ranking);
+void print_as_json(const Outputs& outputs, const RunResult& result, const std::optional<Ranking>& ranking);
 
 }  // namespace muster::cli

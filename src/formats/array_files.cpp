@@ -1,8 +1,9 @@
 #include "formats/array_files.hpp"
 
-#include <deque>
+#include <algorithm>
+#include <cstring>
+#include <utility>
 
-#include "base/half.hpp"
 #include "formats/file_kind.hpp"
 #include "formats/npy.hpp"
 #include "formats/npz.hpp"
@@ -11,38 +12,59 @@
 namespace muster::formats {
 namespace {
 
-void write_for_numpy(OutputFile& file, FileKind kind, NamedViews arrays) {
-    std::deque<std::vector<float>> widened;
-    for (auto& [name, array] : arrays) {
-        if (array.dtype != DType::bf16) continue;
-        const std::span values(reinterpret_cast<const BFloat16*>(array.bytes.data()), array.bytes.size() / 2);
-        std::vector<float>& floats = widened.emplace_back();
-        floats.reserve(values.size());
-        for (const BFloat16 value : values) floats.push_back(static_cast<float>(value));
-        array = {DType::f32, array.shape, std::as_bytes(std::span(floats))};
-    }
+/// A bfloat16 is the upper half of a float32.
+StoredArray as_float32(const StoredArray& array) {
+    return {DType::f32, array.shape, [read = array.read_at](std::uint64_t offset, std::span<std::byte> target) {
+                const std::uint64_t first = offset / 4;
+                std::vector<std::uint16_t> halves((offset + target.size() + 3) / 4 - first);
+                read(first * 2, std::as_writable_bytes(std::span(halves)));
+                std::vector<std::uint32_t> floats(halves.size());
+                std::ranges::transform(halves, floats.begin(), [](std::uint32_t half) { return half << 16U; });
+                std::memcpy(target.data(), std::as_bytes(std::span(floats)).data() + offset % 4, target.size());
+            }};
+}
 
+void write_for_numpy(OutputFile& file, FileKind kind, StoredArrays& arrays) {
+    for (auto& [name, array] : arrays) {
+        if (array.dtype == DType::bf16) array = as_float32(array);
+    }
     if (kind == FileKind::npz) {
         write_npz(file, arrays);
     } else {
-        const ArrayView& array = arrays.begin()->second;
+        const StoredArray& array = arrays.begin()->second;
         file.write(npy_preamble(array.dtype, array.shape));
-        file.write(array.bytes);
+        array.write_to(file);
     }
+}
+
+StoredArrays open_by_contents(const std::shared_ptr<const MappedFile>& file) {
+    const FileIdentity found = identify(file->bytes());
+    if (found.kind == FileKind::npz) return open_npz(file);
+    if (found.kind == FileKind::safetensors) return open_safetensors(file);
+    if (found.kind != FileKind::npy) fail_as_other_than("a .npy, .npz or .safetensors file", found);
+    return {{"", open_npy(reader_of(file), file->bytes().size())}};
 }
 
 }  // namespace
 
+StoredArrays open_arrays(const std::filesystem::path& path) {
+    const auto file = std::make_shared<const MappedFile>(path);
+    const std::string subject = fmt::format("'{}'", path.string());
+    StoredArrays arrays = about(subject, [&] { return open_by_contents(file); });
+    for (auto& [name, array] : arrays) {
+        array.read_at = [file, read = with_subject(array, subject).read_at](std::uint64_t offset,
+                                                                            std::span<std::byte> target) {
+            file->check_unchanged();
+            read(offset, target);
+        };
+    }
+    return arrays;
+}
+
 NamedArrays read_arrays(const std::filesystem::path& path) {
-    return parse_file(path, [](Bytes bytes) {
-        const FileIdentity found = identify(bytes);
-        if (found.kind == FileKind::npz) return read_npz(bytes);
-        if (found.kind == FileKind::safetensors) return read_safetensors(bytes);
-        if (found.kind != FileKind::npy) fail_as_other_than("a .npy, .npz or .safetensors file", found);
-        NamedArrays arrays;
-        arrays.emplace("", read_npy(bytes));
-        return arrays;
-    });
+    NamedArrays arrays;
+    for (auto& [name, array] : open_arrays(path)) arrays.emplace(name, std::exchange(array, {}).read());
+    return arrays;
 }
 
 void check_array_file_name(const std::filesystem::path& path, std::size_t count) {
@@ -53,6 +75,17 @@ void check_array_file_name(const std::filesystem::path& path, std::size_t count)
 }
 
 void write_arrays(const std::filesystem::path& path, const NamedViews& arrays) {
+    StoredArrays stored;
+    for (const auto& [name, view] : arrays) {
+        stored[name] = {view.dtype, view.shape,
+                        [bytes = view.bytes](std::uint64_t offset, std::span<std::byte> target) {
+                            std::memcpy(target.data(), &bytes[offset], target.size());
+                        }};
+    }
+    write_stored_arrays(path, std::move(stored));
+}
+
+void write_stored_arrays(const std::filesystem::path& path, StoredArrays arrays) {
     check_array_file_name(path, arrays.size());
     const FileKind kind = kind_by_extension(path);
     OutputFile file(path);

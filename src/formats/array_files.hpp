@@ -4,11 +4,12 @@
 
 #include <filesystem>
 
-#include "formats/array.hpp"
+#include "formats/stored_array.hpp"
 
 namespace muster::formats {
 
-/// The contents decide the format. The array of a .npy file has an empty name.
+/// Reads only the headers. The contents decide the format. The array of a .npy file has an empty name.
+StoredArrays open_arrays(const std::filesystem::path& path);
 NamedArrays read_arrays(const std::filesystem::path& path);
 
 /// Throws unless the extension names a format that can hold this many arrays.
@@ -16,5 +17,8 @@ void check_array_file_name(const std::filesystem::path& path, std::size_t count)
 
 /// The extension decides the format. NumPy's formats get bfloat16 as float32.
 void write_arrays(const std::filesystem::path& path, const NamedViews& arrays);
+
+/// The same for arrays that are read as they are written, from first byte to last and in pieces of any size.
+void write_stored_arrays(const std::filesystem::path& path, StoredArrays arrays);
 
 }  // namespace muster::formats

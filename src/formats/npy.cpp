@@ -6,6 +6,7 @@
 #include "base/elements.hpp"
 #include "base/layout.hpp"
 #include "formats/npy_header.hpp"
+#include "formats/parsing.hpp"
 
 namespace muster::formats {
 namespace {
@@ -13,29 +14,27 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::uint32_t max_header_bytes = 1 << 20;
 
-/// Hands out a stream's bytes, and refuses a claim beyond its size before allocating anything.
-class Stream {
-public:
-    Stream(ReadExactly read, std::uint64_t size) : read_(read), left_(size) {}
+/// A column-major array is turned this much at a time. Each block takes a pass over the whole file.
+constexpr std::uint64_t block_bytes = 64 << 20;
 
-    std::vector<std::byte> take(std::uint64_t count, std::string_view what) {
-        expect(count <= left_, "is truncated: {} takes {} bytes, but {} are left", what, count, left_);
-        left_ -= count;
-        // Pages are touched only as data arrives, in case the size is itself a false claim.
-        constexpr std::uint64_t step = 1 << 20;
-        std::vector<std::byte> bytes;
-        bytes.reserve(count);
-        while (bytes.size() < count) {
-            const size_t used = bytes.size();
-            bytes.resize(std::min(count, used + step));
-            read_(std::span(bytes).subspan(used));
-        }
-        return bytes;
+/// Hands out a file's bytes, and refuses a claim beyond its size before allocating anything.
+struct Stream {
+    const ReadAt& read;
+    std::uint64_t size;
+    std::uint64_t position = 0;
+
+    void claim(std::uint64_t count, std::string_view what) const {
+        expect(count <= size - position, "is truncated: {} takes {} bytes, but {} are left", what, count,
+               size - position);
     }
 
-private:
-    ReadExactly read_;
-    std::uint64_t left_;
+    std::vector<std::byte> take(std::uint64_t count, std::string_view what) {
+        claim(count, what);
+        std::vector<std::byte> bytes(count);
+        read(position, bytes);
+        position += count;
+        return bytes;
+    }
 };
 
 NpyHeader read_header(Stream& stream) {
@@ -51,15 +50,15 @@ NpyHeader read_header(Stream& stream) {
     return parse_npy_header(as_text(stream.take(length, "the header")));
 }
 
-void swap_byte_order(Array& array) {
-    const size_t width = size_of(array.dtype);
-    for (size_t at = 0; at < array.bytes.size(); at += width) {
-        std::ranges::reverse(std::span(array.bytes).subspan(at, width));
-    }
+/// For reads of whole elements.
+ReadAt swapping_bytes(ReadAt read, size_t width) {
+    return [read = std::move(read), width](std::uint64_t offset, std::span<std::byte> target) {
+        read(offset, target);
+        for (size_t at = 0; at < target.size(); at += width) std::ranges::reverse(target.subspan(at, width));
+    };
 }
 
 void reorder_from_column_major(Array& array) {
-    if (array.shape.rank() < 2 || array.bytes.empty()) return;
     Shape reversed_axes = identity_axes(array.shape.rank());
     std::ranges::reverse(reversed_axes);
     const Layout stored = Layout::in_order(array.shape, reversed_axes);
@@ -77,24 +76,60 @@ void reorder_from_column_major(Array& array) {
     array.bytes = std::move(reordered);
 }
 
+/// Gives the elements of a column-major array, which is not empty, in row-major order.
+class RowMajorReader {
+public:
+    explicit RowMajorReader(StoredArray stored)
+        : stored_(std::move(stored)), row_bytes_(stored_.nbytes() / stored_.shape[0]) {}
+
+    void operator()(std::uint64_t offset, std::span<std::byte> target) {
+        while (!target.empty()) {
+            if (offset < start_ || offset >= start_ + block_.size()) load_from(offset / row_bytes_);
+            const size_t count = std::min<size_t>(target.size(), start_ + block_.size() - offset);
+            std::memcpy(target.data(), &block_[offset - start_], count);
+            offset += count;
+            target = target.subspan(count);
+        }
+        if (offset == stored_.nbytes()) block_ = std::vector<std::byte>();
+    }
+
+private:
+    void load_from(std::uint64_t first) {
+        const std::uint64_t all_rows = stored_.shape[0];
+        const std::uint64_t rows = std::clamp<std::uint64_t>(block_bytes / row_bytes_, 1, all_rows - first);
+        const size_t width = size_of(stored_.dtype);
+        block_ = std::vector<std::byte>();
+        Array block{stored_.dtype, stored_.shape, {}};
+        block.shape[0] = static_cast<int64_t>(rows);
+        block.bytes.reserve(rows * row_bytes_);
+        for (std::uint64_t column = 0; column < row_bytes_ / width; ++column) {
+            block.bytes.resize((column + 1) * rows * width);
+            stored_.read_at((column * all_rows + first) * width, std::span(block.bytes).last(rows * width));
+        }
+        reorder_from_column_major(block);
+        block_ = std::move(block.bytes);
+        start_ = first * row_bytes_;
+    }
+
+    StoredArray stored_;
+    std::uint64_t row_bytes_;
+    std::uint64_t start_ = 0;
+    std::vector<std::byte> block_;
+};
+
 }  // namespace
 
-Array read_npy(ReadExactly read, std::uint64_t size) {
-    Stream stream(read, size);
+StoredArray open_npy(const ReadAt& read_file, std::uint64_t size) {
+    Stream stream{read_file, size};
     const NpyHeader header = read_header(stream);
-    const std::uint64_t nbytes = static_cast<std::uint64_t>(header.shape.numel()) * size_of(header.dtype);
-    Array array{header.dtype, header.shape, stream.take(nbytes, fmt::format("{}{}", header.dtype, header.shape))};
-    if (header.big_endian) swap_byte_order(array);
-    if (header.fortran_order) reorder_from_column_major(array);
+    StoredArray array{header.dtype, header.shape,
+                      [read_file, start = stream.position](std::uint64_t offset, std::span<std::byte> target) {
+                          read_file(start + offset, target);
+                      }};
+    stream.claim(array.nbytes(), fmt::format("{}{}", header.dtype, header.shape));
+    if (header.big_endian) array.read_at = swapping_bytes(std::move(array.read_at), size_of(array.dtype));
+    if (header.fortran_order && array.shape.rank() >= 2 && array.nbytes() > 0) array.read_at = RowMajorReader(array);
     return array;
-}
-
-Array read_npy(Bytes bytes) {
-    const auto read = [&](std::span<std::byte> target) {
-        std::memcpy(target.data(), bytes.data(), target.size());
-        bytes = bytes.subspan(target.size());
-    };
-    return read_npy(read, bytes.size());
 }
 
 std::string npy_preamble(DType dtype, const Shape& shape) {

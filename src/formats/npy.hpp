@@ -1,21 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 
-#include "base/function_ref.hpp"
-#include "formats/array.hpp"
-#include "formats/parsing.hpp"
+#include "formats/stored_array.hpp"
 
 namespace muster::formats {
 
-/// Fills the whole span with the next bytes of a stream, or throws.
-using ReadExactly = FunctionRef<void(std::span<std::byte>)>;
-
-/// Reads any version, byte order and axis order from a stream that holds at most `size` bytes.
-Array read_npy(ReadExactly read, std::uint64_t size);
-Array read_npy(Bytes bytes);
+/// Reads the header of a file of at most `size` bytes. It may have any version, byte order and axis order.
+StoredArray open_npy(const ReadAt& read_file, std::uint64_t size);
 
 /// What comes before the elements in a .npy file. Throws for bfloat16, which NumPy lacks.
 std::string npy_preamble(DType dtype, const Shape& shape);

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
+#include <exception>
 #include <memory>
 
 #include "formats/npy.hpp"
+#include "formats/parsing.hpp"
+#include "formats/zip_source.hpp"
 
 namespace muster::formats {
 namespace {
@@ -15,7 +17,6 @@ namespace {
 using namespace std::string_view_literals;
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
-using Member = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
 
 constexpr std::string_view suffix = ".npy";
 
@@ -30,34 +31,79 @@ Archive open_archive(zip_source_t* source, int flags, zip_error_t& error, std::s
     return archive;
 }
 
-Array read_member(zip_t* archive, const zip_stat_t& entry, std::uint64_t archive_size) {
-    const Member member(zip_fopen_index(archive, entry.index, 0), &zip_fclose);
-    if (!member) fail(ErrorCode::invalid_file, "cannot be read: {}", zip_strerror(archive));
+/// A member can only be read forwards, so going back starts it again.
+class Member {
+public:
+    Member(std::shared_ptr<zip_t> archive, const zip_stat_t& entry)
+        : archive_(std::move(archive)), index_(entry.index), size_(entry.size) {}
 
-    const auto read_some = [&](std::span<std::byte> target) {
-        const zip_int64_t count = zip_fread(member.get(), target.data(), target.size());
-        if (count < 0) fail(ErrorCode::invalid_file, "is damaged: {}", zip_file_strerror(member.get()));
+    void read(std::uint64_t offset, std::span<std::byte> target) {
+        if (!file_ || offset < position_) {
+            file_.reset(zip_fopen_index(archive_.get(), index_, 0));
+            if (!file_) fail(ErrorCode::invalid_file, "cannot be read: {}", zip_strerror(archive_.get()));
+            position_ = 0;
+        }
+        for (std::vector<std::byte> skipped; position_ < offset;) {
+            skipped.resize(std::min<std::uint64_t>(offset - position_, 1 << 16));
+            expect(read_some(skipped) == skipped.size(), "is truncated");
+        }
+        expect(read_some(target) == target.size(), "is truncated");
+
+        // libzip compares the checksum only when a read meets the end.
+        std::array<std::byte, 1> beyond{};
+        if (position_ == size_) expect(read_some(beyond) == 0, "is damaged: it is longer than the archive says");
+    }
+
+    std::uint64_t position() const { return position_; }
+
+    /// Frees the buffers until it is next read.
+    void close() { file_.reset(); }
+
+private:
+    std::size_t read_some(std::span<std::byte> target) {
+        const zip_int64_t count = zip_fread(file_.get(), target.data(), target.size());
+        if (count < 0) fail(ErrorCode::invalid_file, "is damaged: {}", zip_file_strerror(file_.get()));
+        position_ += static_cast<std::uint64_t>(count);
         return static_cast<std::size_t>(count);
-    };
-    const auto read = [&](std::span<std::byte> target) { expect(read_some(target) == target.size(), "is truncated"); };
-    Array array = read_npy(read, std::min<std::uint64_t>(entry.size, archive_size * max_deflate_ratio));
+    }
 
-    // libzip compares the checksum only when a read meets the end.
-    std::array<std::byte, 1> beyond{};
-    expect(read_some(beyond) == 0, "is damaged: it is longer than its header says");
+    std::shared_ptr<zip_t> archive_;
+    zip_uint64_t index_;
+    std::uint64_t size_;
+    std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file_{nullptr, &zip_fclose};
+    std::uint64_t position_ = 0;
+};
+
+StoredArray open_member(const std::shared_ptr<zip_t>& archive, const zip_stat_t& entry, std::uint64_t archive_size) {
+    const auto member = std::make_shared<Member>(archive, entry);
+    StoredArray array =
+        open_npy([member](std::uint64_t offset, std::span<std::byte> target) { member->read(offset, target); },
+                 std::min<std::uint64_t>(entry.size, archive_size * max_deflate_ratio));
+    expect(member->position() + array.nbytes() == entry.size, "is damaged: it is longer than its header says");
+    member->close();
     return array;
+}
+
+/// An array as a .npy file.
+ReadAt with_preamble(std::string preamble, const StoredArray& array) {
+    return [preamble = std::move(preamble), &array](std::uint64_t offset, std::span<std::byte> target) {
+        for (; offset < preamble.size() && !target.empty(); target = target.subspan(1))
+            target.front() = static_cast<std::byte>(preamble[offset++]);
+        if (!target.empty()) array.read_at(offset - preamble.size(), target);
+    };
 }
 
 }  // namespace
 
-NamedArrays read_npz(Bytes bytes) {
+StoredArrays open_npz(const std::shared_ptr<const MappedFile>& file) {
     zip_error_t error{};
     std::string reason;
-    const Archive archive =
-        open_archive(zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error), ZIP_RDONLY, error, reason);
+    const std::uint64_t size = file->bytes().size();
+    const std::shared_ptr<zip_t> archive =
+        open_archive(make_zip_source(reader_of(file), size, nullptr, error), ZIP_RDONLY, error, reason);
     expect(archive != nullptr, "is a damaged or truncated archive ({})", reason);
 
-    NamedArrays arrays;
+    StoredArrays arrays;
     const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive.get(), 0));
     for (zip_uint64_t index = 0; index < count; ++index) {
         zip_stat_t entry{};
@@ -67,15 +113,15 @@ NamedArrays read_npz(Bytes bytes) {
         if (!name.ends_with(suffix) || name.starts_with("__MACOSX/")) continue;
 
         name.remove_suffix(suffix.size());
-        Array array =
-            about(fmt::format("array '{}'", name), [&] { return read_member(archive.get(), entry, bytes.size()); });
+        const std::string subject = fmt::format("array '{}'", name);
+        StoredArray array = with_subject(about(subject, [&] { return open_member(archive, entry, size); }), subject);
         expect(arrays.emplace(name, std::move(array)).second, "holds two arrays named '{}'", name);
     }
     expect(count == 0 || !arrays.empty(), "is a zip archive without any .npy file");
     return arrays;
 }
 
-void write_npz(OutputFile& file, const NamedViews& arrays) {
+void write_npz(OutputFile& file, const StoredArrays& arrays) {
     if (arrays.empty()) {  // libzip deletes an archive without members, so this is its end record alone
         file.write("PK\5\6\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"sv);
         return;
@@ -83,22 +129,20 @@ void write_npz(OutputFile& file, const NamedViews& arrays) {
 
     zip_error_t error{};
     std::string reason;
-    std::deque<std::string> preambles;  // read when the archive is closed
+    std::exception_ptr failure;  // of reading an array, which happens when the archive is closed
     Archive archive = open_archive(zip_source_file_create(file.staging_path().c_str(), 0, -1, &error),
                                    ZIP_CREATE | ZIP_TRUNCATE, error, reason);
     if (!archive) file.fail_because(reason);
     const auto check = [&](bool succeeded) {
+        if (failure) std::rethrow_exception(failure);
         if (!succeeded) file.fail_because(zip_strerror(archive.get()));
     };
 
     for (const auto& [name, array] : arrays) {
         require(name.find('\0') == std::string::npos, "a name in an .npz file cannot contain a zero byte");
-        std::string& preamble = preambles.emplace_back(npy_preamble(array.dtype, array.shape));
-        const std::array<zip_buffer_fragment_t, 2> parts = {{
-            {reinterpret_cast<zip_uint8_t*>(preamble.data()), preamble.size()},
-            {reinterpret_cast<zip_uint8_t*>(const_cast<std::byte*>(array.bytes.data())), array.bytes.size()},
-        }};
-        zip_source_t* source = zip_source_buffer_fragment(archive.get(), parts.data(), array.bytes.empty() ? 1 : 2, 0);
+        const std::string preamble = npy_preamble(array.dtype, array.shape);
+        zip_source_t* source = make_zip_source(with_preamble(preamble, array), preamble.size() + array.nbytes(),
+                                               &failure, *zip_get_error(archive.get()));
         check(source != nullptr);
         const zip_int64_t added = zip_file_add(archive.get(), (name + std::string(suffix)).c_str(), source, 0);
         if (added < 0) zip_source_free(source);

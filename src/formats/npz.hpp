@@ -1,15 +1,14 @@
 #pragma once
 
 #include "base/output_file.hpp"
-#include "formats/array.hpp"
-#include "formats/parsing.hpp"
+#include "formats/stored_array.hpp"
 
 namespace muster::formats {
 
-/// Reads every .npy member of a zip archive, compressed or not.
-NamedArrays read_npz(Bytes bytes);
+/// Every .npy member of a zip archive, compressed or not. Reading a member to its end verifies its checksum.
+StoredArrays open_npz(const std::shared_ptr<const MappedFile>& file);
 
 /// Writes without compression, as numpy.savez does.
-void write_npz(OutputFile& file, const NamedViews& arrays);
+void write_npz(OutputFile& file, const StoredArrays& arrays);
 
 }  // namespace muster::formats

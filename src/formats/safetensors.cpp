@@ -6,6 +6,7 @@
 
 #include "base/integers.hpp"
 #include "formats/json.hpp"
+#include "formats/parsing.hpp"
 
 namespace muster::formats {
 namespace {
@@ -53,7 +54,8 @@ ArrayView locate(const Json& entry, Bytes data) {
 
 }  // namespace
 
-NamedArrays read_safetensors(Bytes bytes) {
+StoredArrays open_safetensors(const std::shared_ptr<const MappedFile>& file) {
+    Bytes bytes = file->bytes();
     std::uint64_t length = 0;
     expect(bytes.size() >= sizeof length, "is truncated");
     std::memcpy(&length, bytes.data(), sizeof length);
@@ -64,7 +66,7 @@ NamedArrays read_safetensors(Bytes bytes) {
     expect(header.is_object(), "has a header that is no JSON object");
 
     const Bytes data = bytes.subspan(length);
-    NamedViews views;
+    StoredArrays arrays;
     size_t total = 0;
     for (const auto& item : header.items()) {
         if (item.key() == metadata_key) continue;
@@ -72,19 +74,15 @@ NamedArrays read_safetensors(Bytes bytes) {
             about(fmt::format("tensor '{}'", item.key()), [&] { return locate(item.value(), data); });
         total += view.bytes.size();
         expect(total <= data.size(), "has tensors that overlap");
-        views.emplace(item.key(), view);
-    }
-
-    NamedArrays arrays;
-    for (const auto& [name, view] : views) {
-        arrays.emplace(name, Array{view.dtype, view.shape, {view.bytes.begin(), view.bytes.end()}});
+        const auto start = static_cast<std::uint64_t>(view.bytes.data() - file->bytes().data());
+        arrays.emplace(item.key(), StoredArray{view.dtype, view.shape, reader_of(file, start)});
     }
     return arrays;
 }
 
-void write_safetensors(OutputFile& file, const NamedViews& arrays) {
+void write_safetensors(OutputFile& file, const StoredArrays& arrays) {
     Json header = Json::object();
-    std::vector<Bytes> contents;
+    std::vector<const StoredArray*> contents;
     size_t offset = 0;
     for (const size_t width : {8U, 4U, 2U, 1U}) {  // wide types first, so that every tensor is aligned without gaps
         for (const auto& [name, array] : arrays) {
@@ -92,9 +90,9 @@ void write_safetensors(OutputFile& file, const NamedViews& arrays) {
             require(name != metadata_key, "safetensors files reserve the name {}", name);
             header[name] = {{"dtype", type_names.at(static_cast<size_t>(array.dtype))},
                             {"shape", Ints(array.shape.begin(), array.shape.end())},
-                            {"data_offsets", {offset, offset + array.bytes.size()}}};
-            offset += array.bytes.size();
-            contents.push_back(array.bytes);
+                            {"data_offsets", {offset, offset + array.nbytes()}}};
+            offset += array.nbytes();
+            contents.push_back(&array);
         }
     }
 
@@ -108,7 +106,7 @@ void write_safetensors(OutputFile& file, const NamedViews& arrays) {
     text.resize(length, ' ');
     file.write(std::as_bytes(std::span(&length, 1)));
     file.write(text);
-    for (const Bytes part : contents) file.write(part);
+    for (const StoredArray* array : contents) array->write_to(file);
 }
 
 }  // namespace muster::formats

@@ -1,14 +1,13 @@
 #pragma once
 
 #include "base/output_file.hpp"
-#include "formats/array.hpp"
-#include "formats/parsing.hpp"
+#include "formats/stored_array.hpp"
 
 namespace muster::formats {
 
 /// Accepts tensors in any order and at any alignment, with or without metadata and padding.
-NamedArrays read_safetensors(Bytes bytes);
+StoredArrays open_safetensors(const std::shared_ptr<const MappedFile>& file);
 
-void write_safetensors(OutputFile& file, const NamedViews& arrays);
+void write_safetensors(OutputFile& file, const StoredArrays& arrays);
 
 }  // namespace muster::formats

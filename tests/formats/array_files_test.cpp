@@ -3,7 +3,9 @@
 #include "formats/array_files.hpp"
 
 #include <algorithm>
+#include <csignal>
 
+#include "base/interrupts.hpp"
 #include "formats/npy.hpp"
 #include "formats/npz.hpp"
 #include "formats/safetensors.hpp"
@@ -24,6 +26,20 @@ std::string npy_file(const std::string& header, const std::string& data = "") {
 std::string safetensors_file(const std::string& header, const std::string& data = "") {
     return static_cast<char>(header.size()) + std::string(7, '\0') + header + data;
 }
+
+std::shared_ptr<const MappedFile> file_of(Bytes bytes) {
+    return std::make_shared<const MappedFile>(std::vector(bytes.begin(), bytes.end()));
+}
+
+NamedArrays read_all(const StoredArrays& stored) {
+    NamedArrays arrays;
+    for (const auto& [name, array] : stored) arrays.emplace(name, array.read());
+    return arrays;
+}
+
+Array read_npy(Bytes bytes) { return open_npy(reader_of(file_of(bytes)), bytes.size()).read(); }
+NamedArrays read_npz(Bytes bytes) { return read_all(open_npz(file_of(bytes))); }
+NamedArrays read_safetensors(Bytes bytes) { return read_all(open_safetensors(file_of(bytes))); }
 
 std::string written_as(const std::string& name, const NamedViews& arrays) {
     const testing::TemporaryFolder folder;
@@ -52,6 +68,42 @@ TEST(ArrayFiles, KeepNamesScalarsAndEmptyArrays) {
         write_arrays(folder.path() / name, {});
         EXPECT_TRUE(read_arrays(folder.path() / name).empty());
     }
+}
+
+TEST(ArrayFiles, GiveRowsInAnyOrder) {
+    const testing::TemporaryFolder folder;
+    for (const char* name : {"x.npy", "x.npz", "x.safetensors"}) {
+        write_arrays(folder.path() / name, {{"x", {DType::u16, {4, 1}, bytes_of("aAbBcCdD")}}});
+        const StoredArray array = open_arrays(folder.path() / name).begin()->second;
+        EXPECT_EQ(as_text(array.read_rows({2, 4}).bytes), "cCdD");
+        EXPECT_EQ(as_text(array.read_rows({1, 2}).bytes), "bB");
+        EXPECT_EQ(array.read_rows({0, 3}).shape, (Shape{3, 1}));
+
+        std::filesystem::resize_file(folder.path() / name, 0);
+        EXPECT_THAT([&] { array.read(); }, fails_with(ErrorCode::invalid_file, "was rewritten"));
+    }
+}
+
+TEST(ArrayFiles, LeaveNothingWhenAnInterruptEndsTheWriting) {
+    const testing::TemporaryFolder folder;
+    static volatile std::sig_atomic_t deliveries = 0;
+    const auto usual = std::signal(SIGTERM, [](int) { deliveries = deliveries + 1; });
+    const StoredArray interrupting{DType::u8, {3}, [](std::uint64_t, std::span<std::byte>) {
+                                       std::raise(SIGTERM);
+                                       DeferredInterrupts::check();
+                                   }};
+    for (const char* name : {"x.npy", "x.npz", "x.safetensors"}) {
+        deliveries = 0;
+        {
+            const DeferredInterrupts deferred;
+            EXPECT_THAT([&] { write_stored_arrays(folder.path() / name, {{"x", interrupting}}); },
+                        fails_with(ErrorCode::cancelled, "interrupted"));
+            EXPECT_TRUE(deliveries == 0);
+        }
+        EXPECT_TRUE(deliveries == 1);
+        EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+    }
+    std::signal(SIGTERM, usual);
 }
 
 TEST(ArrayFiles, GiveNumPyBFloat16AsFloat32) {

@@ -1,6 +1,6 @@
 #include "muster/image.hpp"
 
-#include "api/host_arrays.hpp"
+#include "formats/host_tensor.hpp"
 #include "formats/images/preprocessor.hpp"
 
 namespace muster {

@@ -1,0 +1,104 @@
+#include "cli/outputs.hpp"
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/interrupts.hpp"
+#include "base/output_file.hpp"
+#include "cli/console.hpp"
+#include "cli/rows.hpp"
+#include "formats/array_files.hpp"
+
+namespace muster::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A failure to write is no fault of the input's.
+template <class Write>
+void delivering(const fs::path& file, const Write& write) {
+    try {
+        write();
+    } catch (const Error& error) {
+        throw DeliveryFailure(error.what());
+    } catch (const std::system_error& error) {
+        throw DeliveryFailure(fmt::format("cannot write '{}': {}", file.string(), error.code().message()));
+    }
+}
+
+}  // namespace
+
+fs::path rows_file_of(fs::path out) { return out.replace_extension(".rows.txt"); }
+
+Outputs::Outputs(std::vector<ValueInfo> declared, Wanted wanted)
+    : declared_(std::move(declared)), wanted_(std::move(wanted)) {
+    if (!wanted_.file) return;
+    formats::check_array_file_name(*wanted_.file, declared_.size());
+    const DeferredInterrupts deferred;
+    folder_ = OutputFile(*wanted_.file).staging_path().parent_path();
+}
+
+void Outputs::add(const NamedTensors& batch, const std::string& origin) {
+    for (size_t i = 0; i < declared_.size(); ++i) {
+        const Tensor& part = batch.at(declared_[i].name);
+        if (i == joined_.size()) {
+            joined_.push_back({declared_[i].name, part.dtype(), part.shape(), {}, std::make_unique<Spool>(folder_)});
+        } else {
+            require(part.dtype() == joined_[i].dtype && row_shape(part.shape()) == row_shape(joined_[i].shape),
+                    "output '{}' is {} for {} but was {} before it, so they cannot be joined; run them separately",
+                    joined_[i].name, part.shape(), origin, joined_[i].shape);
+            joined_[i].shape[0] += part.shape()[0];
+        }
+        if (wanted_.statistics) joined_[i].statistics.add(part);
+        if (!wanted_.file) continue;
+        const std::span bytes(static_cast<const std::byte*>(part.data()), part.nbytes());
+        delivering(*wanted_.file, [&] { joined_[i].elements->append(bytes); });
+    }
+    if (wanted_.ranker) rank(batch);
+}
+
+void Outputs::rank(const NamedTensors& batch) {
+    const Ranker& ranker = *wanted_.ranker;
+    if (ranking_.output.empty()) ranking_.output = ranker.choose(declared_, batch);
+    const Tensor& scores = batch.at(ranking_.output);
+    if (scores.shape().rank() == 1 && !ranker.one_axis_is_rows) {
+        scores_.push_back(scores);
+    } else {
+        ranker.rank(scores, ranking_);
+    }
+}
+
+std::optional<Ranking> Outputs::finish_ranking() {
+    if (!wanted_.ranker) return std::nullopt;
+    if (!scores_.empty()) wanted_.ranker->rank(join_rows(scores_), ranking_);
+    return std::move(ranking_);
+}
+
+void Outputs::save(const std::vector<std::string_view>& pictures) const {
+    const fs::path& file = wanted_.file.value();
+    formats::StoredArrays arrays;
+    for (const Joined& output : joined_) {
+        arrays[output.name] = {output.dtype, output.shape, [&](std::uint64_t offset, std::span<std::byte> target) {
+                                   DeferredInterrupts::check();
+                                   output.elements->read(offset, target);
+                               }};
+    }
+    // Until now no file had a name, so an interrupt could simply end the process.
+    const DeferredInterrupts deferred;
+    delivering(file, [&] {
+        // The rows are staged first and committed last, so that a full disk leaves the old pair of files together.
+        std::optional<OutputFile> rows;
+        if (!pictures.empty()) rows.emplace(rows_file_of(file));
+        std::string lines;
+        for (const std::string_view& picture : pictures) {
+            lines += printable(picture) + '\n';
+            if (lines.size() >= 1 << 16 || &picture == &pictures.back()) rows->write(std::exchange(lines, {}));
+        }
+        formats::write_stored_arrays(file, std::move(arrays));
+        if (rows) rows->commit();
+    });
+}
+
+}  // namespace muster::cli
