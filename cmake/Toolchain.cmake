@@ -31,3 +31,28 @@ if(MUSTER_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${MUSTER_SANITIZE})
 endif()
+
+option(MUSTER_SANITIZE_THREADS "Build what has shared state with ThreadSanitizer" OFF)
+add_custom_target(threaded_tests)
+
+# muster_check_threads(NAME), after muster_test(NAME): that test also runs under ThreadSanitizer, less its cases that
+# have "Fork" in their names.
+function(muster_check_threads name)
+  set_tests_properties(${name} PROPERTIES LABELS threads)
+  add_dependencies(threaded_tests test_${name})
+endfunction()
+
+if(MUSTER_SANITIZE_THREADS)
+  # Layers that share nothing between threads, and the SIMD kernels, keep their usual flags, so ccache has them already.
+  set(plain "muster_ops$<SEMICOLON>muster_onnx$<SEMICOLON>muster_formats$<SEMICOLON>muster_cpu_kernels")
+  add_compile_options("$<$<NOT:$<IN_LIST:$<TARGET_PROPERTY:NAME>,${plain}>>:-fsanitize=thread;-O0;-g1>")
+  # Optimising takes longer than it saves, except where a million tasks pass through.
+  add_compile_options("$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,muster_pool>:-O1>")
+  add_link_options(-fsanitize=thread)
+
+  function(muster_sanitize_cpu_planners)
+    file(GLOB planners ${PROJECT_SOURCE_DIR}/src/kernels/cpu/*.cpp)
+    set_property(SOURCE ${planners} TARGET_DIRECTORY muster_cpu_kernels APPEND PROPERTY COMPILE_OPTIONS -fsanitize=thread -O1 -g1)
+  endfunction()
+  cmake_language(DEFER CALL muster_sanitize_cpu_planners)
+endif()

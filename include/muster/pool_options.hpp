@@ -20,7 +20,8 @@ struct ExternalDevice {
     std::function<void()> activate;
     std::function<void()> synchronize;
 
-    /// Returns cached memory. It is called under the exclusive lock, on a thread that has not activated the device.
+    /// Returns cached memory. A sweep calls it under the exclusive lock, on a thread that has not activated the
+    /// device; `map` calls it on the worker that ran out of memory.
     std::function<void()> trim;
 
     /// Bytes in use, for the log of a sweep. Once it has thrown it is not asked again.

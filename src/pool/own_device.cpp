@@ -8,13 +8,10 @@ ExternalDevice callbacks_of(runtime::Device& device) {
     return {
         .key = device.info().key,
         .activate = [&device] { runtime::set_current_device(device); },
-        .synchronize =
-            [&device] {
-                if (device.is_open()) device.queue().record()->wait();
-            },
+        .synchronize = [&device] { device.synchronize(); },
         .trim = [&device] { device.trim(); },
         .memory_used = [&device]() -> std::optional<std::uint64_t> {
-            const auto memory = device.is_open() ? device.backend().free_memory() : std::nullopt;
+            const auto memory = device.free_memory();
             if (!memory) return std::nullopt;
             return memory->total_bytes - memory->free_bytes;
         },

@@ -46,7 +46,7 @@ void sort_and_deduplicate(std::vector<int>& values) {
 
 Roster::Roster(const PoolOptions& options, const std::vector<int>& cores) {
     if (options.devices.empty()) {
-        for (const auto& device : runtime::registry().devices()) add_device(callbacks_of(*device), &*device);
+        for (runtime::Device* device : runtime::registry().devices()) add_device(callbacks_of(*device), device);
     }
     for (const auto& entry : options.devices) {
         if (const auto* external = std::get_if<ExternalDevice>(&entry)) {

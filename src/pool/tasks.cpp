@@ -1,5 +1,6 @@
 // A task as its submitter sees it: queued, cancelled, waited for.
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -141,13 +142,24 @@ bool Core::await(PoolTask& task, std::optional<double> seconds) {
 }
 
 void Core::spin_until(FunctionRef<bool()> arrived) {
-    if (!may_spin_ || cpu_mode() == CpuMode::efficiency) return;
-    // About what falling asleep and being woken cost.
-    const Time end = std::chrono::steady_clock::now() + std::chrono::microseconds(30);
-    while (!arrived() && std::chrono::steady_clock::now() < end) {
+    // Spinning is in vain where tasks are long or the other thread shares this core, so each miss skips more spins.
+    thread_local int skips_per_miss = 0;
+    thread_local int skips_left = 0;
+    if (!may_spin_ || cpu_mode() == CpuMode::efficiency || arrived()) return;
+    if (skips_left > 0) {
+        --skips_left;
+        return;
+    }
+    // Long enough for the other thread to be woken from an idle core.
+    const Time end = std::chrono::steady_clock::now() + std::chrono::microseconds(80);
+    while (std::chrono::steady_clock::now() < end) {
         // Each look takes a cache line from the thread that is about to write it.
         for (int pauses = 0; pauses < 8; ++pauses) spin_pause();
+        if (!arrived()) continue;
+        skips_per_miss = 0;
+        return;
     }
+    skips_left = std::exchange(skips_per_miss, std::min(2 * skips_per_miss + 1, 255));
 }
 
 }  // namespace pool

@@ -40,7 +40,7 @@ void Core::serve(Worker& worker) {
         }
         if (task != nullptr) {
             work_on(*task, worker, lock);
-            if (is_inherited()) return;
+            if (is_inherited()) return rest();
             rested = false;
         } else if (!std::exchange(rested, true)) {
             lock.unlock();

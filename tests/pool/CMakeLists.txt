@@ -1,0 +1,2 @@
+muster_test(pool LINKS muster_pool_linked)
+muster_check_threads(pool)
