@@ -8,6 +8,18 @@
 
 namespace muster::python {
 
+/// Makes a call of Python's C API that may take the interpreter lock. Before 3.14, Python ends a daemon thread that
+/// does so during shutdown by unwinding its stack, which would abort the process. Wait for the exit, as later versions
+/// do.
+template <class Call>
+auto or_wait_for_exit(Call call) noexcept {
+    try {
+        return call();
+    } catch (...) {
+        for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+}
+
 /// Releases the interpreter lock for its lifetime. Use it in place of nanobind's gil_scoped_release, also as a
 /// call_guard.
 class Unlocked {
@@ -17,13 +29,7 @@ public:
     Unlocked& operator=(const Unlocked&) = delete;
 
     ~Unlocked() {
-        try {
-            PyEval_RestoreThread(state_);
-        } catch (...) {
-            // Before 3.14, Python ends a daemon thread that returns during shutdown by unwinding its stack, which
-            // would abort the process here. Wait for the exit instead, as later versions do.
-            for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
-        }
+        or_wait_for_exit([this] { PyEval_RestoreThread(state_); });
     }
 
 private:
