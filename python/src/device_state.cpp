@@ -88,6 +88,15 @@ Allocation allocate_on(const Device& device, nb::handle nbytes) {
     return unlocked([&] { return device.allocate(static_cast<std::size_t>(bytes)); });
 }
 
+std::optional<std::uint64_t> budget_of(const Device& device) {
+    return unlocked([&] { return device.budget_bytes(); });
+}
+
+double rate_of(const Device& device, nb::handle dtype) {
+    const DType type = as_dtype(dtype);
+    return unlocked([&] { return device.rate(type); });
+}
+
 nb::object execute_on(nb::handle device, nb::handle op, const nb::args& inputs, const nb::kwargs& attributes) {
     return nb::module_::import_("muster.ops").attr("run")(op, *inputs, "device"_a = device, **attributes);
 }
@@ -139,6 +148,8 @@ void bind_device_state(nb::module_& module, nb::class_<Device>& type) {
         .def_prop_ro("uuid", [](const Device& self) { return text_or_none(self.uuid()); })
         .def_prop_ro("pci_address", [](const Device& self) { return text_or_none(self.pci_address()); })
         .def_prop_ro("integrated", &Device::integrated, "Whether its memory is the host's.")
+        .def_prop_ro("budget_bytes", budget_of, "The memory that a batch is planned to fit in.")
+        .def("rate", rate_of, "dtype"_a = "float32", "GFLOP/s of matrix products, measured at first need.")
         .def("compute_capability", &Device::compute_capability, "Major and minor; an error unless it is NVIDIA's.")
         .def("capabilities", capabilities_of, "The types and ops that work on it, and its hardware figures.")
         .def("status", status_of, "How it is doing now. A figure that cannot be read is None.")
