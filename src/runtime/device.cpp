@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 #include <map>
+#include <mutex>
 
 #include "base/error.hpp"
 #include "drivers/cpu/cpu_sensors.hpp"

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/fork_depth.hpp"
 #include "base/fork_safe_mutex.hpp"

@@ -2,6 +2,7 @@
 
 // How devices relate to cards: which are one card, which the user has hidden, and which must be left asleep.
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import shutil
 import struct
 import subprocess
 import termios
@@ -12,6 +13,7 @@ import uuid
 
 import numpy as np
 import pytest
+import stand_ins
 from cli_support import save_model, value
 from machines import Machine
 from onnx import helper
@@ -90,6 +92,12 @@ def test_what_nvml_cannot_give_is_unknown(tmp_path):
     assert readings(machine) == [("cuda:0", "card0", [100, 20, None, None, 300])]
     card = machine.command("top", "--once").stdout.split("cuda:0")[1]
     assert re.search(r"temperature +unknown\n +power +unknown\n", card) and "20%" in card
+
+
+def test_the_toolkits_stub_of_nvml_is_never_started(tmp_path):
+    stubs = shutil.copytree(stand_ins.folder("nvml"), tmp_path / "stubs")
+    machine = nvidia(tmp_path, CARDS[:1], nvml=stubs)
+    assert readings(machine) == [("cuda:0", "card0", UNKNOWN)] and machine.counts()["nvml_init"] == 0
 
 
 def test_racing_threads_start_nvml_once(tmp_path):

@@ -6,6 +6,7 @@
 #include <array>
 #include <string>
 
+#include "base/library_files.hpp"
 #include "base/log.hpp"
 #include "base/shared_library.hpp"
 #include "drivers/cuda_like/telemetry/nvml_api.hpp"
@@ -19,7 +20,10 @@ nvml::Api load_api() {
     SharedLibrary library;
     // WSL and NVIDIA's container runtime put the driver's files where the loader may not look.
     for (const char* folder : {"", "/usr/lib/wsl/lib/", "/usr/local/nvidia/lib64/"}) {
-        if (!library) library = SharedLibrary::open(std::string(folder) + "libnvidia-ml.so.1");
+        library = SharedLibrary::open(std::string(folder) + "libnvidia-ml.so.1");
+        // Starting the toolkit's link-only stub prints a banner on stdout, among the results.
+        if (library && resolved_path(library.path()).find("/stubs/") != std::string::npos) library = {};
+        if (library) break;
     }
     nvml::Api api;
 #define MUSTER_NVML_BIND(member, symbol, ...) library.bind(api.member, #symbol);
