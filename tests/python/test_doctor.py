@@ -80,9 +80,9 @@ def test_each_reason_fails_a_named_device_and_is_reported_by_auto(tmp_path, make
     explanation = f"{cuda['reason']}. {cuda['advice']}"
 
     assert explanation in machine.command("run", *DIGITS, "--devices", "cuda:0", status=2).stderr
-    auto = machine.command("run", *DIGITS, "--json")
-    assert json.loads(auto.stdout)["devices"] == [{"key": "cpu", "items": 1}]
-    assert explanation in auto.stderr and explanation in "".join(json.loads(auto.stdout)["notes"])
+    assert explanation in machine.command("run", *DIGITS).stderr
+    auto = machine.json("run", *DIGITS)
+    assert auto["devices"] == [{"key": "cpu", "items": 1}] and explanation in "".join(auto["notes"])
 
     named, report, reason, count = machine.python(f"""
         muster.isolate_probes(60 if {problem == "crashed"} else None)
@@ -94,9 +94,8 @@ def test_each_reason_fails_a_named_device_and_is_reported_by_auto(tmp_path, make
 
 def test_a_machine_without_a_gpu_is_told_why_only_when_it_asks(tmp_path):
     machine = Machine(tmp_path, libraries=[], drivers="cuda")
-    run = machine.command("run", *DIGITS, "--json")
-    assert "cuda" not in run.stderr
-    assert "libcuda.so.1" in "".join(json.loads(run.stdout)["notes"])
+    assert "cuda" not in machine.command("run", *DIGITS).stderr
+    assert "libcuda.so.1" in "".join(machine.json("run", *DIGITS)["notes"])
     assert "libcuda.so.1, was not found" in machine.command("doctor").stdout
 
 
