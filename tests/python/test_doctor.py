@@ -1,6 +1,5 @@
 """Why a GPU is not used, through the command and Python."""
 
-import json
 import os
 import shutil
 import sys
