@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "selftest/edge_cases.hpp"
 #include "selftest/op_table.hpp"
 
 namespace muster::selftest {
@@ -34,6 +35,10 @@ void add_movement_cases(OpCases& cases) {
     }
     cases.push_back(
         {"large transpose", {{{300, 203}}}, [](CaseInputs in) { return op::flatten(op::transpose(in[0])); }});
+    add_movement_edges(cases);
+    cases.push_back({"large transposed operand", {{{190, 180}}, {{180, 190}}}, [](CaseInputs in) {
+                         return in[0] + op::transpose(in[1]);
+                     }});
     cases.push_back({"embedding", {weight({50, 384}), indices({2, 64}, 50)}, [](CaseInputs in) {
                          return op::gather(in[0], in[1], 0);
                      }});

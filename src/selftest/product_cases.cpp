@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "selftest/edge_cases.hpp"
 #include "selftest/op_table.hpp"
 
 namespace muster::selftest {
@@ -73,6 +74,8 @@ void add_attention_cases(OpCases& cases) {
 void add_product_cases(OpCases& cases) {
     add_matmul_cases(cases);
     add_attention_cases(cases);
+    add_product_edges(cases);
+    add_library_products(cases);
 }
 
 }  // namespace muster::selftest

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "selftest/edge_cases.hpp"
 #include "selftest/op_table.hpp"
 
 namespace muster::selftest {
@@ -56,6 +57,7 @@ void add_line_cases(OpCases& cases, const CaseInput& x, int axis) {
 
 void add_reduction_cases(OpCases& cases) {
     add_reduce_cases(cases);
+    add_reduction_edges(cases);
     for (const int axis : {0, 1}) {
         for (const DType dtype : {f32, f64, bf16}) add_line_cases(cases, {{5, 83}, dtype, -30, 30}, axis);
         add_line_cases(cases,

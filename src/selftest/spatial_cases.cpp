@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "ops/sampling.hpp"
+#include "selftest/edge_cases.hpp"
 #include "selftest/op_table.hpp"
 
 namespace muster::selftest {
@@ -125,6 +126,7 @@ void add_spatial_cases(OpCases& cases) {
         }
     }
     add_random_windows(cases);
+    add_spatial_edges(cases);
     add_conv(cases, {1, 3, 30, 33}, 18, square(7, 2, 3));
     add_conv(cases, {2, 24, 15, 15}, 35, square(1, 1, 0));
     add_conv(cases, {1, 40, 9, 9}, 24, square(1, 2, 0), 2);

@@ -78,6 +78,11 @@ Operand coalesced_with(Planner& planner, const Operand& operand, const Layout& p
     return copy.viewed_as(copy.layout.broadcast_to(pattern.shape));
 }
 
+Operand with_innermost(Planner& planner, const Operand& operand, int axis) {
+    if (step_along(operand.layout, axis) == 0 || innermost_axis(operand.layout) == axis) return operand;
+    return in_order(planner, operand, order_ending_in(operand.layout, axis));
+}
+
 Operand plan(const Request& request, const op::Assemble& assemble) {
     const Operand& largest = *std::ranges::max_element(request.inputs, {}, [](const Operand& part) {
         return innermost_axis(part.layout) < 0 ? 0 : part.shape().numel();

@@ -11,8 +11,8 @@ namespace muster::gpu {
 op::Operand plan(Planner& planner, const op::Primitive& primitive, op::Operands inputs, const op::Type& result) {
     const Request request{planner, inputs, result};
     return primitive.apply([&]<class T>(const T& attributes) -> Operand {
-        if constexpr (!requires { plan(request, attributes); }) {
-            fail(ErrorCode::unsupported, "{} has no kernel for {}", planner.device().key, T::name);
+        if constexpr (op::View<T>) {
+            fail(ErrorCode::internal, "{} is a view, and needs no kernel", T::name);
         } else {
             return plan(request, attributes);
         }

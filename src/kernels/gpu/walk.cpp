@@ -58,6 +58,11 @@ Layout coordinate_along(const Shape& shape, int axis) {
 
 Layout line_starts(const Layout& layout, int axis) { return layout.sliced(axis, 0, 1); }
 
+Layout matrix_starts(const Layout& layout, const Shape& batch) {
+    const int axes = std::max(layout.rank() - 2, 0);
+    return Layout{layout.shape.sub(0, axes), layout.strides.sub(0, axes)}.broadcast_to(batch);
+}
+
 Layout leading_axes(const Layout& layout, int axes, const Shape& shape) {
     Layout result{shape, Shape::filled(shape.rank(), 0)};
     std::copy_n(layout.strides.begin(), axes, result.strides.begin());
@@ -73,6 +78,12 @@ int innermost_axis(const Layout& layout) {
         if (step != 0 && (best < 0 || step <= std::abs(layout.strides[best]))) best = axis;
     }
     return best;
+}
+
+Shape order_ending_in(const Layout& layout, int axis) {
+    Shape order = layout.order();
+    std::ranges::stable_partition(order, [&](int64_t other) { return other != axis; });
+    return order;
 }
 
 }  // namespace muster::gpu

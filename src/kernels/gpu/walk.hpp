@@ -27,8 +27,11 @@ Walk walk_in_order(std::vector<Layout> layouts);
 /// A layout whose offset is the coordinate along one axis, by which a walk gives that too.
 Layout coordinate_along(const Shape& shape, int axis);
 
-/// The first element of each line along an axis, which keeps a size of 1.
+/// The first element of each line along an axis, which gets a size of 1.
 Layout line_starts(const Layout& layout, int axis);
+
+/// The first element of each matrix, in a batch that the leading axes broadcast to.
+Layout matrix_starts(const Layout& layout, const Shape& batch);
 
 /// A layout's first `axes` axes as those of `shape`, with no step along the rest.
 Layout leading_axes(const Layout& layout, int axes, const Shape& shape);
@@ -38,5 +41,8 @@ int64_t step_along(const Layout& layout, int axis);
 
 /// The axis along which elements lie closest together; -1 if all are one element.
 int innermost_axis(const Layout& layout);
+
+/// The layout's order of axes, but with this one innermost.
+Shape order_ending_in(const Layout& layout, int axis);
 
 }  // namespace muster::gpu

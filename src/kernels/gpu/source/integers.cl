@@ -14,20 +14,18 @@ HELPER i64 wrapped(u64 bits, int dtype) {
 
 HELPER bool is_below(i64 x, i64 y, int dtype) { return dtype == dtype_u64 ? (u64)x < (u64)y : x < y; }
 
+// Not switches, which LLVM narrows to an integer of two bits that Oclgrind then gets wrong.
 HELPER u64 load_bits(GLOBAL const u8* data, Index at, int dtype) {
-    switch (dtype & 3) {
-        case 0: return data[at];
-        case 1: return ((GLOBAL const u16*)data)[at];
-        case 2: return ((GLOBAL const u32*)data)[at];
-        default: return ((GLOBAL const u64*)data)[at];
-    }
+    if ((dtype & 2) != 0) return (dtype & 1) != 0 ? ((GLOBAL const u64*)data)[at] : ((GLOBAL const u32*)data)[at];
+    return (dtype & 1) != 0 ? ((GLOBAL const u16*)data)[at] : data[at];
 }
 
 HELPER void store_bits(GLOBAL u8* data, Index at, int dtype, u64 bits) {
-    switch (dtype & 3) {
-        case 0: data[at] = (u8)bits; break;
-        case 1: ((GLOBAL u16*)data)[at] = (u16)bits; break;
-        case 2: ((GLOBAL u32*)data)[at] = (u32)bits; break;
-        default: ((GLOBAL u64*)data)[at] = bits;
+    if ((dtype & 2) != 0) {
+        if ((dtype & 1) != 0) ((GLOBAL u64*)data)[at] = bits;
+        if ((dtype & 1) == 0) ((GLOBAL u32*)data)[at] = (u32)bits;
+    } else {
+        if ((dtype & 1) != 0) ((GLOBAL u16*)data)[at] = (u16)bits;
+        if ((dtype & 1) == 0) data[at] = (u8)bits;
     }
 }

@@ -73,6 +73,7 @@ typedef i64 Index;
 #endif
 
 // Only what is inlined can take the address of the kernel's parameters without their being copied for each item.
+// A helper fills a struct through a pointer: returning one leaves a marker in the code that Oclgrind does not know.
 #define HELPER ON_DEVICE inline __attribute__((always_inline))
 #define OUTLINED ON_DEVICE __attribute__((noinline))
 #define UNROLL _Pragma("unroll")

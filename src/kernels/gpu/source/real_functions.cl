@@ -1,6 +1,8 @@
 // The functions of floats that are not in activations.cl, which comes first.
 
-HELPER Real with_sign_of_divisor_Real(Real rest, Real y) { return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest; }
+HELPER Real with_sign_of_divisor_Real(Real rest, Real y) {
+    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
 
 FUNCTION_Real(sqrt, sqrt(x))
 FUNCTION_Real(exp, exp(x))

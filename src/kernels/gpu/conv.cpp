@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <optional>
+
+#include "kernels/gpu/product.hpp"
+#include "kernels/gpu/windows.hpp"
+
+namespace muster::gpu {
+namespace {
+
+#include "kernels/gpu/source/convolution.cl"
+#include "kernels/gpu/source/depthwise.cl"
+
+/// An image as a matrix of pixels by channels, if it can be seen so.
+std::optional<Layout> as_pixels(const Layout& image) {
+    const Layout last = image.permuted(channels_last_axes(image.rank()));
+    return last.reshaped({last.shape.sub(0, last.rank() - 1).numel(), image.shape[1]});
+}
+
+/// Likewise, copied if need be. An absent operand never steps, so it never needs that.
+Operand pixels_of(Planner& planner, const Operand& image) {
+    if (const std::optional<Layout> layout = as_pixels(image.layout)) return image.viewed_as(*layout);
+    const Operand copy = in_order(planner, image, channels_last_axes(image.layout.rank()));
+    return copy.viewed_as(as_pixels(copy.layout).value());
+}
+
+/// A volume with its channels as two axes: the groups, and those of one group.
+Layout in_groups(const Layout& image, int64_t groups) {
+    Layout layout = as_volume(image);
+    layout.shape[1] /= groups;
+    layout.shape.insert(1, groups);
+    layout.strides.insert(1, layout.strides[1] * layout.shape[2]);
+    return layout;
+}
+
+Operand plan_depthwise(const Request& request, const op::Conv& conv) {
+    Planner& planner = request.planner;
+    const Operand& image = request.inputs[op::product_data];
+    const Operand result = request.allocate_result(image.layout.order());
+    const Epilogue epilogue(planner, request.inputs, conv.activation, result.layout, 1);
+    const int rank = image.layout.rank();
+    Shape taps_first = identity_axes(rank).sub(2, rank);
+    taps_first.push_back(1);
+    taps_first.push_back(0);
+    const Operand weights = in_order(planner, request.inputs[op::product_weight], taps_first);
+
+    const int64_t channels = weights.shape()[1];
+    const int64_t gap = ceil_div(result.shape()[-1], depthwise_run);
+    const auto first_pixels = [&](const Layout& layout) { return in_groups(layout, conv.groups).sliced(-1, 0, gap); };
+    const Layout to = first_pixels(result.layout);
+    DepthwiseParameters parameters{
+        .walk = walk_through({to, leading_axes(in_groups(image.layout, conv.groups), 2, to.shape),
+                              first_pixels(coordinate_along(result.shape(), 1)), first_pixels(epilogue.bias.layout),
+                              first_pixels(epilogue.residual.layout), coordinate_along(to.shape, 3),
+                              coordinate_along(to.shape, 4), coordinate_along(to.shape, 5)}),
+        .gap = gap,
+        .channels = channels,
+        .channel_step = step_along(image.layout, 1),
+        .weight_step = weights.shape()[0],
+        .result_step = step_along(result.layout, -1),
+        .residual_step = step_along(epilogue.residual.layout, -1),
+        .activation = epilogue.parameters(result.dtype)};
+    const int64_t reach = describe_sliding(as_volume(conv.window), as_volume(image.layout),
+                                           as_volume(result.layout).shape, parameters.axes);
+
+    Source source("depthwise");
+    include_epilogue(source.compute_in(result.dtype).include("windows"), result.dtype);
+    launch_for_each(planner, "depthwise_conv", source, parameters.walk.count, parameters,
+                    {image, weights, epilogue.bias, epilogue.residual}, {result}, reach);
+    return result;
+}
+
+Operand plan_tiled(const Request& request, const op::Conv& conv) {
+    Planner& planner = request.planner;
+    const Shape channels_last = channels_last_axes(request.result.shape.rank());
+    const Operand result = request.allocate_result(channels_last);
+    const Operand to = pixels_of(planner, result);
+    Epilogue epilogue(planner, request.inputs, conv.activation, result.layout, 1);
+    epilogue.bias = pixels_of(planner, epilogue.bias);
+    epilogue.residual = pixels_of(planner, epilogue.residual);
+
+    const Operand weights = in_order(planner, request.inputs[op::product_weight], channels_last);
+    const int64_t columns = weights.shape()[0] / conv.groups;
+    const int64_t depth = weights.shape().numel() / weights.shape()[0];
+    if (conv.groups == 1 && op::is_pointwise(conv.window)) {
+        const Operand matrix = weights.viewed_as({{depth, columns}, {1, depth}, weights.layout.offset});
+        multiply(planner, op::Conv::name, pixels_of(planner, request.inputs[op::product_data]), matrix, epilogue, to);
+        return result;
+    }
+
+    const Operand image = with_innermost(planner, request.inputs[op::product_data], 1);
+    ConvolutionParameters parameters{.product = {.depth = depth,
+                                                 .right = {.line = depth, .depth = 1, .is_along_depth = 1},
+                                                 .result_row_step = to.shape()[1],
+                                                 .bias_step = step_along(epilogue.bias.layout, 1),
+                                                 .residual_row_step = step_along(epilogue.residual.layout, 0),
+                                                 .residual_column_step = step_along(epilogue.residual.layout, 1)},
+                                     .channels = divisor_of(weights.shape()[1]),
+                                     .channel_step = step_along(image.layout, 1),
+                                     .image_step = step_along(image.layout, 0),
+                                     .weight_group_step = columns * depth};
+    const int64_t reach = std::max(describe_sliding(as_volume(conv.window), as_volume(image.layout),
+                                                    as_volume(result.layout).shape, parameters.axes),
+                                   reach_of({image, weights, epilogue.bias, epilogue.residual, to}));
+    const TiledWork work{"convolution", result.dtype, conv.groups, to.shape()[0], columns, reach};
+    constexpr int64_t corner_bytes = (1 + spatial_axes) * sizeof(i64);
+    launch_product(planner, {op::Conv::name, work, image, weights, epilogue, to, corner_bytes, "windows"},
+                   parameters.product, parameters);
+    return result;
+}
+
+}  // namespace
+
+Operand plan(const Request& request, const op::Conv& conv) {
+    const Shape& weights = request.inputs[op::product_weight].shape();
+    // The smallest tile is 32 channels wide, and would be mostly idle.
+    const bool is_narrow = conv.groups > 1 && (weights[1] == 1 || std::max(weights[0] / conv.groups, weights[1]) <= 8);
+    const Operand result = is_narrow ? plan_depthwise(request, conv) : plan_tiled(request, conv);
+    return after_epilogue(request.planner, result, conv.activation);
+}
+
+Operand plan(const Request& request, const op::SeparableConv& chain) {
+    Operand image = request.inputs[0];
+    for (size_t stage = 0; stage < chain.stages.size(); ++stage) {
+        const auto inputs = op::SeparableConv::inputs_of(stage, image, request.inputs);
+        op::Type type{image.dtype, op::window_positions(chain.stages[stage].window, image.shape())};
+        type.shape[1] = inputs[op::product_weight].shape()[0];
+        image = type.shape.numel() == 0 ? request.planner.allocate(type.dtype, Layout::contiguous(type.shape))
+                                        : plan(Request{request.planner, inputs, type}, chain.stages[stage]);
+    }
+    return image;
+}
+
+}  // namespace muster::gpu

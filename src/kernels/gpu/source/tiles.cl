@@ -1,0 +1,113 @@
+// What matrix products, convolutions and attention are made of. A group of SIDE by SIDE items makes a square tile of a
+// product, and each item keeps EACH by EACH sums in registers. The operands pass through shared memory in panels of
+// `panel_depth` steps along the depth. A "line" is a row of the left operand, or a column of the right one.
+
+enum {
+    panel_depth = 8,   // 32 bytes of f32, which is one memory transaction if an operand is contiguous along the depth
+    panel_padding = 4  // moves each step of a panel on by four banks, and keeps runs of four slots aligned
+};
+
+typedef struct {
+    i64 line;
+    i64 depth;
+    i64 is_along_depth;  // whether elements lie closer together that way
+} StripSteps;
+
+#ifdef KERNEL
+
+#define TILE (SIDE * EACH)
+#define PITCH (TILE + panel_padding)
+#define PANEL (panel_depth * PITCH)
+#define LOADS (panel_depth * TILE / GROUP)  // of each item, for one panel
+
+#define ITEM_ROW ((int)((u32)LOCAL_ID / SIDE))
+#define ITEM_COLUMN ((int)((u32)LOCAL_ID % SIDE))
+
+// An item's lines are SIDE apart, so that neighbouring items write neighbouring results. In a panel, four of them lie
+// side by side, so that one instruction reads them.
+HELPER int slot_of(int item, int number) { return number / 4 * (4 * SIDE) + 4 * item + number % 4; }
+HELPER int line_in(u32 slot) { return (int)(slot / (4 * SIDE) * (4 * SIDE) + slot % 4 * SIDE + slot % (4 * SIDE) / 4); }
+
+// The elements of each panel that one item moves. Either way, 32 items touch whole transactions and 32 banks.
+typedef struct {
+    int depth;
+    int depth_gap;
+    int slot;
+    int slot_gap;
+} Share;
+
+HELPER void find_share(Share* share, bool is_along_depth) {
+    const u32 item = LOCAL_ID;
+    share->depth = (int)(is_along_depth ? item % panel_depth : item / TILE);
+    share->slot = (int)(is_along_depth ? item / panel_depth : item % TILE);
+    share->depth_gap = is_along_depth ? 0 : GROUP / TILE;
+    share->slot_gap = is_along_depth ? GROUP / panel_depth : 0;
+}
+
+// A tile's lines of a matrix with any strides.
+typedef struct {
+    GLOBAL const T* data;
+    Share share;
+    Index depth_step;
+    Index at[LOADS];
+} Strip;
+
+// Lines beyond the last repeat it, and their sums are never used.
+HELPER void open_strip(Strip* strip, GLOBAL const T* data, Index first, Index lines, const StripSteps* steps) {
+    strip->data = data;
+    find_share(&strip->share, steps->is_along_depth != 0);
+    strip->depth_step = (Index)steps->depth;
+    UNROLL for (int i = 0; i < LOADS; ++i) {
+        const Index line = first + line_in(strip->share.slot + i * strip->share.slot_gap);
+        strip->at[i] = lesser(line, lines - 1) * (Index)steps->line;
+    }
+}
+
+// Starts to load the panel that begins at `from`, with zeros from `end` on.
+HELPER void fetch(const Strip* strip, Index from, Index end, T* values) {
+    UNROLL for (int i = 0; i < LOADS; ++i) {
+        const Index depth = from + strip->share.depth + i * strip->share.depth_gap;
+        values[i] = depth < end ? strip->data[strip->at[i] + depth * strip->depth_step] : 0;
+    }
+}
+
+HELPER void stash(const Share* share, const T* values, IN_SHARED T* panel) {
+    UNROLL for (int i = 0; i < LOADS; ++i) {
+        panel[(share->depth + i * share->depth_gap) * PITCH + share->slot + i * share->slot_gap] = values[i];
+    }
+}
+
+HELPER void clear(T* sums) { UNROLL for (int i = 0; i < EACH * EACH; ++i) sums[i] = 0; }
+
+HELPER void accumulate(IN_SHARED const T* left, IN_SHARED const T* right, T* sums) {
+    UNROLL for (int depth = 0; depth < panel_depth; ++depth) {
+        T rows[EACH];
+        T columns[EACH];
+        UNROLL for (int i = 0; i < EACH; ++i) {
+            rows[i] = left[depth * PITCH + slot_of(ITEM_ROW, i)];
+            columns[i] = right[depth * PITCH + slot_of(ITEM_COLUMN, i)];
+        }
+        UNROLL for (int i = 0; i < EACH * EACH; ++i) sums[i] += rows[i / EACH] * columns[i % EACH];
+    }
+}
+
+// Adds the product of two strips from `from` to `end` along the depth. The next panels are on their way while these
+// are multiplied, and with two of each in `panels`, one barrier a step is enough.
+#define MULTIPLY(fetch_left, left, right, from, end, panels, sums)                          \
+    {                                                                                       \
+        T next_left[LOADS];                                                                 \
+        T next_right[LOADS];                                                                \
+        fetch_left(&left, from, end, next_left);                                            \
+        fetch(&right, from, end, next_right);                                               \
+        int pair = 0;                                                                       \
+        for (Index done = from; done < end; done += panel_depth, pair = 2 * PANEL - pair) { \
+            stash(&left.share, next_left, panels + pair);                                   \
+            stash(&right.share, next_right, panels + pair + PANEL);                         \
+            BARRIER;                                                                        \
+            fetch_left(&left, done + panel_depth, end, next_left);                          \
+            fetch(&right, done + panel_depth, end, next_right);                             \
+            accumulate(panels + pair, panels + pair + PANEL, sums);                         \
+        }                                                                                   \
+    }
+
+#endif

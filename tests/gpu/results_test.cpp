@@ -1,0 +1,246 @@
+// What the portable kernels compute, on PoCL.
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numeric>
+#include <vector>
+
+#include "base/elements.hpp"
+#include "base/error.hpp"
+#include "gpu/recorder.hpp"
+#include "graph/eager.hpp"
+#include "ops/primitive.hpp"
+#include "runtime/registry.hpp"
+#include "selftest/edge_cases.hpp"
+#include "support/errors.hpp"
+
+namespace muster::testing {
+namespace {
+
+using enum DType;
+using op::Function;
+using selftest::OpCases;
+using Bytes = std::vector<std::byte>;
+
+struct HostTensor {
+    DType dtype;
+    Shape shape;
+    Bytes bytes;
+};
+
+template <class T>
+HostTensor tensor_of(DType dtype, const Shape& shape, const std::vector<T>& values) {
+    HostTensor tensor{dtype, shape, Bytes(values.size() * size_of(dtype))};
+    for (int64_t i = 0; i < std::ssize(values); ++i) store_element(dtype, tensor.bytes.data(), i, values[i]);
+    return tensor;
+}
+
+Bytes run_on(const op::Primitive& primitive, const std::vector<StridedTensor>& inputs, const op::Type& type) {
+    const auto result = StridedTensor::empty(inputs[0].device(), type.dtype, type.shape);
+    graph::run_primitive(primitive, inputs, result, {});
+    return graph::read_bytes(result);
+}
+
+Bytes run_on(runtime::Device& device, const op::Primitive& primitive, const std::vector<HostTensor>& inputs,
+             const op::Type& type) {
+    std::vector<StridedTensor> tensors;
+    for (const auto& [dtype, shape, bytes] : inputs)
+        tensors.push_back(StridedTensor::from_host(device, dtype, shape, bytes));
+    return run_on(primitive, tensors, type);
+}
+
+op::Map step(Function function, DType result) { return {{{{function}, result, {0, op::arity(function) - 1, 0}}}}; }
+
+class OnPocl : public ::testing::Test {
+protected:
+    static runtime::Device* pocl_as(const Card& card) {
+        // Otherwise it compiles each kernel again for each size of group.
+        ::setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
+        runtime::Device* device = opencl_device("pthread", card);
+        return device != nullptr ? device : opencl_device("cpu-", card);  // its name from version 4 on
+    }
+
+    void SetUp() override {
+        static runtime::Device* const first = pocl_as(one_unit);
+        NEED_TOOLKIT(first != nullptr, "PoCL");
+        gpu = first;
+    }
+
+    void check_table(void (*add_cases)(OpCases&)) const {
+        static runtime::Device* const lowered = pocl_as(lowered_limits);
+        OpCases cases;
+        add_cases(cases);
+        ASSERT_FALSE(cases.empty());
+        for (const selftest::OpCase& op_case : cases) {
+            const selftest::CaseRunner runner(op_case);
+            for (const Way way : all_ways) {
+                SCOPED_TRACE(fmt::format("{}, run in way {}", op_case.name, static_cast<int>(way)));
+                EXPECT_EQ(run_case(runner, way, *gpu), std::nullopt);
+                EXPECT_EQ(run_case(runner, way, *lowered), std::nullopt) << "with lowered limits";
+            }
+        }
+    }
+
+    /// The references compute in f64, which cannot hold every integer; the CPU's kernels are checked against NumPy.
+    void expect_as_on_cpu(const op::Primitive& primitive, const std::vector<HostTensor>& inputs,
+                          const op::Type& type) const {
+        const Bytes wanted = run_on(runtime::host_device(), primitive, inputs, type);
+        const Bytes got = run_on(*gpu, primitive, inputs, type);
+        const size_t size = size_of(type.dtype);
+        for (int64_t i = 0; i < type.shape.numel(); ++i) {
+            const auto value = [&](const Bytes& bytes) { return load_element<double>(type.dtype, bytes.data(), i); };
+            if (std::memcmp(&got[i * size], &wanted[i * size], size) == 0) continue;
+            ASSERT_TRUE(std::isnan(value(got)) && std::isnan(value(wanted)))
+                << "element " << i << " is " << value(got) << ", not " << value(wanted);
+        }
+    }
+
+    runtime::Device* gpu = nullptr;
+};
+
+TEST_F(OnPocl, ElementwiseCasesMatchTheReferences) { check_table(selftest::add_elementwise_cases); }
+TEST_F(OnPocl, MovementCasesMatchTheReferences) { check_table(selftest::add_movement_cases); }
+TEST_F(OnPocl, ReductionCasesMatchTheReferences) { check_table(selftest::add_reduction_cases); }
+TEST_F(OnPocl, ProductCasesMatchTheReferences) { check_table(selftest::add_product_cases); }
+TEST_F(OnPocl, SpatialCasesMatchTheReferences) { check_table(selftest::add_spatial_cases); }
+
+TEST_F(OnPocl, AVendorsLibraryIsToldWhereTheMatricesAre) {
+    Card card = one_unit;
+    card.has_library = true;
+    runtime::Device& device = *pocl_as(card);
+    OpCases cases;
+    selftest::add_library_products(cases);
+    for (const selftest::OpCase& op_case : cases) {
+        const selftest::CaseRunner runner(op_case);
+        const int before = library_products();
+        for (const Way way : all_ways) EXPECT_EQ(run_case(runner, way, device), std::nullopt) << op_case.name;
+        EXPECT_EQ(library_products(), before + 2) << "it cannot take the strided operands, and must take the others";
+    }
+}
+
+constexpr DType whole_dtypes[]{i8, i16, i32, i64, u8, u16, u32, u64, boolean};
+
+/// Wrapped to any width, these include its extremes and its shift counts, and no zero.
+std::vector<int64_t> awkward_integers() {
+    std::vector<int64_t> values{1, -1, 2, -2, 3, -7, 7, 8, 15, 16, 31, 32, 63, 64, 65};
+    for (const int bits : {7, 15, 31, 53, 63}) {
+        values.push_back(static_cast<int64_t>((std::uint64_t{1} << bits) - 1));
+        values.push_back(static_cast<int64_t>((std::uint64_t{1} << bits) + 1));
+    }
+    return values;
+}
+
+TEST_F(OnPocl, IntegersOfEveryWidthGoAsOnTheCpuAtTheirExtremes) {
+    for (const DType dtype : whole_dtypes) {
+        const std::vector<int64_t> divisors = awkward_integers();
+        std::vector<int64_t> all = divisors;
+        all.insert(all.end(), {0, static_cast<int64_t>(std::uint64_t{1} << (8 * size_of(dtype) - 1))});
+        const int64_t count = std::ssize(all);
+        const HostTensor x = tensor_of(dtype, {count, 1}, all);
+        const HostTensor y = tensor_of(dtype, {count - 2}, divisors);
+
+        for (int number = 0; number < op::function_count; ++number) {
+            const auto function = static_cast<Function>(number);
+            if (!op::accepts(function, false, dtype != boolean) || function == Function::where) continue;
+            SCOPED_TRACE(fmt::format("function {} of {}", number, dtype));
+            const DType result = op::is_comparison(function) ? boolean : dtype;
+            if (op::arity(function) == 1) expect_as_on_cpu(step(function, result), {x}, {result, x.shape});
+            if (op::arity(function) == 2)
+                expect_as_on_cpu(step(function, result), {x, y}, {result, {count, count - 2}});
+        }
+        SCOPED_TRACE(fmt::format("lines of {}", dtype));
+        expect_as_on_cpu(op::TopK{0, count, false}, {x}, {i64, x.shape});
+        for (const Function combine : {Function::add, Function::mul, Function::min, Function::max}) {
+            if (!op::accepts(combine, false, dtype != boolean)) continue;
+            expect_as_on_cpu(op::Reduce{combine, {0}}, {y}, {dtype, {1}});
+            expect_as_on_cpu(op::Reduce{combine, {0}}, {{dtype, {0}, {}}}, {dtype, {1}});
+        }
+    }
+}
+
+TEST_F(OnPocl, CastsSaturateWrapAndRoundAsOnTheCpu) {
+    const std::vector<double> reals{0,      -0.0,   0.9,     -1.5,   255.5,    -129,      70000, 3e9,   -3e9,
+                                    0x1p63, 0x1p64, -0x1p63, 1.3e19, INFINITY, -INFINITY, NAN,   1e-45, 1e300};
+    const std::vector<int64_t> integers = awkward_integers();
+    const auto check = [&](const HostTensor& x, DType to) {
+        SCOPED_TRACE(fmt::format("{} to {}", x.dtype, to));
+        expect_as_on_cpu(step(Function::cast, to), {x}, {to, x.shape});
+    };
+    for (const DType whole : whole_dtypes) {
+        const HostTensor x = tensor_of(whole, {std::ssize(integers)}, integers);
+        for (const DType other : whole_dtypes) check(x, other);
+        for (const DType real : {f32, f64}) {
+            check(x, real);
+            check(tensor_of(real, {std::ssize(reals)}, reals), whole);
+        }
+    }
+
+    // Every half float, and the floats at and beside the middle between each two.
+    std::vector<int> patterns(1 << 16);
+    std::iota(patterns.begin(), patterns.end(), 0);
+    for (const DType half : {f16, bf16}) {
+        const HostTensor all{half, {1 << 16}, tensor_of(u16, {1 << 16}, patterns).bytes};
+        check(all, f32);
+        std::vector<float> middles;
+        for (int i = 0; i + 1 < 1 << 16; i += 7) {
+            const float middle = std::midpoint(load_element<float>(half, all.bytes.data(), i),
+                                               load_element<float>(half, all.bytes.data(), i + 1));
+            middles.insert(middles.end(), {middle, std::nextafter(middle, 0.F), std::nextafter(middle, INFINITY)});
+        }
+        check(tensor_of(f32, {std::ssize(middles)}, middles), half);
+    }
+}
+
+TEST_F(OnPocl, ABadIndexOrADivisionByZeroIsTheCpusErrorAndTheDeviceCarriesOn) {
+    const HostTensor data = tensor_of(f32, {4}, std::vector{1, 2, 3, 4});
+    const auto indices = [](int64_t count, int64_t last) {
+        std::vector<int64_t> values(count, -4);
+        values.back() = last;
+        return tensor_of(i64, {count}, values);
+    };
+    const auto expect_error = [&](const op::Primitive& primitive, const std::vector<HostTensor>& inputs,
+                                  const op::Type& type, const char* words) {
+        EXPECT_THAT([&] { run_on(*gpu, primitive, inputs, type); }, is_refused(words)) << primitive.name();
+    };
+    expect_error(op::Gather{0}, {data, indices(700, 4)}, {f32, {700}}, "index 4 is out of range for an axis of size 4");
+    expect_error(op::Gather{0}, {{f32, {0}, {}}, indices(700, -4)}, {f32, {700}}, "index -4 is out of range");
+    expect_error(op::GatherElements{0}, {data, indices(3, -5)}, {f32, {3}}, "index -5 is out of range");
+    expect_error(op::GatherElements{0}, {data, indices(3, int64_t{1} << 32)}, {f32, {3}}, "index 4294967296 is out");
+    for (const int64_t count : {3, 300}) {
+        const HostTensor updates = tensor_of(f32, {count}, std::vector<int>(count));
+        for (const int64_t bad : {9, -9}) {
+            expect_error(op::ScatterElements{0, Function::add}, {data, indices(count, bad), updates}, {f32, {4}},
+                         "9 is out of range");
+        }
+    }
+    const HostTensor taps = tensor_of(i64, {1, 2}, std::vector{0, 7});
+    expect_error(op::Resample{0}, {data, taps, tensor_of(f32, {1, 2}, std::vector{1, 1})}, {f32, {1}},
+                 "index 7 is out");
+    expect_as_on_cpu(op::Resample{0}, {data, taps, tensor_of(f32, {1, 2}, std::vector{1, 0})}, {f32, {1}});
+
+    const HostTensor numbers = tensor_of(i32, {3}, std::vector{5, 0, 2});
+    for (const Function function : {Function::div, Function::fmod, Function::remainder}) {
+        expect_error(step(function, i32), {numbers, numbers}, {i32, {3}}, "integer division by zero");
+    }
+    expect_as_on_cpu(step(Function::add, i32), {numbers, numbers}, {i32, {3}});
+}
+
+TEST_F(OnPocl, ElementsThatAreMoreThanTwoToThe31ApartAreFound) {
+    // Only the pages of three short rows are ever touched.
+    constexpr int64_t apart = (int64_t{1} << 30) + 5;
+    if (gpu->info().limits.buffer_bytes < 3 * apart) GTEST_SKIP() << "this machine has too little memory";
+    auto rows = StridedTensor::empty(*gpu, u8, {2 * apart + 2}, runtime::Lifetime::lasting);
+    rows.layout = {{3, 2}, {apart, 1}};
+    const HostTensor values = tensor_of(u8, {3, 2}, std::vector{1, 2, 30, 40, 100, 7});
+    for (int64_t row = 0; row < 3; ++row) {
+        gpu->queue().upload(std::span(values.bytes).subspan(2 * row, 2), {rows.storage->buffer(), row * apart});
+    }
+    EXPECT_EQ(graph::read_bytes(graph::contiguous(rows)), values.bytes);
+    EXPECT_EQ(run_on(op::Reduce{Function::add, {0}}, {rows}, {u8, {1, 2}}),
+              tensor_of(u8, {1, 2}, std::vector{131, 49}).bytes);
+}
+
+}  // namespace
+}  // namespace muster::testing
