@@ -8,7 +8,7 @@ _VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES"
 
 
 def folder(name):
-    """Of the build tree's stand-ins, such as "cuda", "hip" or "cupti"."""
+    """Of the build tree's stand-ins, such as "cuda" or "hip"."""
     path = Path(os.environ["MUSTER_COMMAND"]).resolve().parents[1] / "stand_ins" / name
     assert path.is_dir(), f"{path} is missing: build the target stand_ins"
     return path

@@ -1,6 +1,6 @@
 #include "drivers/cuda_like/api.hpp"
 
-#include <fmt/core.h>
+#include "base/error.hpp"
 
 namespace muster::cuda_like {
 namespace {
@@ -71,6 +71,10 @@ const Meaning* meaning_of(Result result) {
 std::string describe(Result result) {
     const Meaning* meaning = meaning_of(result);
     return meaning != nullptr ? fmt::format("{} (error {})", meaning->words, result) : fmt::format("error {}", result);
+}
+
+void throw_refusal(Result result, const char* call) {
+    fail(ErrorCode::device_error, "{} failed: {}", call, describe(result));
 }
 
 bool is_fatal(Result result) {

@@ -40,6 +40,14 @@ std::string describe(Result result);
 /// Whether a context that has returned this can do no more work.
 bool is_fatal(Result result);
 
+[[noreturn]] void throw_refusal(Result result, const char* call);
+
+/// For a query that needs no context. Throws ErrorCode::device_error if it fails.
+template <class... Parameters, class... Arguments>
+void ask(const Call<Parameters...>& call, Arguments... arguments) {
+    if (const Result result = call(arguments...)) throw_refusal(result, call.name);
+}
+
 /// The numbers of the device attributes that both APIs have.
 struct Attributes {
     int group_size;

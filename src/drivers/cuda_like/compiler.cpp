@@ -10,8 +10,6 @@
 namespace muster::cuda_like {
 namespace {
 
-constexpr Result compiler_out_of_memory = 1;
-
 /// Empty if it cannot be read.
 std::string read(ProgramHandle program, const Call<ProgramHandle, size_t*>& size_of,
                  const Call<ProgramHandle, char*>& copy) {

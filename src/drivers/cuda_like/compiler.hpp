@@ -13,6 +13,8 @@ namespace muster::cuda_like {
 
 using ProgramHandle = struct OpaqueProgram*;
 
+constexpr Result compiler_out_of_memory = 1;
+
 struct CompilerApi {
     Call<int*, int*> version;
     Call<ProgramHandle*, const char*, const char*, int, const char* const*, const char* const*> create;

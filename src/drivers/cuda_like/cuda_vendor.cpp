@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/library_files.hpp"
 #include "drivers/cuda_like/drivers.hpp"
+#include "drivers/cuda_like/graphs/profiler.hpp"
 #include "drivers/cuda_like/libraries/conflicts.hpp"
 #include "drivers/cuda_like/libraries/stack.hpp"
 #include "drivers/cuda_like/symbols.hpp"
@@ -20,11 +21,6 @@ constexpr int oldest_capability_of_cuda_13 = 75;
 
 bool find_driver(Search& search, const Places& places) {
     return search.try_everywhere(cuda_driver_folders(places), {"libcuda.so.1"});
-}
-
-/// The pip requirement for one of NVIDIA's wheels.
-std::string wheel(const char* name, int major) {
-    return major > 12 ? fmt::format("'nvidia-{}=={}.*'", name, major) : fmt::format("nvidia-{}-cu12", name);
 }
 
 /// For callers that need no device. The driver, if there is one, limits the choice without being initialised.
@@ -118,10 +114,23 @@ public:
         }
     }
 
+    void begin_work() override {
+        auto bound = std::make_shared<GraphApi>();
+        Binder binder(driver_.library());
+        visit_graph_symbols(*bound, binder);
+        missing_for_graphs_ = binder.missing();
+        if (missing_for_graphs_.empty()) graphs = std::move(bound);
+        Profiler::install(shared_from_this());
+    }
+
     std::optional<Unusable> conflict() const override { return disabling_conflict(); }
 
     void report(hal::Diagnosis& diagnosis) override {
         diagnosis.libraries.push_back(driver_.record());
+        if (!missing_for_graphs_.empty()) {
+            diagnosis.warnings.push_back(
+                fmt::format("{} lacks {}, so programs run without CUDA graphs", driver_.path(), missing_for_graphs_));
+        }
         if (stack == nullptr) return;
         if (const std::string failure = compiler ? stack->look_for("cublas") : ""; !failure.empty()) {
             diagnosis.warnings.push_back(
@@ -172,6 +181,7 @@ private:
     std::optional<Places> places_;
     Search driver_{"libcuda"};
     int version_number_ = 0;
+    std::string missing_for_graphs_;
 };
 
 }  // namespace

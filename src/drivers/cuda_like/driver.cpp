@@ -20,14 +20,12 @@ Unusable Vendor::forked() const {
             "Start workers with 'spawn' or 'forkserver' rather than 'fork', or fork before any GPU is listed or used."};
 }
 
-void Vendor::refuse(Result result, const char* call) {
-    fail(ErrorCode::device_error, "{} failed: {}", call, describe(result));
-}
-
 std::string Vendor::mask_in(const char* variable) {
     const char* mask = std::getenv(variable);
     return mask != nullptr ? fmt::format(" ({} is '{}')", variable, mask) : "";
 }
+
+namespace {
 
 class Driver final : public hal::Driver {
 public:
@@ -113,6 +111,7 @@ private:
                            fmt::format("Install a version of {} that supports the card.", vendor_->title)};
         }
         for (const hal::DeviceInfo& device : devices) ordinals_.push_back(device.ordinal);
+        vendor_->begin_work();
         return devices;
     }
 
@@ -136,16 +135,16 @@ private:
 
         std::array<char, 256> text{};
         constexpr int capacity = 255;
-        Vendor::ask(api.device_name, text.data(), capacity, ordinal);
+        ask(api.device_name, text.data(), capacity, ordinal);
         device.name = trimmed(text.data());
 
         size_t memory = 0;
-        Vendor::ask(api.device_memory, &memory, ordinal);
+        ask(api.device_memory, &memory, ordinal);
         device.memory_bytes = memory;
 
         int shared_bytes = 0;
-        Vendor::ask(api.device_attribute, &device.limits.group_size, numbers.group_size, ordinal);
-        Vendor::ask(api.device_attribute, &shared_bytes, numbers.shared_bytes, ordinal);
+        ask(api.device_attribute, &device.limits.group_size, numbers.group_size, ordinal);
+        ask(api.device_attribute, &shared_bytes, numbers.shared_bytes, ordinal);
         device.limits.shared_bytes = shared_bytes;
         device.compute_units = attribute(numbers.compute_units);
         if (const auto integrated = attribute(numbers.integrated)) device.integrated = *integrated != 0;
@@ -166,6 +165,8 @@ private:
     std::vector<int> ordinals_;
     std::vector<std::string> skipped_;
 };
+
+}  // namespace
 
 std::unique_ptr<hal::Driver> make_driver(std::shared_ptr<Vendor> vendor) {
     return std::make_unique<Driver>(std::move(vendor));

@@ -7,6 +7,7 @@
 #include "drivers/cuda_like/device.hpp"
 #include "drivers/cuda_like/event.hpp"
 #include "drivers/cuda_like/function.hpp"
+#include "drivers/cuda_like/graphs/baked_graph.hpp"
 
 namespace muster::cuda_like {
 namespace {
@@ -106,6 +107,12 @@ bool Queue::copy_from(hal::Device& owner, hal::Address source, hal::Address dest
         context_->call(api.copy_between_devices, to, here, from, there, bytes, stream_);
     }
     return true;
+}
+
+std::unique_ptr<hal::NativeGraph> Queue::bake(std::span<const hal::Command> commands,
+                                              std::span<const std::vector<int>> predecessors,
+                                              std::span<const hal::Address> slots) {
+    return bake_graph(*this, commands, predecessors, slots);
 }
 
 std::shared_ptr<hal::Event> Queue::record() { return std::make_shared<Event>(context_, stream_); }

@@ -5,13 +5,14 @@
 
 #include "drivers/cuda_like/context.hpp"
 #include "drivers/cuda_like/staging.hpp"
+#include "hal/native_graphs.hpp"
 
 namespace muster::cuda_like {
 
 class Arguments;
 
 /// A stream that does not wait for the legacy default stream, nor makes it wait.
-class Queue final : public hal::Queue {
+class Queue final : public hal::Queue, private hal::NativeGraphs {
 public:
     explicit Queue(std::shared_ptr<Context> context);
     ~Queue() override;
@@ -24,6 +25,7 @@ public:
     std::shared_ptr<hal::Event> record() override;
     void wait_for(const hal::Event& event) override;
     hal::NativeHandles native() override { return {context_->handle(), stream_}; }
+    hal::NativeGraphs* native_graphs() override { return context_->vendor().graphs ? this : nullptr; }
 
     const std::shared_ptr<Context>& context() const { return context_; }
     StreamHandle stream() const { return stream_; }
@@ -38,6 +40,10 @@ public:
     void* workspace();
 
 private:
+    std::unique_ptr<hal::NativeGraph> bake(std::span<const hal::Command> commands,
+                                           std::span<const std::vector<int>> predecessors,
+                                           std::span<const hal::Address> slots) override;
+
     std::shared_ptr<Context> context_;
     StreamHandle stream_;
     Staging staging_;

@@ -16,10 +16,11 @@
 namespace muster::cuda_like {
 
 class Stack;
+struct GraphApi;
 
 /// What differs between CUDA and HIP beside their symbols. The first three steps run once, in order, and throw
 /// Unusable.
-class Vendor {
+class Vendor : public std::enable_shared_from_this<Vendor> {
 public:
     Vendor(const char* family, const char* api_title, const Attributes& numbers)
         : name(family), title(api_title), attributes(numbers) {}
@@ -32,6 +33,9 @@ public:
     virtual void identify(hal::DeviceInfo& device) const = 0;
 
     virtual void load_compiler(const std::vector<hal::DeviceInfo>& devices) = 0;
+
+    /// The driver has usable devices.
+    virtual void begin_work() {}
 
     /// What makes it unusable now, though it may not have when it was loaded.
     virtual std::optional<Unusable> conflict() const { return std::nullopt; }
@@ -50,24 +54,16 @@ public:
     std::string version;
     std::unique_ptr<Compiler> compiler;
     Stack* stack = nullptr;                       ///< where cuBLAS and CUPTI are; HIP has neither
+    std::shared_ptr<const GraphApi> graphs;       ///< null if programs cannot be baked
     std::vector<std::atomic<int>> open_contexts;  ///< Muster's own, by ordinal
 
 protected:
     void note_initialized() { depth_ = fork_depth(); }
 
-    /// For a query about one device, which throws if it fails.
-    template <class... Parameters, class... Arguments>
-    static void ask(const Call<Parameters...>& call, Arguments... arguments) {
-        if (const Result result = call(arguments...)) refuse(result, call.name);
-    }
-
     /// Such as " (CUDA_VISIBLE_DEVICES is '3')"; empty if the variable is not set.
     static std::string mask_in(const char* variable);
 
 private:
-    friend class Driver;
-    [[noreturn]] static void refuse(Result result, const char* call);
-
     int depth_ = 0;
 };
 

@@ -15,3 +15,6 @@ foreach(folder major IN ZIP_LISTS folders majors)
   muster_stand_in(cublas${major} FOLDER ${folder} SONAME libcublas.so.${major}
                   LINKS stand_in_cublas stand_in_cublasLt${major} stand_in_cuda)
 endforeach()
+
+muster_stand_in(cupti FOLDER cuda SONAME libcupti.so.13 SOURCES ../cupti/libcupti.cpp LINKS stand_in_cuda)
+target_include_directories(stand_in_cupti PRIVATE ${PROJECT_SOURCE_DIR}/src)

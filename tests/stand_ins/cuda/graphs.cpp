@@ -31,14 +31,7 @@ std::shared_ptr<T> new_graph() {
     return graph;
 }
 
-Graph& graph_of(Graph* graph) {
-    for (const auto& [handle, object] : objects()) {
-        const bool is_stream = std::strcmp(object.kind, "streams") == 0;
-        if (handle == graph || (is_stream && static_cast<const Stream*>(handle)->capture.graph.get() == graph))
-            return *graph;
-    }
-    throw Failure{invalid_value};
-}
+Graph& graph_of(Graph* graph) { return *shared(graph, "graphs"); }
 
 Work work_of(const KernelParameters& p) {
     return kernel_work({p.function,
@@ -59,6 +52,12 @@ void begin_capture(Stream* handle, int mode) {
     stream.capture = {new_graph<Graph>(), {}, mode, std::this_thread::get_id()};
 }
 
+void begin_capture_to(Stream* handle, Graph* graph, Node** dependencies, const void*, size_t count, int mode) {
+    begin_capture(handle, mode);
+    handle->capture.graph = shared(graph, "graphs");
+    handle->capture.tails = {dependencies, dependencies + count};
+}
+
 void end_capture(Stream* handle, Graph** graph) {
     Stream& stream = stream_of(handle);
     need(stream.capture.graph != nullptr, illegal_state);
@@ -66,28 +65,9 @@ void end_capture(Stream* handle, Graph** graph) {
     const Stream::Capture capture = std::move(stream.capture);
     stream.capture = {};
     *graph = nullptr;
+    objects().erase(capture.graph.get());
     need(!capture.is_invalidated, capture_invalidated);
     *graph = adopt("graphs", stream.card, capture.graph);
-}
-
-void capture_info(Stream* handle, int* status, std::uint64_t* id, Graph** graph, Node* const** tails, size_t* count) {
-    const Stream::Capture& capture = stream_of(handle).capture;
-    *status = !capture.graph ? 0 : capture.is_invalidated ? 2 : 1;
-    if (*status != 1) return;
-    if (id != nullptr) *id = capture.graph->id;
-    if (graph != nullptr) *graph = capture.graph.get();
-    if (tails != nullptr) *tails = capture.tails.data();
-    if (count != nullptr) *count = capture.tails.size();
-}
-
-void set_capture_dependencies(Stream* handle, Node** nodes, size_t count, unsigned replaces) {
-    Stream::Capture& capture = stream_of(handle).capture;
-    need(capture.graph != nullptr, illegal_state);
-    if (replaces != 0) capture.tails.clear();
-    for (size_t i = 0; i < count; ++i) {
-        need(nodes[i]->graph == capture.graph.get() && std::ranges::count(capture.tails, nodes[i]) == 0, invalid_value);
-        capture.tails.push_back(nodes[i]);
-    }
 }
 
 void create_graph(Graph** graph, unsigned) { *graph = adopt("graphs", &current(), new_graph<Graph>()); }
@@ -226,8 +206,7 @@ STAND_IN_EXPORT(cuGraphLaunch, &observed<launching, launch, Executable*, Stream*
 STAND_IN_EXPORT(cuGraphExecDestroy, &observed<destroying, destroy_executable, Executable*>);
 STAND_IN_CALL(cuStreamBeginCapture_v2, begin_capture);
 STAND_IN_CALL(cuStreamEndCapture, end_capture);
-STAND_IN_CALL(cuStreamGetCaptureInfo_v2, capture_info);
-STAND_IN_CALL(cuStreamUpdateCaptureDependencies, set_capture_dependencies);
+STAND_IN_CALL(cuStreamBeginCaptureToGraph, begin_capture_to);
 STAND_IN_CALL(cuGraphCreate, create_graph);
 STAND_IN_CALL(cuGraphDestroy, destroy_graph);
 STAND_IN_CALL(cuGraphAddEmptyNode, add_empty_node);

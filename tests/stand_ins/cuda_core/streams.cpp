@@ -75,6 +75,8 @@ std::shared_ptr<Event::Mark> mark_of(Event* event) {
 }  // namespace
 
 Node* Graph::add(Work work, std::vector<Node*> dependencies) {
+    for (const Node* each : dependencies)
+        need(each->graph == this && std::ranges::count(dependencies, each) == 1, invalid_value);
     return &nodes.emplace_back(
         Node{this, std::uint64_t{id} << 32 | nodes.size(), std::move(work), std::move(dependencies)});
 }

@@ -56,6 +56,10 @@ bool has_all_that_muster_uses(const Folders& installation, int major) {
 
 }  // namespace
 
+std::string wheel(const char* name, int major) {
+    return major > 12 ? fmt::format("'nvidia-{}=={}.*'", name, major) : fmt::format("nvidia-{}-cu12", name);
+}
+
 std::vector<int> majors_for_driver(int version) {
     std::vector<int> majors;
     for (int major = std::min(newest_major, version / 1000); major >= oldest_major; --major) majors.push_back(major);

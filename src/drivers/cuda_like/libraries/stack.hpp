@@ -13,6 +13,9 @@ namespace muster::cuda_like {
 /// The major versions of CUDA's libraries that a driver of this version (13000 is 13.0) can run, the newest first.
 std::vector<int> majors_for_driver(int version);
 
+/// The pip requirement for one of NVIDIA's wheels, such as "cublas".
+std::string wheel(const char* name, int major);
+
 /// The one installation of CUDA's libraries that this process uses. It is where its NVRTC is.
 class Stack {
 public:
