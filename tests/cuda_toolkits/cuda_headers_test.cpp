@@ -101,10 +101,12 @@ TEST(CudaHeaders, WouldShowThatAnOldFormOfACallWasBound) {
 
 TEST(CudaHeaders, DeclareTheLibrariesFunctionsAsMusterCallsThem) {
     // C++ has a second function of this name.
-    using Multiply = decltype(static_cast<cublasStatus_t (*)(
-        cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*, const void*, cudaDataType,
-        int, long long, const void*, cudaDataType, int, long long, const void*, void*, cudaDataType, int, long long,
-        int, cublasComputeType_t, cublasGemmAlgo_t)>(cublasGemmStridedBatchedEx));
+    using Multiply =
+        decltype(static_cast<cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                                                const void*, const void*, cudaDataType, int, long long, const void*,
+                                                cudaDataType, int, long long, const void*, void*, cudaDataType, int,
+                                                long long, int, cublasComputeType_t, cublasGemmAlgo_t)>(
+            cublasGemmStridedBatchedEx));
     SignatureCheck check{{DECLARED(nvrtcVersion),
                           DECLARED(nvrtcCreateProgram),
                           DECLARED(nvrtcDestroyProgram),

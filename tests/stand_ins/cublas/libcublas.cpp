@@ -108,10 +108,12 @@ int multiply(Handle* handle, int a_form, int b_form, int m, int n, int k, const 
             standInEnqueue(handle->stream, "stand_in_gemm_prepare", {{workspace, handle->workspace_bytes}},
                            [=] { *workspace = c.data; });
         }
+        const auto run = [=] {
+            if (workspace == nullptr || *workspace == c.data) work(a, b, c, batch, compute == 77);
+        };
         standInEnqueue(handle->stream, "stand_in_gemm",
-                       {a.bytes(batch, element), b.bytes(batch, element), c.bytes(batch, element)}, [=] {
-                           if (workspace == nullptr || *workspace == c.data) work(a, b, c, batch, compute == 77);
-                       });
+                       {a.bytes(batch, element), b.bytes(batch, element), c.bytes(batch, element)}, run,
+                       2.0 * m * n * k * batch);
     }));
 }
 

@@ -16,7 +16,7 @@ struct Bytes {
 
 /// Queues a library's kernel, from within standInServe.
 STAND_IN_API void standInEnqueue(Stream* stream, const char* name, std::vector<Bytes> touched,
-                                 std::function<void()> compute);
+                                 std::function<void()> compute, double flops = 0);
 
 /// An executable graph has clones of its template's nodes.
 struct Executable : Graph {

@@ -90,6 +90,7 @@ Card make_card(const std::string& description, int physical) {
                      {"slow_after", "0"},
                      {"slow_by", "1"},
                      {"lost_after", "0"},
+                     {"gflops", "0"},
                      {"fail", ""}};
     for (const std::string& pair : split(description, ',')) {
         const size_t equals = pair.find('=');

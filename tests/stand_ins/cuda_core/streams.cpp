@@ -126,18 +126,20 @@ void spend(Clock::time_point start, double seconds) {
     if (seconds > 0) std::this_thread::sleep_until(start + std::chrono::duration<double>(seconds));
 }
 
-Work computation(Card& card, std::string name, std::function<void()> compute) {
-    const auto run = [&card, compute = std::move(compute)] {
+Work computation(Card& card, std::string name, std::function<void()> compute, double flops) {
+    const auto run = [&card, flops, compute = std::move(compute)] {
         lock();
         const auto count = static_cast<double>(++card.launches);
         const double factor = count > card.number("slow_after") ? card.number("slow_by") : 1;
         const double slowdown = card.number("slowdown"), latency = 1e-6 * card.number("launch_us");
+        const double rate = 1e9 * card.number("gflops");
         if (card.number("lost_after") > 0 && count > card.number("lost_after")) card.lost_by = illegal_address;
         const bool is_lost = card.lost_by != 0;
         unlock();
         if (is_lost) return;
-        // Processor time, unlike the clock's, hardly depends on what else the machine is doing.
         const auto start = Clock::now();
+        if (rate > 0) return spend(start, factor * (latency + flops / rate));
+        // Processor time, unlike the clock's, hardly depends on what else the machine is doing.
         const double before = processor_seconds();
         compute();
         spend(start, factor * (latency + slowdown * (processor_seconds() - before)));

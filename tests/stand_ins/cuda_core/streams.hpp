@@ -77,7 +77,7 @@ void refuse_if_capturing();
 void spend(Clock::time_point start, double seconds);
 
 /// Wraps the work of a kernel or a product in the card's speed and its scheduled loss.
-Work computation(Card& card, std::string name, std::function<void()> compute);
+Work computation(Card& card, std::string name, std::function<void()> compute, double flops = 0);
 
 /// Whether all these bytes are in one allocation that the card can reach.
 bool can_reach(const Card& card, const void* address, size_t bytes);
