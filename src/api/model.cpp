@@ -5,6 +5,7 @@
 #include "api/access.hpp"
 #include "api/batch_axis.hpp"
 #include "api/calibrations.hpp"
+#include "api/call.hpp"
 #include "api/embedding.hpp"
 #include "api/model_inputs.hpp"
 #include "base/system_files.hpp"
@@ -108,6 +109,7 @@ const std::vector<ValueInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<ValueInfo>& Model::outputs() const { return state_->outputs; }
 
 NamedTensors Model::run(const NamedTensors& inputs) const {
+    refuse_during_capture("run a model");
     const schedule::Stopwatch clock;
     RunReport report;
     state_->check_names(inputs);

@@ -11,6 +11,8 @@ class Executable {
 public:
     Executable(Source source, runtime::Device& device, const op::PlanOptions& options);
 
+    const Source& source() const { return source_; }
+
     /// Outputs are contiguous, in memory of their own.
     std::vector<StridedTensor> run(std::vector<StridedTensor> tensors);
 

@@ -179,6 +179,11 @@ void CachingAllocator::set_limit(std::optional<std::uint64_t> bytes) {
     shrink_to(bytes.value_or(UINT64_MAX));
 }
 
+std::optional<std::uint64_t> CachingAllocator::limit() const {
+    const std::scoped_lock lock(mutex_);
+    return limit_;
+}
+
 MemoryStats CachingAllocator::stats() const {
     const std::scoped_lock lock(mutex_);
     return stats_;

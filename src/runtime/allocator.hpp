@@ -74,6 +74,7 @@ public:
 
     /// Caps the reserved bytes from now on; nothing stands for the device's whole memory.
     void set_limit(std::optional<std::uint64_t> bytes);
+    std::optional<std::uint64_t> limit() const;
 
     MemoryStats stats() const;
     void reset_peaks();

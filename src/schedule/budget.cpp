@@ -19,7 +19,8 @@ std::optional<uint64_t> allowance(runtime::Device& device) {
     std::optional<uint64_t> total = device.info().memory_bytes;
     const std::optional<uint64_t> host = runtime::host_device().info().memory_bytes;
     if (total && host && device.shares_host_memory()) total = std::min(*total, *host);
-    return total ? std::optional(budget_of(*total)) : std::nullopt;
+    const std::optional<uint64_t> limit = device.is_open() ? device.allocator().limit() : std::nullopt;
+    return total ? std::min(budget_of(*total), limit.value_or(UINT64_MAX)) : limit;
 }
 
 std::optional<uint64_t> free_bytes(runtime::Device& device) {

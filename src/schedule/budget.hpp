@@ -14,7 +14,7 @@ namespace muster::schedule {
 /// Above 1 GiB, 70% of the total or all but 512 MiB, whichever is less; otherwise half. Never more than is free.
 std::uint64_t budget_of(std::uint64_t total_bytes, std::optional<std::uint64_t> free_bytes = std::nullopt);
 
-/// The same for a device as it is now. Nothing if its memory is unknown. It creates no
+/// The same for a device as it is now, within its memory limit. Nothing if its memory is unknown. It creates no
 /// context.
 std::optional<std::uint64_t> budget_bytes(runtime::Device& device);
 

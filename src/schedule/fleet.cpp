@@ -12,8 +12,9 @@
 namespace muster::schedule {
 namespace {
 
-/// Kernels need scratch memory, blocks are rounded up, and the next chunk's inputs arrive early.
-constexpr double memory_margin = 2;
+/// Two chunks may be in flight, and blocks are rounded up by as much as a quarter. Where the intermediates outweigh the
+/// inputs, only one chunk has any, and the rest is left for the kernels' scratch memory.
+constexpr double memory_margin = 2.5;
 
 /// Taking a chunk, cutting it out and looking up its plan.
 constexpr double handling_seconds = 30e-6;
@@ -35,12 +36,13 @@ void keep_fit(std::vector<Seat>& seats, const Predicate& is_unfit) {
 
 }  // namespace
 
-Fleet::Fleet(const graph::Source& source, const std::vector<runtime::Device*>& devices, bool is_named,
+Fleet::Fleet(graph::Source source, const std::vector<runtime::Device*>& devices, bool is_named,
              const op::PlanOptions& options, Calibrations& calibrations)
     : is_named_(is_named),
       host_fraction_(static_cast<double>(options.threads) / parallel::compute_pool().size()),
       calibrations_(calibrations) {
-    for (runtime::Device* device : devices) members_.emplace_back(source, *device, options);
+    members_.emplace_back(std::move(source), *devices.front(), options);
+    for (size_t i = 1; i < devices.size(); ++i) members_.emplace_back(replica(0).source(), *devices[i], options);
 }
 
 Fleet::Experience Fleet::experience_of(size_t member) {

@@ -41,7 +41,7 @@ struct Lineup {
 class Fleet {
 public:
     /// `is_named` is false for "auto". The calibrations must outlive it.
-    Fleet(const graph::Source& source, const std::vector<runtime::Device*>& devices, bool is_named,
+    Fleet(graph::Source source, const std::vector<runtime::Device*>& devices, bool is_named,
           const op::PlanOptions& options, Calibrations& calibrations);
 
     size_t size() const { return members_.size(); }

@@ -78,8 +78,13 @@ double product_rate(runtime::Device& device, DType dtype, double launch) {
             seconds = std::min(seconds, seconds_at(side, 5));
             break;
         }
+        try {
+            seconds = seconds_at(next, 1);
+        } catch (const Error& error) {
+            if (error.code() == ErrorCode::out_of_memory) break;
+            throw;
+        }
         side = next;
-        seconds = seconds_at(side, 1);
     }
     return product_flops(static_cast<double>(side)) / seconds;
 }

@@ -26,6 +26,7 @@ public:
         : device_(device), executable_(std::move(source), device, options) {}
 
     runtime::Device& device() const { return device_; }
+    const graph::Source& source() const { return executable_.source(); }
 
     /// Inputs may be on any device. The outputs are on this one, contiguous and complete.
     Tensors run(Tensors inputs);

@@ -30,8 +30,7 @@ std::string unneeded(const std::string& key) { return key + " went unused: it wo
 
 Runner::Runner(graph::Source source, const std::vector<runtime::Device*>& devices, bool is_named,
                const op::PlanOptions& options, Calibrations& calibrations)
-    : source_(std::move(source)),
-      fleet_(source_, devices, is_named, options, calibrations),
+    : fleet_(std::move(source), devices, is_named, options, calibrations),
       has_only_the_host_(devices.size() == 1 && is_the_host(*devices.front())),
       analyses_(cached_analyses) {}
 

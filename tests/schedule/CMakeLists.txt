@@ -1,0 +1,1 @@
+muster_test(schedule LINKS muster_schedule_linked)
