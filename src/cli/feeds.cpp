@@ -36,7 +36,7 @@ public:
     }
 
     void add_named(const ValueInfo& input, const fs::path& path) {
-        const Paths pictures = pictures_at(path, feeds_.notes);
+        Paths pictures = pictures_at(path, feeds_.notes);
         const bool continues_batch = !feeds_.picture_input || feeds_.picture_input->name == input.name;
         if (pictures.empty()) {
             const StoredArrays tensors = load(path);
@@ -48,7 +48,7 @@ public:
             require(feeds_.picture_input || !is_fed(input.name), "input '{}' is given both a tensor and pictures",
                     input.name);
             feeds_.picture_input = input;
-            add_pictures(pictures);
+            add_pictures(std::move(pictures));
         } else {
             require(pictures.size() == 1, "only one input can take many pictures, but '{}' and '{}' were given them",
                     feeds_.picture_input->name, input.name);
@@ -58,9 +58,11 @@ public:
     }
 
     void add_bare(const fs::path& path) {
-        const Paths pictures = pictures_at(path, feeds_.notes);
-        add_pictures(pictures);
-        if (!pictures.empty()) return;
+        Paths pictures = pictures_at(path, feeds_.notes);
+        if (!pictures.empty()) {
+            add_pictures(std::move(pictures));
+            return;
+        }
 
         StoredArrays others;
         const StoredArrays tensors = load(path);
@@ -109,7 +111,7 @@ private:
         return formats::open_arrays(path);
     }
 
-    void add_pictures(const Paths& pictures) { std::ranges::copy(pictures, std::back_inserter(feeds_.pictures)); }
+    void add_pictures(Paths pictures) { std::ranges::move(pictures, std::back_inserter(feeds_.pictures)); }
 
     bool is_fed(const std::string& name) const {
         return feeds_.arrays.contains(name) || feeds_.tensors.contains(name) ||

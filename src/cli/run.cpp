@@ -69,6 +69,7 @@ ExitStatus run_command(const RunOptions& options) {
     std::optional<Profile> profile;
     if (options.trace) {
         check_trace_path(options);
+        const DeferredInterrupts deferred;
         profile.emplace(*options.trace);
     }
     ModelOptions model_options = options.model_options;

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import stand_ins
 from cli_support import muster, noise, outputs_of, refusal
 from onnx import numpy_helper
 from onnx_models import as_array, floats, whole
@@ -79,6 +80,17 @@ def test_inputs_without_the_batch_axis_go_whole_to_every_batch():
     y, notes = run(path, "--batch-size", 2, x=X, w=w, b=b)
     np.testing.assert_allclose(y, X @ w + b, rtol=1e-5, atol=1e-6)
     assert notes == ""
+
+
+def test_several_devices_share_each_batch_and_the_rows_keep_their_order(tmp_path):
+    env = stand_ins.environment(tmp_path / "cache", [{"memory": 2**26}] * 2)
+    x = floats(50, 4)
+    np.save("x.npy", x)
+    words = ["x.npy", "--devices", "cuda:0,cuda:1", "--batch-size", 32, "-o", "y.npy", "--json"]
+    shares = json.loads(muster("run", model("y = Neg(x)"), *words, env=env).stdout)["devices"]
+    np.testing.assert_array_equal(np.load("y.npy"), -x)
+    assert sorted(share["key"] for share in shares) == ["cuda:0", "cuda:1"]
+    assert sum(share["items"] for share in shares) == 50
 
 
 def test_a_model_that_squeezes_gets_no_last_batch_of_one_row():

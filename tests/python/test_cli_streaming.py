@@ -58,6 +58,13 @@ def test_arrays_of_any_order_are_read_in_step(save):
     np.testing.assert_array_equal(np.load("y.npy"), x, strict=True)
 
 
+def test_a_column_major_array_that_is_turned_in_several_blocks_is_whole():
+    x = np.arange(9_000_000).reshape(1000, 9000).T
+    np.savez("x.npz", x=x)
+    muster("run", identity_model(["n", 1000], "int64"), "x.npz", "--batch-size", 700, "--devices", "cpu", "-o", "y.npy")
+    assert np.array_equal(np.load("y.npy"), x)
+
+
 def test_running_out_of_memory_says_why_the_rows_ran_whole():
     np.save("x.npy", np.zeros((5000, 1), np.float32))
     nodes = [helper.make_node("Transpose", "x", "t"), helper.make_node("MatMul", "xt", "y", name="pairs")]
@@ -112,6 +119,20 @@ def test_an_interrupt_leaves_the_old_output_and_nothing_else(number):
         assert job.wait(120) == -number
     assert Path("out.npz").read_text() == "old"
     assert set(os.listdir()) == {"model.onnx", "out.npz", "picture.png", "pipe.png"}
+
+
+def test_an_interrupt_while_the_output_is_written_leaves_all_of_it_or_nothing():
+    x = np.ones((40, 1 << 20), np.uint8)
+    np.save("x.npy", x)
+    os.mkdir("out")
+    words = [identity_model(["n", 1 << 20], "uint8"), "x.npy", "--devices", "cpu", "-o", "out/y.npz"]
+    job = subprocess.Popen([os.environ["MUSTER_COMMAND"], "run", *words])
+    while job.poll() is None and len(os.listdir("out")) < 2:  # the staged file, and libzip's beside it
+        time.sleep(0.001)
+    job.terminate()
+    assert job.wait(120) in (0, -signal.SIGTERM)
+    if os.listdir("out"):
+        assert os.listdir("out") == ["y.npz"] and np.array_equal(np.load("out/y.npz")["y"], x)
 
 
 @pytest.mark.parametrize("columns", [100, 30])
