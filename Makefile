@@ -11,7 +11,8 @@ export POCL_CACHE_DIR ?= $(CACHE)/pocl
 
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
-.PHONY: build demo test test-torch test-package sanitize compare gpu-check lint format clean configure-dev build-dev linters
+.PHONY: build demo test test-torch test-package sanitize sanitize-threads compare gpu-check record-api lint format clean configure-dev build-dev \
+    rival-libraries linters
 .NOTPARALLEL:
 
 build:
@@ -24,7 +25,7 @@ demo: build
 	    --preprocess unit --top 1 --labels examples/digits/labels.txt
 
 test: build-dev
-	ctest --preset dev --no-tests=error
+	ctest --preset dev --no-tests=error --parallel $$(nproc)
 	$(BUILT) "$(TOOLS)/bin/python" -m pytest -q tests/python $(ARGS)
 
 test-torch: build-dev
@@ -40,13 +41,22 @@ sanitize:
 	cmake --build --preset sanitize
 	ctest --preset sanitize --no-tests=error --parallel $$(nproc)
 
-compare: build-dev
-	@scripts/install-packages compare
+# ThreadSanitizer cannot place its shadow memory under the widest address randomisation.
+sanitize-threads:
+	@scripts/install-packages build test
+	cmake --preset sanitize-threads $(CMAKE_FLAGS)
+	cmake --build --preset sanitize-threads
+	setarch -R ctest --preset sanitize-threads --no-tests=error
+
+compare: rival-libraries build-dev
 	@scripts/python-env "$(RIVALS)" compare
 	@$(BUILT) "$(RIVALS)/bin/python" -m compare $(ARGS)
 
 gpu-check: build-dev
 	"$(TOOLS)/bin/python" bench/gpu_check/bundle.py build/dev build/muster-gpu-check.tar.xz $(ARGS)
+
+record-api: build-dev
+	$(BUILT) "$(TOOLS)/bin/python" scripts/released_api.py
 
 lint: linters configure-dev
 	$(SOURCES) | xargs -0 clang-format-19 --dry-run --Werror
@@ -72,6 +82,9 @@ configure-dev:
 
 build-dev: configure-dev
 	cmake --build --preset dev
+
+rival-libraries:
+	@scripts/install-packages compare
 
 linters:
 	@scripts/install-packages test lint

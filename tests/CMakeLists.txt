@@ -16,6 +16,7 @@ endfunction()
 
 muster_test(base LINKS muster_base_linked)
 muster_test(parallel LINKS muster_parallel_linked)
+muster_check_threads(parallel)
 muster_test(runtime LINKS muster_runtime_linked)
 
 add_library(guarded_device OBJECT support/guarded_device.cpp)

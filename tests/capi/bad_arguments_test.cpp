@@ -106,6 +106,11 @@ void BadArguments::spoil_devices() {
     SPOIL(muster_reset_peak_stats, "cpu");
     SPOIL(muster_set_memory_limit, "cpu", Any{MUSTER_NO_MEMORY_LIMIT});
     SPOIL(muster_trim, "cpu");
+    tested.insert("muster_set_idle_trim");
+    ok(muster_set_idle_trim(10));
+    fails(muster_set_idle_trim(-1), "at least 0");
+    void* handle = nullptr;
+    SPOIL(muster_device_native, "cpu", &handle, &handle);
     device.size = 0;
     memory.size += 1;
     fails(muster_device_at(0, &device), "size");
@@ -125,6 +130,8 @@ void BadArguments::spoil_tensors() {
     SPOIL(muster_tensor_wrap, data.data(), MUSTER_F32, two, absent, 2, absent, absent, &out);
     SPOIL(muster_tensor_read, x, data.data(), sizeof data);
     SPOIL(muster_tensor_data, x, &address);
+    SPOIL(muster_tensor_native, x, &address, sizes.data());
+    SPOIL(muster_tensor_wrap_native, "cpu", data.data(), 0, MUSTER_F32, two, absent, 2, absent, absent, &out);
     SPOIL(muster_tensor_dtype, x, &dtype);
     SPOIL(muster_tensor_device, x, &text);
     SPOIL(muster_tensor_nbytes, x, &bytes);
@@ -229,6 +236,23 @@ void BadArguments::spoil_models() {
     SPOIL(muster_model_input, model, 0, &info);
     SPOIL(muster_model_output, model, 0, &info);
     SPOIL(muster_model_run, model, &x, 1, &out, 1);
+    muster_report* report = nullptr;
+    muster_device_share share{sizeof share};
+    double seconds = 0;
+    SPOIL(muster_model_report, model, &report);
+    SPOIL(muster_report_seconds, report, &seconds);
+    SPOIL(muster_report_device_count, report, &number);
+    SPOIL(muster_report_device, report, 0, &share);
+    SPOIL(muster_report_note_count, report, &number);
+    muster_report_free(report);
+
+    const Handle row = floats({2});  // without its batch axis, which makes a note
+    x = row.get();
+    ok(muster_model_run(model, &x, 1, &out, 1));
+    muster_tensor_free(std::exchange(out, nullptr));
+    ok(muster_model_report(model, &report));
+    SPOIL(muster_report_note, report, 0, &text);
+    muster_report_free(report);
     x = nullptr;
     info.size = 0;
     fails(muster_model_run(model, &x, 1, &out, 1), "x is null");
@@ -236,12 +260,15 @@ void BadArguments::spoil_models() {
     muster_model_free(model);
 }
 
+/// The tests of the other headers' functions spoil their arguments themselves.
 std::set<std::string> fallible_functions() {
     const std::string start = "MUSTER_API muster_error* ";
     std::set<std::string> names;
-    std::ifstream header("include/muster/muster.h");
-    for (std::string line; std::getline(header, line);) {
-        if (line.starts_with(start)) names.insert(line.substr(start.size(), line.find('(') - start.size()));
+    for (const std::string topic : {"devices", "memory", "models", "native", "ops", "tensors"}) {
+        std::ifstream header("include/muster/c/" + topic + ".h");
+        for (std::string line; std::getline(header, line);) {
+            if (line.starts_with(start)) names.insert(line.substr(start.size(), line.find('(') - start.size()));
+        }
     }
     return names;
 }

@@ -1,0 +1,46 @@
+"""What has been released keeps working. `make record-api` adds to the record; nothing takes from it."""
+
+import pytest
+
+from released_api import RECORD, c_facts, facts, python_facts
+
+API = '#include "muster/export.h"\n'
+HEADER = """enum { MUSTER_A, MUSTER_B };
+typedef struct muster_s { int a; char b; } muster_s;
+MUSTER_API int muster_f(const char* key, void (*then)(void* context), int sizes[2]);"""
+
+
+def test_the_record_is_whole_and_still_true():
+    recorded, now = set(RECORD.read_text().splitlines()), facts()
+    assert sorted(recorded - now) == [], "this would break programs written against a release"
+    assert sorted(now - recorded) == [], "new names are for good once released; if they are right, run make record-api"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "breaks"),
+    [
+        ("MUSTER_A,", "MUSTER_A, MUSTER_C,", True),
+        ("MUSTER_B", "MUSTER_B, MUSTER_C", False),
+        ("int a;", "int a; int c;", True),
+        ("char b;", "char b; int c;", False),
+        ("int sizes", "long sizes", True),
+        ("muster_f", "muster_g", True),
+        ("key", "name", False),
+    ],
+)
+def test_a_break_in_c_is_told_from_an_addition(old, new, breaks):
+    assert bool(set(c_facts(API + HEADER)) - set(c_facts(API + HEADER.replace(old, new)))) == breaks
+
+
+@pytest.mark.parametrize(
+    ("changed", "breaks"),
+    [
+        (lambda a, b=1, c=2: 0, False),
+        (lambda a, c=2, b=1: 0, True),
+        (lambda a, b=2: 0, True),
+        (lambda x, b=1: 0, True),
+        (lambda a, b=1, *, c: 0, True),
+    ],
+)
+def test_a_break_in_python_is_told_from_an_addition(changed, breaks):
+    assert bool(set(python_facts("f", lambda a, b=1: 0)) - set(python_facts("f", changed))) == breaks
