@@ -11,7 +11,7 @@ export POCL_CACHE_DIR ?= $(CACHE)/pocl
 
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
-.PHONY: build demo test test-torch test-package sanitize sanitize-threads compare gpu-check record-api lint format clean configure-dev build-dev \
+.PHONY: build demo test test-torch test-ray test-package sanitize sanitize-threads compare gpu-check record-api lint format clean configure-dev build-dev \
     rival-libraries linters
 .NOTPARALLEL:
 
@@ -31,6 +31,11 @@ test: build-dev
 test-torch: build-dev
 	@scripts/python-env "$(RIVALS)" torch
 	$(BUILT) "$(RIVALS)/bin/python" -m pytest -q tests/torch $(ARGS)
+
+test-ray: build-dev
+	@scripts/install-packages namespaces
+	@scripts/python-env "$(CACHE)/ray" ray
+	$(BUILT) "$(CACHE)/ray/bin/python" -m pytest -q tests/ray $(ARGS)
 
 test-package: build-dev
 	CMAKE_ARGS="$(CMAKE_FLAGS)" "$(TOOLS)/bin/python" -m pytest -q tests/package $(ARGS)

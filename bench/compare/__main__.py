@@ -24,7 +24,7 @@ SECTIONS = {
     "pool": ("pool", []),
     "gpu": ("gpu", [entry for entry in HEADLINE if entry.name in ("resnet18", "minilm")]),
     "splitting": ("splitting", []),
-    "jobs": ("jobs", []),
+    "jobs": ("jobs", HEADLINE),
     "tracing": ("tracing", [entry for entry in HEADLINE if entry.name == "resnet18"]),
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "muster/batch_split.hpp"
 #include "muster/cpu.hpp"
 #include "muster/cuda_library.hpp"
 #include "muster/device.hpp"

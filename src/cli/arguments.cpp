@@ -85,7 +85,7 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
     add_text(run, "--labels", "FILE", options.labels,
              "Class names: one a line, a JSON list or a Hugging Face config.json;\nimplies --top 5");
     add_count(run, "--batch-size", "N", options.batch_size,
-              "Rows to run at a time (default: 8 pictures; tensors run whole)");
+              "Rows to run at a time (default: chosen by their size and the devices)");
     add_model_options(run, options.model_options);
     add_text(run, "--trace", "FILE", options.trace, "Save a trace of the run, for Perfetto or 'muster trace'");
     run.footer(
