@@ -80,12 +80,15 @@ HELPER void stash(const Share* share, const T* values, IN_SHARED T* panel) {
 HELPER void clear(T* sums) { UNROLL for (int i = 0; i < EACH * EACH; ++i) sums[i] = 0; }
 
 HELPER void accumulate(IN_SHARED const T* left, IN_SHARED const T* right, T* sums) {
+    // With constant offsets from these, compilers see that four reads are neighbours.
+    left += slot_of(ITEM_ROW, 0);
+    right += slot_of(ITEM_COLUMN, 0);
     UNROLL for (int depth = 0; depth < panel_depth; ++depth) {
         T rows[EACH];
         T columns[EACH];
         UNROLL for (int i = 0; i < EACH; ++i) {
-            rows[i] = left[depth * PITCH + slot_of(ITEM_ROW, i)];
-            columns[i] = right[depth * PITCH + slot_of(ITEM_COLUMN, i)];
+            rows[i] = left[depth * PITCH + slot_of(0, i)];
+            columns[i] = right[depth * PITCH + slot_of(0, i)];
         }
         UNROLL for (int i = 0; i < EACH * EACH; ++i) sums[i] += rows[i / EACH] * columns[i % EACH];
     }
