@@ -8,7 +8,7 @@ namespace muster::cli {
 namespace {
 
 /// Of an 11-pixel sans-serif character, on the wide side.
-constexpr double character_width = 6.3;
+constexpr double character_width = 6.6;
 
 std::string escaped(std::string_view text) {
     const std::string visible = printable(text);  // XML has no way to write a control character

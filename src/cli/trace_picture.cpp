@@ -32,6 +32,14 @@ constexpr auto faint = R"(fill="#59636e")";
 
 std::string in_words(double microseconds) { return duration_in_words(microseconds / 1e6); }
 
+/// The start of a name says little more than its op does, so a narrow span shows that, or nothing.
+std::string caption_of(const Span& span, double room) {
+    constexpr double wide = 130;
+    const std::string name = Svg::fitted(span.name, room);
+    if (name == span.name || room >= wide) return name;
+    return Svg::fitted(span.op, room) == span.op ? span.op : "";
+}
+
 struct Scale {
     double x_of(double time) const { return left + std::clamp((time - begin) / length(), 0.0, 1.0) * (right - left); }
     double length() const { return std::max(end - begin, 1e-3); }
@@ -103,7 +111,7 @@ private:
             const bool is_wide = end - from >= 3;
             svg_.rectangle({from, y_, end - from - (is_wide ? 0.6 : 0), row_height}, fill_of(span),
                            is_wide ? Svg::fitted(span.name, width) + ": " + in_words(span.duration) : "");
-            svg_.text(from + 3, y_ + 15, Svg::fitted(span.name, end - from - 5));
+            svg_.text(from + 3, y_ + 15, caption_of(span, end - from - 5));
             drawn_to = end;
         }
         y_ += row_height + 6;
