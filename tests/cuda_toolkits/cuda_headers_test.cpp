@@ -10,6 +10,7 @@
 #include <cublas_v2.h>
 #include <cupti_activity.h>
 #include <cupti_driver_cbid.h>
+#include <cupti_version.h>
 #include <nvrtc.h>
 
 #include "drivers/cuda_like/blas.hpp"
@@ -275,6 +276,12 @@ TEST(CudaHeaders, LayOutCuptisRecordsAsMusterDoes) {
     expect_same_record<cupti::KernelRecord, CUpti_ActivityKernel10>();
     EXPECT_SAME_FIELD(cupti::KernelRecord, name, CUpti_ActivityKernel10, name);
     expect_same_record<cupti::MemoryRecord, CUpti_ActivityMemcpy6>();
+#endif
+#if CUPTI_API_VERSION >= 130200
+    expect_same_record<cupti::KernelRecord, CUpti_ActivityKernel11>();
+    EXPECT_SAME_FIELD(cupti::KernelRecord, name, CUpti_ActivityKernel11, name);
+    expect_same_record<cupti::HostRecord, CUpti_ActivityGraphHostNode>();
+    EXPECT_EQ(int{cupti::host_record}, CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE);
 #endif
 }
 

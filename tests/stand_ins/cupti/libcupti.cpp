@@ -81,6 +81,7 @@ struct Profiler final : Observer {
             behaves("lossy") && ++made % 2 == 0 ? static_cast<void>(++dropped) : records.push_back(bytes);
         };
         const std::scoped_lock held(mutex);
+        if (node.work.type == Work::host) fill(cupti::HostRecord{}, cupti::host_record);
         if (node.work.type == Work::copy) fill(cupti::MemoryRecord{}, cupti::copy_record);
         if (node.work.type == Work::kernel)
             fill(cupti::KernelRecord{.name = names.insert(node.work.name).first->c_str()}, cupti::kernel_record);
@@ -136,6 +137,7 @@ int register_buffers(cupti::BufferWanted wanted, cupti::BufferFilled filled) {
 
 template <bool Enables>
 int switch_records(int kind) {
+    if (kind == cupti::host_record && !behaves("newer")) return invalid_parameter;
     const std::scoped_lock held(profiler().mutex);
     Enables ? static_cast<void>(profiler().kinds.insert(kind)) : static_cast<void>(profiler().kinds.erase(kind));
     return 0;

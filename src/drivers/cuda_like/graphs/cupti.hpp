@@ -34,6 +34,7 @@ enum Number : int {
     copy_record = 1,
     fill_record = 2,
     kernel_record = 10,  ///< the kind that does not make kernels take turns
+    host_record = 56,    ///< newer than CUDA 13.0
     forced_flush = 1,
 };
 
@@ -91,6 +92,12 @@ struct MemoryRecord {
     std::uint32_t device, context, stream, correlation;
     std::uint64_t unused_2[2], node;
     std::uint32_t graph;
+};
+
+struct HostRecord {
+    int kind;
+    std::uint32_t stream, context, device, correlation, graph;
+    std::uint64_t node, unused, start, end;
 };
 
 using Callback = void (*)(void* user, int domain, std::uint32_t id, const void* data);

@@ -34,6 +34,9 @@ std::optional<Activity> activity_of(const cupti::Record& record) {
         const auto& kernel = reinterpret_cast<const cupti::KernelRecord&>(record);
         return activity_of(kernel, GraphNode::Kind::kernel, kernel.name);
     }
+    if (record.kind == cupti::host_record) {
+        return activity_of(reinterpret_cast<const cupti::HostRecord&>(record), GraphNode::Kind::host_function, nullptr);
+    }
     if (record.kind != cupti::copy_record && record.kind != cupti::fill_record) return std::nullopt;
     const auto& memory = reinterpret_cast<const cupti::MemoryRecord&>(record);
     return record.kind == cupti::copy_record ? activity_of(memory, GraphNode::Kind::copy, "copy")

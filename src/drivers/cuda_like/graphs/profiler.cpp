@@ -10,7 +10,7 @@
 namespace muster::cuda_like {
 namespace {
 
-constexpr int record_kinds[] = {cupti::kernel_record, cupti::copy_record, cupti::fill_record};
+constexpr int record_kinds[] = {cupti::kernel_record, cupti::copy_record, cupti::fill_record, cupti::host_record};
 
 std::atomic<Profiler*> the_profiler = nullptr;
 
@@ -62,7 +62,7 @@ std::string Profiler::start_recording() {
         return refused(cupti_.register_buffers.name, result);
     }
     for (const int kind : record_kinds) {
-        if (const Result result = cupti_.enable_records(kind)) {
+        if (const Result result = cupti_.enable_records(kind); result != 0 && kind != cupti::host_record) {
             for (const int each : record_kinds) cupti_.disable_records(each);
             return refused(cupti_.enable_records.name, result);
         }

@@ -1,0 +1,380 @@
+// What the conformance suite cannot see from outside: contexts, leaks, failures and life beside other libraries.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <random>
+#include <thread>
+
+#include "base/half.hpp"
+#include "cuda/rig.hpp"
+#include "muster/cuda_library.hpp"
+
+namespace muster::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+class BothApis : public ::testing::TestWithParam<std::string> {
+protected:
+    bool is_cuda() const { return GetParam() == "cuda"; }
+    std::string named(const char* cuda, const char* hip) const { return is_cuda() ? cuda : hip; }
+
+    StandIn stand_in{GetParam()};
+};
+
+INSTANTIATE_TEST_SUITE_P(, BothApis, ::testing::Values("cuda", "hip"), [](const auto& each) { return each.param; });
+
+TEST(CudaContexts, AreSharedWithOtherLibrariesAndMadeOnlyByOpening) {
+    StandIn cuda;
+    const hal::DeviceInfo& info = cuda.devices.at(1);
+    const long created = cuda.count("contexts_created");
+    EXPECT_FALSE(cuda.driver->has_context(info));
+    EXPECT_EQ(cuda.count("contexts_created"), created);
+
+    void* theirs = nullptr;
+    ASSERT_EQ(cuda.call("cuDevicePrimaryCtxRetain", &theirs, 1), 0);
+    EXPECT_TRUE(cuda.driver->has_context(info));
+    {
+        Rig first(cuda), second(cuda);
+        EXPECT_EQ(first.queue->native().context, theirs);
+        EXPECT_EQ(second.queue->native().context, theirs);
+    }
+    EXPECT_TRUE(cuda.driver->has_context(info));
+    cuda.call("cuDevicePrimaryCtxRelease_v2", 1);
+    EXPECT_FALSE(cuda.driver->has_context(info));
+    EXPECT_EQ(cuda.count("contexts_created"), created + 1);
+    EXPECT_EQ(cuda.count("blocking_streams"), 0);
+
+    const hal::DeviceInfo unknown{.ordinal = 5};
+    EXPECT_FALSE(cuda.driver->has_context(unknown));
+    EXPECT_THAT([&] { cuda.driver->open(unknown); }, fails_with(ErrorCode::device_unavailable, "no cuda:5"));
+}
+
+TEST_P(BothApis, TheCallersContextIsLeftAsItWasEvenByAFailure) {
+    Rig theirs(stand_in, 0), ours(stand_in, 1);
+    const auto current = [&] {
+        std::intptr_t which = 0;
+        stand_in.call(named("cuCtxGetCurrent", "hipGetDevice").c_str(), &which);
+        return which;
+    };
+    if (is_cuda()) stand_in.call("cuCtxSetCurrent", theirs.queue->native().context);
+    const auto before = current();
+    EXPECT_EQ(ours.download(ours.upload(ramp(4)), 4), ramp(4));
+    EXPECT_EQ(current(), before);
+
+    stand_in.fail(named("cuMemGetInfo_v2:999", "hipMemGetInfo:999"));
+    EXPECT_THAT([&] { ours.device->free_memory(); }, fails_with(ErrorCode::device_error, ":1: "));
+    EXPECT_EQ(current(), before);
+    if (is_cuda()) stand_in.call("cuCtxSetCurrent", nullptr);
+}
+
+TEST_P(BothApis, FreeMemoryFollowsAllocations) {
+    Rig rig(stand_in);
+    const hal::FreeMemory before = rig.device->free_memory().value();
+    rig.allocate(1 << 20);
+    EXPECT_EQ(rig.device->free_memory()->free_bytes, before.free_bytes - (1 << 20));
+    EXPECT_EQ(before.total_bytes, stand_in.devices[1].memory_bytes);
+}
+
+TEST(HipErrors, AreNotLeftForOtherLibrariesToFind) {
+    StandIn hip("hip");
+    Rig rig(hip);
+    hip.call("hipGetLastError");
+    EXPECT_EQ(rig.device->allocate(size_t{1} << 40), nullptr);
+    EXPECT_FALSE(rig.queue->record()->is_reached());
+    EXPECT_EQ(hip.call("hipGetLastError"), 0);
+}
+
+TEST_P(BothApis, TransfersGoThroughABoundedPoolOfPinnedBlocks) {
+    const long pinned = stand_in.count("pinned"), pageable = stand_in.count("pageable_copies");
+    Rig rig(stand_in);
+    const Floats few = ramp(4), many = ramp((40 << 20) / 4 + 3);
+    const hal::Address small = rig.allocate(16), large = rig.upload(many);
+    for (int i = 0; i < 200; ++i) rig.queue->upload(std::as_bytes(std::span(few)), small);
+    Floats later(many.size());
+    rig.queue->start_download(large, std::as_writable_bytes(std::span(later)));
+    EXPECT_TRUE(rig.download(large, many.size()) == many);
+    EXPECT_TRUE(later == many);
+    EXPECT_LE(stand_in.count("pinned") - pinned, 64 + 16);
+    EXPECT_EQ(stand_in.count("pageable_copies"), pageable);
+}
+
+TEST_P(BothApis, TransfersWaitForNoEarlierWorkUnlessTheyMust) {
+    Rig rig(stand_in);
+    const std::vector slots{rig.upload(ramp(4)), rig.allocate(16)};
+    const long launches = stand_in.count("launches:1");
+    rig.queue->submit(std::vector{rig.sum(0, 0, 1)}, slots);
+    rig.upload(ramp(100'000));
+    Floats result(4);
+    rig.queue->start_download(slots[1], std::as_writable_bytes(std::span(result)));
+    EXPECT_EQ(stand_in.count("launches:1"), launches);  // the stand-in runs nothing until it is waited for
+    rig.queue->record()->wait();
+    EXPECT_THAT(result, ElementsAre(0, 2, 4, 6));
+}
+
+TEST_P(BothApis, TransfersWorkWithoutPinnedMemoryOrHostFunctions) {
+    const Setting omitted("STAND_IN_OMIT", "cuLaunchHostFunc,hipLaunchHostFunc");
+    StandIn older(GetParam());
+    for (const char* failing : {"", "cuMemHostAlloc:2,hipHostMalloc:2"}) {
+        older.fail(failing);
+        Rig rig(older);
+        Floats result(100'000);
+        rig.queue->start_download(rig.upload(ramp(result.size())), std::as_writable_bytes(std::span(result)));
+        rig.queue->record()->wait();
+        EXPECT_TRUE(result == ramp(result.size()));
+    }
+}
+
+TEST_P(BothApis, CopiesBetweenCardsWithOrWithoutADirectLinkButNotBetweenApis) {
+    const std::string enabling = named("cuCtxEnablePeerAccess", "hipDeviceEnablePeerAccess");
+    for (const bool has_link : {false, true}) {
+        stand_in.call<void>("standInSet", 0, "peer", has_link ? "1" : "0");
+        const long enabled = stand_in.count(enabling);
+        Rig from(stand_in, 0), to(stand_in, 1);
+        const hal::Address source = from.upload(ramp(8)), destination = to.allocate(16);
+        to.queue->wait_for(*from.queue->record());
+        for (int i = 0; i < 2; ++i)
+            ASSERT_TRUE(to.queue->copy_from(*from.device, {source.buffer, 16}, destination, 16));
+        EXPECT_EQ(to.download(destination, 4), ramp(4, 4));
+        EXPECT_EQ(stand_in.count(enabling) - enabled, has_link ? 1 : 0);
+
+        StandIn other_api(is_cuda() ? "hip" : "cuda");
+        Rig stranger(other_api);
+        EXPECT_FALSE(stranger.queue->copy_from(*from.device, source, stranger.allocate(16), 16));
+        const auto event = from.queue->record();
+        stranger.queue->wait_for(*event);
+        EXPECT_TRUE(event->is_reached());
+    }
+}
+
+TEST_P(BothApis, AStickyErrorLosesThatDeviceOnly) {
+    Rig healthy(stand_in, 0), failing(stand_in, 1);
+    const std::vector slots{failing.upload(ramp(4)), failing.allocate(16)};
+    const std::vector commands{failing.sum(0, 0, 1)};
+    stand_in.call<void>("standInSet", 1, "lost_after", std::to_string(stand_in.count("launches:1") + 1).c_str());
+    failing.queue->submit(commands, slots);
+    failing.queue->submit(commands, slots);
+    const auto event = failing.queue->record();
+    EXPECT_THAT([&] { event->wait(); },
+                fails_with(ErrorCode::device_lost, ":1 is lost: a kernel used an illegal address"));
+    stand_in.call<void>("standInSet", 1, "lost_after", "0");
+
+    EXPECT_THAT([&] { failing.allocate(16); }, fails_with(ErrorCode::device_lost, "new process"));
+    EXPECT_THAT([&] { healthy.queue->wait_for(*event); }, fails_with(ErrorCode::device_lost, ":1 is lost"));
+    EXPECT_EQ(healthy.download(healthy.upload(ramp(4)), 4), ramp(4));
+}
+
+/// Uses every part of the driver, and gives 2x + x x for the matrix x of 0, 1, 2 and 3.
+Floats exercise(StandIn& stand_in) {
+    Floats result(4);  // outlives the queue, which may be filling it when something fails
+    Rig rig(stand_in);
+    const std::vector slots{rig.upload(ramp(4)), rig.allocate(16), rig.allocate(16)};
+    std::vector commands{rig.product(0, 0, 1), rig.sum(1, 0, 2, 2)};
+    if (!commands[0].kernel) {
+        const Floats square{2, 3, 6, 11};
+        rig.queue->upload(std::as_bytes(std::span(square)), slots[1]);
+        commands.erase(commands.begin());
+    }
+    rig.queue->submit(commands, slots);
+    const std::vector<std::vector<int>> chain{{}, {0}};
+    hal::NativeGraphs* baker = rig.queue->native_graphs();
+    if (const auto graph = baker != nullptr ? baker->bake(commands, chain, slots) : nullptr) {
+        graph->launch(std::vector{slots[0], slots[1], rig.allocate(16)});
+    }
+    rig.queue->start_download(slots[2], std::as_writable_bytes(std::span(result)));
+    rig.download(slots[2], 4);
+    return result;
+}
+
+TEST_P(BothApis, FailingEachCallInTurnGivesTheResultOrATypedErrorAndNoLeak) {
+    const std::vector<std::string> cuda_calls{"cuDevicePrimaryCtxRetain",
+                                              "cuStreamCreate",
+                                              "cuMemAlloc_v2",
+                                              "cuMemHostAlloc",
+                                              "cuMemcpyHtoDAsync_v2",
+                                              "cuMemcpyDtoHAsync_v2",
+                                              "cuEventCreate",
+                                              "cuEventRecord",
+                                              "cuEventQuery",
+                                              "cuEventSynchronize",
+                                              "cuLaunchHostFunc",
+                                              "cuModuleLoadData",
+                                              "cuModuleGetFunction",
+                                              "cuFuncGetAttribute",
+                                              "cuLaunchKernel",
+                                              "cublasCreate_v2",
+                                              "cublasGemmStridedBatchedEx",
+                                              "cuGraphCreate",
+                                              "cuGraphAddKernelNode_v2",
+                                              "cuStreamBeginCaptureToGraph",
+                                              "cuGraphGetNodes",
+                                              "cuGraphInstantiateWithFlags",
+                                              "cuGraphExecKernelNodeSetParams_v2",
+                                              "cuGraphLaunch"};
+    const std::vector<std::string> hip_calls{"hipStreamCreateWithFlags", "hipMalloc",      "hipHostMalloc",
+                                             "hipEventCreateWithFlags",  "hipEventRecord", "hipModuleLoadData",
+                                             "hipModuleLaunchKernel"};
+    const auto before = stand_in.live_objects();
+    for (const std::string& call : is_cuda() ? cuda_calls : hip_calls) {
+        for (int nth = 1;; ++nth) {
+            const std::string rule = fmt::format("{}:2:{}", call, nth);
+            const long injected = stand_in.count("injected");
+            stand_in.fail(rule);
+            try {
+                EXPECT_THAT(exercise(stand_in), ElementsAre(2, 5, 10, 17)) << rule;
+            } catch (const Error& error) {
+                EXPECT_EQ(error.code(), ErrorCode::out_of_memory) << rule << ": " << error.what();
+            }
+            ASSERT_EQ(stand_in.live_objects(), before) << rule;
+            ASSERT_FALSE(is_cuda() && stand_in.driver->has_context(stand_in.devices[1])) << rule;
+            if (stand_in.count("injected") > injected) continue;
+            EXPECT_GT(nth, 1) << call << " is never called";
+            break;
+        }
+    }
+}
+
+TEST_P(BothApis, AnotherDevicesFunctionIsRefused) {
+    Rig rig(stand_in), other(stand_in);
+    const std::vector slots{rig.upload(ramp(4)), rig.allocate(16)};
+    EXPECT_THAT([&] { rig.queue->submit(std::vector{other.sum(0, 0, 1)}, slots); }, is_refused("another device"));
+}
+
+TEST_P(BothApis, AForkedChildIsRefusedAtOnceAndCanStillLetGo) {
+    auto rig = std::make_unique<Rig>(stand_in);
+    const hal::Address address = rig->upload(ramp(4));
+    const pid_t child = ::fork();
+    if (child == 0) {
+        ::alarm(60);
+        const bool is_refused =
+            ::testing::Value([&] { rig->download(address, 4); }, fails_with(ErrorCode::device_unavailable, "spawn"));
+        rig.reset();
+        ::_exit(is_refused ? 0 : 1);
+    }
+    int status = -1;
+    ::waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+    EXPECT_EQ(rig->download(address, 4), ramp(4));
+}
+
+TEST(CudaBesideOtherLibraries, WorkOnTheNativeStreamIsInOrderWithMusters) {
+    StandIn cuda;
+    Rig rig(cuda);
+    const std::vector slots{rig.upload(ramp(4)), rig.allocate(16), rig.allocate(16)};
+    rig.queue->submit(std::vector{rig.sum(0, 0, 1)}, slots);
+    const hal::NativeHandles native = rig.queue->native();
+    cuda.call("cuCtxSetCurrent", native.context);
+    EXPECT_EQ(cuda.call("cuMemcpyDtoDAsync_v2", slots[2].buffer, slots[1].buffer, size_t{16}, native.queue), 0);
+    cuda.call("cuCtxSetCurrent", nullptr);
+    EXPECT_THAT(rig.download(slots[2], 4), ElementsAre(0, 2, 4, 6));
+}
+
+TEST(CudaBesideOtherLibraries, MustersWorkDoesNotRuinAnothersCapture) {
+    StandIn cuda;
+    Rig rig(cuda);
+    void *stream = nullptr, *graph = nullptr, *memory = nullptr;
+    cuda.call("cuCtxSetCurrent", rig.queue->native().context);
+    cuda.call("cuStreamCreate", &stream, 1U);
+    constexpr int global_mode = 0;
+    ASSERT_EQ(cuda.call("cuStreamBeginCapture_v2", stream, global_mode), 0);
+    EXPECT_THAT(exercise(cuda), ElementsAre(2, 5, 10, 17));
+    std::thread([&] { exercise(cuda); }).join();
+    EXPECT_EQ(cuda.call("cuStreamEndCapture", stream, &graph), 0);
+    cuda.call("cuGraphDestroy", graph);
+
+    // The thread has its own mode back, in which the same allocation does ruin one.
+    cuda.call("cuStreamBeginCapture_v2", stream, global_mode);
+    EXPECT_EQ(cuda.call("cuMemAlloc_v2", &memory, size_t{16}), 900);
+    EXPECT_EQ(cuda.call("cuStreamEndCapture", stream, &graph), 901);
+    cuda.call("cuStreamDestroy_v2", stream);
+    cuda.call("cuCtxSetCurrent", nullptr);
+}
+
+TEST(CudaBesideOtherLibraries, ALibraryOfTheStackIsGivenByName) {
+    const StandIn cuda;
+    void* handle = cuda_library("cublas");
+    EXPECT_EQ(handle, SharedLibrary::already_loaded("libcublas.so.13").handle());
+    EXPECT_NE(handle, nullptr);
+    EXPECT_THAT([] { cuda_library("../libc"); }, is_refused("cusolver"));
+}
+
+/// Small whole numbers, whose products and sums every type holds exactly.
+template <class T>
+void expect_exact_products(DType dtype) {
+    StandIn cuda;
+    Rig rig(cuda);
+    std::mt19937 random(1);
+    const auto below = [&](int limit) { return static_cast<int64_t>(random() % limit); };
+    for (int round = 0; round < 24; ++round) {
+        hal::Gemm shape{dtype, 1 + below(3), 1 + below(4), 1 + below(4), 1 + below(5)};
+        const auto lay_out = [&](hal::Gemm::Matrix& matrix, int64_t rows, int64_t columns) {
+            matrix.is_transposed = below(2) == 0;
+            const auto [lines, length] = matrix.is_transposed ? std::pair(columns, rows) : std::pair(rows, columns);
+            matrix.leading_stride = lines == 1 ? 0 : length + below(3);
+            matrix.batch_stride = below(2) * 40;
+            std::vector<T> values;
+            for (int i = 0; i < 121; ++i) values.emplace_back(static_cast<float>(below(7) - 3));
+            return values;
+        };
+        const std::vector<T> a = lay_out(shape.a, shape.rows, shape.depth),
+                             b = lay_out(shape.b, shape.depth, shape.columns);
+        const auto at = [](const std::vector<T>& values, const hal::Gemm::Matrix& matrix, int64_t item, int64_t row,
+                           int64_t column) {
+            if (matrix.is_transposed) std::swap(row, column);
+            return static_cast<float>(values.at(1 + item * matrix.batch_stride + row * matrix.leading_stride + column));
+        };
+        const int64_t count = shape.batch * shape.rows * shape.columns;
+        const std::vector slots{rig.upload(a), rig.upload(b), rig.allocate(count * sizeof(T))};
+        const hal::Command command{"product", rig.device->vendor_gemm(shape), {{0, sizeof(T)}, {1, sizeof(T)}, {2}}};
+        ASSERT_NE(command.kernel, nullptr);
+        rig.queue->submit({&command, 1}, slots);
+        const std::vector<T> c = rig.download<T>(slots[2], count);
+        for (int64_t i = 0; i < count; ++i) {
+            const int64_t item = i / shape.columns / shape.rows, row = i / shape.columns % shape.rows;
+            float expected = 0;
+            for (int64_t k = 0; k < shape.depth; ++k)
+                expected += at(a, shape.a, item, row, k) * at(b, shape.b, item, k, i % shape.columns);
+            ASSERT_EQ(static_cast<float>(c[i]), expected) << "round " << round;
+        }
+    }
+}
+
+TEST(Cublas, MultipliesRowMajorBatchesInEveryLayoutAndType) {
+    expect_exact_products<float>(DType::f32);
+    expect_exact_products<double>(DType::f64);
+    expect_exact_products<Float16>(DType::f16);
+    expect_exact_products<BFloat16>(DType::bf16);
+}
+
+TEST(Cublas, LosesPrecisionOnlyWhereThatIsAllowed) {
+    StandIn cuda;
+    Rig rig(cuda);
+    const float fine = 1 + 0x1p-20F;
+    const std::vector slots{rig.upload(Floats{fine}), rig.upload(Floats{1}), rig.allocate(4)};
+    for (const bool is_allowed : {false, true}) {
+        const hal::Command command{
+            "product", rig.device->vendor_gemm({DType::f32, 1, 1, 1, 1, {}, {}, is_allowed}), {{0}, {1}, {2}}};
+        rig.queue->submit({&command, 1}, slots);
+        EXPECT_EQ(rig.download(slots[2], 1)[0], is_allowed ? 1 : fine);
+    }
+}
+
+TEST(Cublas, DeclinesWhatItCannotTake) {
+    StandIn cuda;
+    cuda.devices[1].architecture = "sm_75";
+    Rig rig(cuda);
+    const hal::Gemm::Matrix plain{false, 4};
+    for (const hal::Gemm& product :
+         {hal::Gemm{DType::i32, 1, 4, 4, 4, plain, plain}, hal::Gemm{DType::bf16, 1, 4, 4, 4, plain, plain},
+          hal::Gemm{DType::f32, 1, 4, 4, 0, plain, plain},
+          hal::Gemm{DType::f32, 1, int64_t{1} << 31, 4, 4, plain, plain},
+          hal::Gemm{DType::f32, 1, 4, 4, 4, {false, 0}, plain},
+          hal::Gemm{DType::f32, 2, 4, 4, 4, plain, {false, 4, -16}}}) {
+        EXPECT_EQ(rig.device->vendor_gemm(product), nullptr);
+    }
+    EXPECT_NE(rig.device->vendor_gemm({DType::f16, 1, 4, 4, 4, plain, plain}), nullptr);
+}
+
+}  // namespace
+}  // namespace muster::testing
