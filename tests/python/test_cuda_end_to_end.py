@@ -54,12 +54,31 @@ def test_wheels_are_found_from_where_the_library_really_is(tmp_path):
         folder.mkdir(parents=True)
     for file in stand_ins.folder("cuda12").glob("libnvrtc*"):
         shutil.copy(file, wheel)
-    (links / "libmuster.so").symlink_to(
-        shutil.copy(Path(env["MUSTER_COMMAND"]).parents[1] / "lib/libmuster.so", installed)
-    )
+    needed = min((Path(env["MUSTER_COMMAND"]).parents[1] / "lib").glob("libmuster.so.*"))
+    (links / needed.name).symlink_to(shutil.copy(needed, installed))
     (links / "libnvrtc.so.12").touch()  # hides a real one from the loader
     env["LD_LIBRARY_PATH"] = f"{links}:{env['LD_LIBRARY_PATH']}"
     (cuda,) = (
         each for each in json.loads(muster("doctor", "--json", env=env).stdout)["drivers"] if each["name"] == "cuda"
     )
     assert cuda["usable"] and str(wheel / "libnvrtc.so.12") in cuda["libraries"]
+
+
+ASK_FOR_LIBRARIES = """
+import ctypes, sys
+muster, handle = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+muster.muster_cuda_library.restype = ctypes.c_void_p
+for name in (None, b"blas", b"cublas"):
+    error = ctypes.c_void_p(muster.muster_cuda_library(name, ctypes.byref(handle)))
+    print(muster.muster_error_code(error), handle.value == ctypes.CDLL("libcublas.so.13")._handle)
+"""
+
+
+def test_c_callers_get_a_library_of_the_stack_without_initialising_the_driver(tmp_path):
+    env = stand_ins.environment(tmp_path)
+    library = Path(env["MUSTER_COMMAND"]).parents[1] / "lib/libmuster.so"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", ASK_FOR_LIBRARIES, library], env=env, text=True, timeout=120
+    )
+    assert printed.splitlines() == ["1 False", "1 False", "0 True"]
+    assert stand_ins.counts(env)["init"] == 0
