@@ -31,7 +31,7 @@ void Span::add(const char* argument, std::string_view text) noexcept {
 }
 
 void Span::add(const char* argument, std::int64_t number) noexcept {
-    unless_out_of_memory([&] { record_->arguments.push_back({argument, number}); });
+    unless_out_of_memory([&] { record_->arguments.emplace_back(argument, number); });
 }
 
 void Span::end() noexcept {
