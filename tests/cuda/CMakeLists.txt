@@ -5,7 +5,11 @@ add_dependencies(test_cuda stand_ins)
 set_target_properties(test_cuda PROPERTIES ENABLE_EXPORTS ON)  # a graph's host function is known by its symbol
 
 set(folder ${PROJECT_BINARY_DIR}/stand_ins)
-set(on_stand_ins STAND_IN_LAZY=1 STAND_IN_CACHE_DIR=${folder}/cache MUSTER_CACHE_DIR=${folder}/muster_cache
+set(compiled ${folder}/cache)
+if(DEFINED ENV{STAND_IN_CACHE_DIR})
+  set(compiled $ENV{STAND_IN_CACHE_DIR})
+endif()
+set(on_stand_ins STAND_IN_LAZY=1 STAND_IN_CACHE_DIR=${compiled} MUSTER_CACHE_DIR=${folder}/muster_cache
                  MUSTER_DRIVERS=cpu,cuda,hip LD_LIBRARY_PATH=${folder}/cuda:${folder}/hip)
 set(unmasked CUDA_VISIBLE_DEVICES=unset: HIP_VISIBLE_DEVICES=unset:)
 set_tests_properties(cuda PROPERTIES ENVIRONMENT "${on_stand_ins}" ENVIRONMENT_MODIFICATION "${unmasked}")
