@@ -85,8 +85,12 @@ std::vector<size_t> equally_best(std::span<const Candidate> candidates) {
 double Chooser::Size::expected(const std::string& route, double work, double predicted) {
     Route& known = routes[route];
     const double seconds = work * believed(known.samples, predicted / work);
-    if (spent - known.last_taken <= retrial_factor * seconds) return seconds;
+    // A route that used to be much quicker may only have met a passing load, so its first retrials come early.
+    const bool has_slowed = seconds > 2 * known.quickest * work;
+    const double patience = has_slowed ? std::min(std::pow(4, known.retrials + 1), retrial_factor) : retrial_factor;
+    if (known.samples.empty() || spent - known.last_taken <= patience * seconds) return seconds;
     known.samples.clear();
+    ++known.retrials;
     return predicted;
 }
 
@@ -145,6 +149,8 @@ void Chooser::observe(const Choice& choice, double work, double seconds) {
     Size& size = size_of(work);
     Route& route = size.routes[choice.route];
     remember(route.samples, seconds / work);
+    route.quickest = std::min(route.quickest, seconds / work);
+    if (seconds / work <= 2 * route.quickest) route.retrials = 0;
     size.spent += seconds;
     ++size.requests;
     route.last_taken = size.spent;

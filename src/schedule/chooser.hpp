@@ -2,6 +2,7 @@
 
 // Which devices a request goes to. Nothing here reads a clock or touches a device.
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -51,6 +52,8 @@ private:
     struct Route {
         std::vector<double> samples;  // seconds per unit of work
         double last_taken = 0;        // on its size's clock
+        double quickest = HUGE_VAL;   // of all its samples
+        int retrials = 0;             // since it was last about that quick
     };
 
     /// The requests of about one amount of work.

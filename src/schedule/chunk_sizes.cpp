@@ -130,7 +130,10 @@ int64_t Dispatcher::chunk_size(size_t device, double share, double slope) const 
     const double overhead = std::max(pace.line().overhead, pace.prior().overhead);
 
     const double whole = share * slope;
-    const double part = std::max(whole / parts_of_a_share, std::min(overheads_in_a_chunk * overhead, whole / 2));
+    // Chunks that overlap hide part of each other's overhead, and what is staked is all of them together.
+    const double depth = job_.participants[device].depth;
+    const double efficient = std::min(overheads_in_a_chunk * overhead, whole / 2) / depth;
+    const double part = std::max(whole / parts_of_a_share, efficient);
     const double seconds = whole <= overheads_in_a_last_chunk * overhead ? whole : part;
     double size = std::round(seconds / cautious_slope);
     // Only chunks of different sizes tell overhead from slope.

@@ -75,6 +75,8 @@ std::vector<Seat> Fleet::usable_seats(const Analysis& analysis, std::vector<std:
                   {.info = &device.info(), .is_host = is_host},
                   experience.has_worked};
 
+        seat.participant.pace = experience.pace.value_or(Pace());
+
         const double weights = experience.has_weights ? 0 : workload.weight_bytes;
         const auto room = room_on(device, saturated(weights + workload.working_bytes * memory_margin));
         const int64_t fitting = capacity(room, saturated(weights), saturated(item_bytes));
@@ -97,12 +99,13 @@ std::vector<Seat> Fleet::usable_seats(const Analysis& analysis, std::vector<std:
     return usable;
 }
 
-/// Measuring takes a second for each device, so small runs stay on the host until they have taken about as long.
+/// Measuring takes a second for each device, beside compiling, so small runs do without until they have taken about as
+/// long. Meanwhile the devices count as equals: the host wins the tie, and a split follows the speeds that it sees.
 bool Fleet::is_worth_calibrating(const Analysis& analysis, const std::vector<Seat>& seats) {
     const auto is_saved = [&](const Seat& seat) {
         return calibrations_.saved(replica(seat.member).device()).has_value();
     };
-    if (is_named_ || !seats.front().candidate.is_host || analysis.workload().flops >= 1e9) return true;
+    if (analysis.workload().flops >= 1e9) return true;
     if (std::ranges::all_of(seats, is_saved)) return true;
     const std::scoped_lock lock(mutex_);
     return uncalibrated_seconds_ >= 1;
@@ -188,8 +191,8 @@ Lineup Fleet::line_up(const Analysis& analysis, const Tensors* inputs, std::vect
                            calibrate(seats, analysis.workload().dtype, notes);
     if (lineup.is_calibrated) {
         for (Seat& seat : seats) predict(seat, analysis, inputs);
-        lineup.choice = choose(analysis, seats, notes);
     }
+    if (seats.size() > 1) lineup.choice = choose(analysis, seats, notes);
 
     for (Seat& seat : seats) seat.participant.role = Role::standby;
     const auto shares_memory = [&](size_t index) { return replica(seats[index].member).device().shares_host_memory(); };
@@ -212,11 +215,12 @@ Lineup Fleet::line_up(const Analysis& analysis, const Tensors* inputs, std::vect
 
 void Fleet::learn(const Analysis& analysis, const Lineup& lineup, double seconds) {
     const std::scoped_lock lock(mutex_);
-    if (lineup.is_calibrated) {
-        chooser_.observe(lineup.choice, analysis.workload().flops, seconds);
-    } else {
-        uncalibrated_seconds_ += seconds;
-    }
+    // A device's first run also places the weights and compiles, which says nothing about later ones.
+    const bool was_cold =
+        std::ranges::any_of(lineup.seats, [](const Seat& seat) { return seat.has_worked && !seat.is_warm; });
+    // Nor may one long run, which is likely to have compiled a kernel, bring on a calibration.
+    if (!lineup.is_calibrated) uncalibrated_seconds_ += std::min(seconds, 0.1);
+    if (lineup.is_calibrated && !was_cold) chooser_.observe(lineup.choice, analysis.workload().flops, seconds);
     for (const Seat& seat : lineup.seats) {
         Experience& experience = members_[seat.member].experience;
         experience.has_weights |= seat.has_worked;

@@ -72,7 +72,7 @@ double product_rate(runtime::Device& device, DType dtype, double launch) {
     double seconds = seconds_at(side, 1);
     // A stall must not end the growth, so a long time is checked.
     while (seconds < long_enough || (seconds = std::min(seconds, seconds_at(side, 3))) < long_enough) {
-        const double factor = std::clamp(std::cbrt(1.5 * long_enough / seconds), 1.1, 2.0);
+        const double factor = std::clamp(std::cbrt(1.5 * long_enough / seconds), 1.1, 4.0);
         const int64_t next = round_up(std::llround(static_cast<double>(side) * factor), side < 128 ? 16 : 128);
         if (static_cast<double>(next) > largest) {
             seconds = std::min(seconds, seconds_at(side, 5));

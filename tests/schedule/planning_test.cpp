@@ -167,7 +167,7 @@ TEST_F(Choosing, ObservedTimesCorrectThePredictionButOneStallDoesNot) {
     EXPECT_THAT(routes(asked, {{"a", 3}, {"cpu", 1}}, 4), ElementsAre("a", "a", "cpu", "cpu"));
 
     const auto later = routes(asked, {{"a", 3}, {"cpu", 1}}, 1000);
-    EXPECT_EQ(std::ranges::count(later, "a"), 6) << "tried twice after every 300 s";
+    EXPECT_EQ(std::ranges::count(later, "a"), 10) << "tried twice after 12 s, 48 s, 192 s and then every 300 s";
     EXPECT_EQ(routes(asked, {{"a", 0.1}, {"cpu", 1}}, 400).back(), "a");
 }
 

@@ -125,7 +125,7 @@ TEST_F(Running, NamedDevicesShareALargeBatchAndHoldTheWeightsOnce) {
     EXPECT_THAT(report.notes, IsEmpty());
     EXPECT_GT(report.devices[1].seconds, 0);
     EXPECT_LT(one.device.memory_stats().active, 2U * width * width * 4);
-    EXPECT_EQ(measurements, 3);
+    EXPECT_EQ(measurements, 0) << "so little work does not repay it";
 }
 
 TEST_F(Running, InputsMayBeOnAnyDeviceAndDoNotMoveToTheirOwn) {
@@ -217,6 +217,7 @@ TEST_F(Running, ADeviceThatRanOutGetsSmallerChunksFromThenOn) {
 
 TEST_F(Running, ADeviceFailingAtAnyCallLosesNoRow) {
     rates["gpu:0"].f32 = 1e12;
+    for (Fake* fake : {&one, &two}) calibrations.of(fake->device);
     for (const ErrorCode failure :
          {ErrorCode::device_lost, ErrorCode::device_error, ErrorCode::out_of_memory, ErrorCode::unsupported}) {
         for (const int64_t rows : {1, 40}) {  // whole, and in chunks
@@ -255,7 +256,8 @@ TEST_F(Running, TheReportTellsOfALostDeviceAndWithoutAnotherTheRunFails) {
 TEST_F(Running, ADeviceThatFailsCalibrationIsSkippedWithTheReason) {
     rates["gpu:0"].upload = NAN;
     Runner model = runner({&one.device, &two.device});
-    for (int round = 0; round < 4; ++round) expect_right(model, 40);
+    for (int round = 0; round < 4; ++round) model.warm({{DType::f32, {40, width}}}, Rows{40, {true}});
+    expect_right(model, 40);
     EXPECT_THAT(used(), ElementsAre("gpu:1"));
     EXPECT_THAT(report.notes, ElementsAre(HasSubstr("gpu:0 could not be calibrated")));
     EXPECT_EQ(measurements, 3) << "twice for the one that fails";
@@ -332,6 +334,7 @@ TEST_F(Calibrating, SurvivesConcurrentWritersTruncationAndHavingNoFolder) {
 }
 
 TEST_F(Calibrating, RunsDoNotChangeWhatIsSaved) {
+    for (Fake* fake : {&one, &two}) calibrations.of(fake->device);
     Runner model = runner({&one.device, &two.device});
     expect_right(model, 100);
     EXPECT_EQ(measurements_for(one.device), 0);
