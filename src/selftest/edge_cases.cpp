@@ -59,6 +59,9 @@ void add_movement_edges(OpCases& cases) {
                      [](CaseInputs in) { return (in[0] + with_axes_reversed(in[1])) * in[2] - in[3] * in[4]; }});
     cases.push_back(
         {"gather of rows", {{{9, 37}}, indices({8}, 9)}, [](CaseInputs in) { return op::gather(in[0], in[1], 0); }});
+    cases.push_back({"resample at both ends", {{{5, 3}}}, [](CaseInputs in) {
+                         return op::resample(in[0], 0, 2, {0, 1, 3, 4}, {0.25, 0.75, 0, 1});
+                     }});
     for (const Function combine : {Function::cast, Function::add}) {
         for (const int64_t updates : {9, 150}) {
             cases.push_back({fmt::format("scatter {} of {} updates", static_cast<int>(combine), updates),

@@ -3,7 +3,6 @@
 // A device that runs nothing, and tells what it was asked to run.
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>

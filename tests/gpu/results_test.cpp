@@ -1,9 +1,7 @@
 // What the portable kernels compute, on PoCL.
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <numeric>
 #include <vector>
 

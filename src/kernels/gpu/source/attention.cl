@@ -2,7 +2,7 @@
 // Queries and keys pass through shared memory in panels, so they may have any number of features. The group keeps
 // `attention_slabs` tiles of the result; wider values go to further groups, which compute the same scores.
 
-enum { attention_slabs = 2 };
+enum { attention_slabs = 2 };  // their panels take the places of the queries' and the keys'
 
 typedef struct {
     i64 row;
@@ -65,19 +65,24 @@ HELPER void mask_scores(const AttentionParameters* p, GLOBAL const T* mask, Inde
     }
 }
 
-// Adds `weights` times the values from `first_key` to `end`. It starts by waiting for the weights to be written, and
-// ends when nobody needs them or the panels any more.
-HELPER void add_values(IN_SHARED const T* weights, const Strip* values, Index first_key, Index end, IN_SHARED T* panels,
-                       T* sums) {
-    T next[LOADS];
-    fetch(values, first_key, end, next);
-    for (int done = 0; first_key + done < end; done += panel_depth) {
-        IN_SHARED T* panel = panels + done / panel_depth % 2 * PANEL;
-        stash(&values->share, next, panel);
+// Adds `weights` times the values from `first_key` to `end`, for the first `slabs` strips. It starts by waiting for the
+// weights to be written, and ends when nobody needs them or the panels any more.
+HELPER void add_values(IN_SHARED const T* weights, const Strip* values, int slabs, Index first_key, Index end,
+                       IN_SHARED T* panels, T (*sums)[EACH * EACH]) {
+    T next[attention_slabs][LOADS];
+    UNROLL for (int i = 0; i < attention_slabs; ++i) fetch(&values[i], first_key, i < slabs ? end : 0, next[i]);
+    int done = 0;
+    do {
+        IN_SHARED T* pair = panels + done / panel_depth % 2 * (2 * PANEL);
+        UNROLL for (int i = 0; i < attention_slabs; ++i) stash(&values[i].share, next[i], pair + i * PANEL);
         BARRIER;
-        fetch(values, first_key + done + panel_depth, end, next);
-        accumulate(weights + done * PITCH, panel, sums);
-    }
+        UNROLL for (int i = 0; i < attention_slabs; ++i) {
+            if (i >= slabs) continue;
+            fetch(&values[i], first_key + done + panel_depth, end, next[i]);
+            accumulate(weights + done * PITCH, pair + i * PANEL, sums[i]);
+        }
+        done += panel_depth;
+    } while (first_key + done < end);
     BARRIER;
 }
 
@@ -108,12 +113,14 @@ KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(see
 
     Strip left;
     open_strip(&left, READ(T, query) + at[1], first_query, (Index)p.queries, &p.query);
-    for (Index first_key = 0; first_key < keys; first_key += TILE) {
+    const Index features = keys > 0 ? (Index)p.features : 0;
+    Index first_key = 0;
+    do {
         Strip right;
         open_strip(&right, READ(T, key) + at[2], first_key, keys, &p.key);
         T scores[EACH * EACH];
         clear(scores);
-        MULTIPLY(fetch, left, right, 0, (Index)p.features, panels, scores)
+        MULTIPLY(fetch, left, right, 0, features, panels, scores)
 
         T raised[EACH];
         UNROLL for (int i = 0; i < EACH; ++i) raised[i] = largest[i];
@@ -139,14 +146,15 @@ KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(see
             }
         }
 
+        Strip values[attention_slabs];
         UNROLL for (int slab = 0; slab < attention_slabs; ++slab) {
-            const Index first = first_feature + slab * TILE;
-            Strip values;
-            open_strip(&values, READ(T, value) + at[3], first, (Index)p.value_features, &p.value);
-            const Index end = first < (Index)p.value_features ? lesser(first_key + TILE, keys) : 0;
-            add_values(weights, &values, first_key, end, panels, sums[slab]);
+            open_strip(&values[slab], READ(T, value) + at[3], first_feature + slab * TILE, (Index)p.value_features,
+                       &p.value);
         }
-    }
+        const int slabs = first_feature + TILE < (Index)p.value_features ? 2 : 1;
+        add_values(weights, values, slabs, first_key, lesser(first_key + TILE, keys), panels, sums);
+        first_key += TILE;
+    } while (first_key < keys);
 
     along_rows(exchange, false, totals);
     UNROLL for (int i = 0; i < EACH; ++i) {

@@ -96,21 +96,27 @@ HELPER void accumulate(IN_SHARED const T* left, IN_SHARED const T* right, T* sum
 
 // Adds the product of two strips from `from` to `end` along the depth. The next panels are on their way while these
 // are multiplied, and with two of each in `panels`, one barrier a step is enough.
-#define MULTIPLY(fetch_left, left, right, from, end, panels, sums)                          \
-    {                                                                                       \
-        T next_left[LOADS];                                                                 \
-        T next_right[LOADS];                                                                \
-        fetch_left(&left, from, end, next_left);                                            \
-        fetch(&right, from, end, next_right);                                               \
-        int pair = 0;                                                                       \
-        for (Index done = from; done < end; done += panel_depth, pair = 2 * PANEL - pair) { \
-            stash(&left.share, next_left, panels + pair);                                   \
-            stash(&right.share, next_right, panels + pair + PANEL);                         \
-            BARRIER;                                                                        \
-            fetch_left(&left, done + panel_depth, end, next_left);                          \
-            fetch(&right, done + panel_depth, end, next_right);                             \
-            accumulate(panels + pair, panels + pair + PANEL, sums);                         \
-        }                                                                                   \
+//
+// A loop with a barrier makes at least one round, here of zeros: PoCL compiles all that follows a loop that may be
+// skipped twice over.
+#define MULTIPLY(fetch_left, left, right, from, end, panels, sums)  \
+    {                                                               \
+        T next_left[LOADS];                                         \
+        T next_right[LOADS];                                        \
+        fetch_left(&left, from, end, next_left);                    \
+        fetch(&right, from, end, next_right);                       \
+        int pair = 0;                                               \
+        Index done = from;                                          \
+        do {                                                        \
+            stash(&left.share, next_left, panels + pair);           \
+            stash(&right.share, next_right, panels + pair + PANEL); \
+            BARRIER;                                                \
+            done += panel_depth;                                    \
+            fetch_left(&left, done, end, next_left);                \
+            fetch(&right, done, end, next_right);                   \
+            accumulate(panels + pair, panels + pair + PANEL, sums); \
+            pair = 2 * PANEL - pair;                                \
+        } while (done < end);                                       \
     }
 
 #endif
