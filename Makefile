@@ -25,6 +25,9 @@ demo: build
 	build/release/bin/muster run examples/digits/digits.onnx examples/digits/pictures \
 	    --preprocess unit --top 1 --labels examples/digits/labels.txt
 
+# Otherwise PoCL compiles each kernel again for each size of group.
+test test-torch sanitize sanitize-threads: export POCL_WORK_GROUP_SPECIALIZATION = 0
+
 test: build-dev
 	ctest --preset dev --no-tests=error --parallel $$(nproc)
 	$(BUILT) "$(TOOLS)/bin/python" -m pytest -q tests/python $(ARGS)

@@ -1,3 +1,22 @@
+# Sanitizer builds compile a target's sources in batches, which is about three times as quick. Should two private names
+# clash there, rename one.
+#
+# These layers seldom change, so ccache has their objects one by one, in any checkout.
+set(MUSTER_UNBATCHED muster_base muster_ops muster_onnx muster_formats muster_images muster_cpu_kernels)
+function(muster_compile_in_batches target)
+  find_program(PYTHON3 python3)
+  if(NOT PYTHON3 OR NOT (MUSTER_SANITIZE OR MUSTER_SANITIZE_THREADS) OR target IN_LIST MUSTER_UNBATCHED)
+    return()
+  endif()
+  get_target_property(sources ${target} SOURCES)
+  execute_process(COMMAND ${PYTHON3} -B ${PROJECT_SOURCE_DIR}/scripts/batches.py ${sources} OUTPUT_VARIABLE groups
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  foreach(source group IN ZIP_LISTS sources groups)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # muster_layer(NAME FOLDER [USES layer...] [LINKS library...] [EXCLUDE regex])
 #
 # Makes the sources in FOLDER the object library muster_NAME. Object files do not pass through other object libraries,
@@ -9,6 +28,7 @@ function(muster_layer name folder)
     list(FILTER sources EXCLUDE REGEX ${arg_EXCLUDE})
   endif()
   add_library(muster_${name} OBJECT ${sources})
+  muster_compile_in_batches(muster_${name})
   target_include_directories(muster_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(muster_${name} PUBLIC fmt::fmt ${arg_LINKS})
 

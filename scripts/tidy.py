@@ -1,7 +1,6 @@
 """Runs clang-tidy on the project's sources, except those that passed before and have not changed since.
 
-Nearly all of its time goes into headers, so sources with the same flags are read together where their private names
-do not clash. A batch that fails is split until the source at fault stands alone.
+Sources with the same flags are read in batches. One that fails is split until the source at fault stands alone.
 """
 
 import argparse
@@ -17,8 +16,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from batches import batches_of
+
 ROOT = Path(__file__).resolve().parent.parent
-BATCH_SIZE = 12
 
 # Highway compiles a kernel's source once for each SIMD target; reading it once is enough.
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w", "--extra-arg=-DHWY_COMPILE_ONLY_STATIC"]
@@ -29,14 +29,6 @@ class Source:
     path: str
     flags: tuple[str, ...]
     mark: Path  # exists once it has passed as it is
-    private_names: frozenset[str]
-
-
-def private_names(text: str) -> frozenset[str]:
-    """What the unindented lines of unnamed namespaces declare. A wrong guess costs only time."""
-    bodies = "".join(re.findall(r"^namespace \{$(.*?)^\}  // namespace$", text, re.MULTILINE | re.DOTALL))
-    declared = re.findall(r"^(?!TEST|template)\w[^(={\n]*?(\w+)(?: final)?(?:\(| =|\{| \{| :|;)", bodies, re.MULTILINE)
-    return frozenset([*declared, *re.findall(r"HWY_NAMESPACE", text)])
 
 
 def describe(entry: dict[str, str], cache: Path, settings: bytes) -> Source:
@@ -49,23 +41,14 @@ def describe(entry: dict[str, str], cache: Path, settings: bytes) -> Source:
     digest = hashlib.sha256(settings + " ".join(flags).replace(str(ROOT), "").encode())
     for name in [entry["file"], *shlex.split(rule.replace("\\\n", " "))[1:]]:
         digest.update(Path(name).read_bytes() if Path(name).is_file() else b"")
-    return Source(
-        entry["file"], tuple(flags), cache / digest.hexdigest(), private_names(Path(entry["file"]).read_text())
-    )
+    return Source(entry["file"], tuple(flags), cache / digest.hexdigest())
 
 
-def batches_of(sources: list[Source]) -> list[list[Source]]:
-    def fits(source: Source, batch: list[Source]) -> bool:
-        is_apart = all(source.private_names.isdisjoint(other.private_names) for other in batch)
-        return is_apart and batch[0].flags == source.flags and len(batch) < BATCH_SIZE
-
-    batches: list[list[Source]] = []
+def in_batches(sources: list[Source]) -> list[list[Source]]:
+    alike: dict[tuple[str, ...], dict[str, Source]] = {}
     for source in sources:
-        if batch := next((batch for batch in batches if fits(source, batch)), None):
-            batch.append(source)
-        else:
-            batches.append([source])
-    return batches
+        alike.setdefault(source.flags, {})[source.path] = source
+    return [[by_path[path] for path in batch] for by_path in alike.values() for batch in batches_of(by_path)]
 
 
 def check(batch: list[Source]) -> None:
@@ -105,7 +88,7 @@ def main() -> int:
     settings = subprocess.check_output([*TIDY, "--version"]) + (ROOT / ".clang-tidy").read_bytes() + str(TIDY).encode()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         sources = list(pool.map(partial(describe, cache=given.cache, settings=settings), entries.values()))
-        list(pool.map(check, batches_of([source for source in sources if not source.mark.exists()])))
+        list(pool.map(check, in_batches([source for source in sources if not source.mark.exists()])))
     clean = sum(source.mark.exists() for source in sources)
     print(f"clang-tidy: {clean} of {len(sources)} files are clean")
     return 0 if clean == len(sources) else 1

@@ -6,6 +6,7 @@ function(muster_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
   add_executable(test_${name} ${sources})
+  muster_compile_in_batches(test_${name})
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   # Optimising test code takes far longer than running it.
   target_compile_options(test_${name} PRIVATE -O0)

@@ -8,6 +8,7 @@ import pytest
 import muster
 
 os.environ.setdefault("MUSTER_COMMAND", str(Path(muster.__file__).parent / "bin" / "muster"))
+os.environ["POCL_DEVICES"] = "pthread pthread"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 

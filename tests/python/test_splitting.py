@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import subprocess
 import sys
 
@@ -16,7 +15,6 @@ from small_networks import cnn, encoder, images, texts
 
 import muster
 
-os.environ.setdefault("POCL_DEVICES", "pthread pthread")
 DEVICES = ["cpu", "opencl:0", "opencl:1"]
 
 
