@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <functional>
+#include <map>
 #include <muster/model.hpp>
 #include <muster/ops.hpp>
 #include <random>
@@ -15,7 +17,7 @@ namespace {
 
 using namespace muster;
 using Clock = std::chrono::steady_clock;
-using Work = std::function<void()>;
+using Work = std::function<Tensor()>;
 
 Tensor noise(const Shape& shape, const Device& device) {
     std::mt19937 random(1);
@@ -24,7 +26,7 @@ Tensor noise(const Shape& shape, const Device& device) {
     return tensor(values, shape, device);
 }
 
-/// The median over about a second, after a first call that compiles and plans.
+/// The median over about a second, after a call to warm up.
 double milliseconds(const Work& work, const Device& device) {
     std::vector<double> times;
     Clock::time_point end;
@@ -39,13 +41,32 @@ double milliseconds(const Work& work, const Device& device) {
     return times[times.size() / 2];
 }
 
+/// The relative L2 distance of a result from the first device's, which is the CPU. The self-test's cases are too small
+/// to reach a large card's biggest tiles, and these are not.
+double distance_from_cpu(const std::string& workload, const Tensor& result) {
+    static std::map<std::string, std::vector<float>> references;
+    const std::vector<float> values = result.to_vector<float>();
+    const std::vector<float>& expected = references.try_emplace(workload, values).first->second;
+    double error = 0;
+    double size = 0;
+    for (size_t i = 0; i < expected.size(); ++i) {
+        error += std::pow(values.at(i) - expected[i], 2);
+        size += std::pow(expected[i], 2);
+    }
+    return std::sqrt(error / size);
+}
+
 bool report(const char* workload, const Device& device, const std::function<Work()>& prepare) {
+    std::printf("%-10s %-8s %-10s ", workload, "Muster", device.key().c_str());
     try {
-        std::printf("%-10s %-8s %-10s %12.3f ms\n", workload, "Muster", device.key().c_str(),
-                    milliseconds(prepare(), device));
-        return std::fflush(stdout) == 0;
+        const Work work = prepare();
+        const double distance = distance_from_cpu(workload, work());
+        const bool is_right = distance <= 1e-4;
+        std::printf("%12.3f ms  %.1e from the CPU%s\n", milliseconds(work, device), distance,
+                    is_right ? "" : ": WRONG");
+        return is_right;
     } catch (const std::exception& error) {
-        std::printf("%-10s %-8s %-10s failed: %s\n", workload, "Muster", device.key().c_str(), error.what());
+        std::printf("failed: %s\n", error.what());
         return false;
     }
 }
@@ -55,18 +76,19 @@ bool time_all(const Device& device, const std::string& folder, bool quick) {
     const auto model = [&](const char* name, const Shape& shape) {
         return report(name, device, [&] {
             const Model loaded(folder + "/" + name + ".onnx", {.devices = device.key()});
-            return [loaded, x = noise(shape, "cpu")] { loaded.run({{"x", x}}); };
+            return [loaded, x = noise(shape, "cpu")] { return loaded.run({{"x", x}}).begin()->second; };
         });
     };
     bool all_ran = report("gemm", device, [&] {
         const std::int64_t size = quick ? 256 : 4096;
-        return [a = noise({size, size}, device)] { ops::matmul(a, a); };
+        return [a = noise({size, size}, device)] { return ops::matmul(a, a); };
     });
     all_ran &= report("conv", device, [&] {
-        return [x = noise({batch, 64, 58, 58}, device), w = noise({64, 64, 3, 3}, device)] { ops::conv2d(x, w); };
+        return
+            [x = noise({batch, 64, 58, 58}, device), w = noise({64, 64, 3, 3}, device)] { return ops::conv2d(x, w); };
     });
     all_ran &= report("attention", device, [&] {
-        return [x = noise({batch, 12, 512, 64}, device)] { ops::scaled_dot_product_attention(x, x, x); };
+        return [x = noise({batch, 12, 512, 64}, device)] { return ops::scaled_dot_product_attention(x, x, x); };
     });
     all_ran &= model("resnet18", {batch, 3, 224, 224});
     all_ran &= model("encoder", {batch, 128, 384});
