@@ -2,7 +2,9 @@
 # clash there, rename one.
 #
 # These layers seldom change, so ccache has their objects one by one, in any checkout.
-set(MUSTER_UNBATCHED muster_base muster_ops muster_onnx muster_formats muster_images muster_cpu_kernels)
+if(MUSTER_SANITIZE)
+  set(MUSTER_UNBATCHED muster_base muster_ops muster_onnx muster_formats muster_images muster_cpu_kernels)
+endif()
 function(muster_compile_in_batches target)
   find_program(PYTHON3 python3)
   if(NOT PYTHON3 OR NOT (MUSTER_SANITIZE OR MUSTER_SANITIZE_THREADS) OR target IN_LIST MUSTER_UNBATCHED)

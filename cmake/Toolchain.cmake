@@ -43,8 +43,12 @@ function(muster_check_threads name)
 endfunction()
 
 if(MUSTER_SANITIZE_THREADS)
-  # Layers that share nothing between threads, and the SIMD kernels, keep their usual flags, so ccache has them already.
-  set(plain "muster_ops$<SEMICOLON>muster_onnx$<SEMICOLON>muster_formats$<SEMICOLON>muster_cpu_kernels")
+  # Layers that share nothing between threads or that these tests do not reach, and the SIMD kernels, keep their usual
+  # flags, so ccache has them already.
+  set(plain muster_ops muster_onnx muster_formats muster_images muster_cpu_kernels muster_gpu_kernels muster_selftest
+            muster_opencl_driver muster_cuda_like_drivers)
+  set(MUSTER_UNBATCHED ${plain})
+  list(JOIN plain "$<SEMICOLON>" plain)
   add_compile_options("$<$<NOT:$<IN_LIST:$<TARGET_PROPERTY:NAME>,${plain}>>:-fsanitize=thread;-O0;-g1>")
   # Optimising takes longer than it saves, except where a million tasks pass through.
   add_compile_options("$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,muster_pool>:-O1>")

@@ -69,6 +69,14 @@ const GraphRecord* graph_launched_by(const Launch& launch) {
     return nullptr;
 }
 
+/// A host function is timed by the host's clock and its neighbours by the device's, which are only roughly aligned. One
+/// of Muster's nodes that seems to start before its predecessor has ended is therefore moved.
+void follow(const Slice& predecessor, Slice& slice) {
+    const std::int64_t skew = slice.label != nullptr ? std::max<std::int64_t>(predecessor.end - slice.begin, 0) : 0;
+    slice.begin += skew;
+    slice.end += skew;
+}
+
 class Joiner {
 public:
     explicit Joiner(Timeline& timeline) : timeline_(timeline) {}
@@ -126,6 +134,7 @@ private:
             }
             const size_t slice = visible[node].front();
             if (ancestors.empty()) roots.push_back(slice);
+            for (const size_t from : ancestors) follow(timeline_.slices[from], timeline_.slices[slice]);
             for (const size_t from : ancestors) timeline_.edges.push_back({from, slice, false});
             for (const size_t from : slices_of(topology.reuses_memory_of[node])) {
                 if (!std::ranges::binary_search(ancestors, from)) timeline_.edges.push_back({from, slice, true});
