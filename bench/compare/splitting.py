@@ -50,10 +50,15 @@ def runner(model: muster.Model, rows: int) -> Callable[[], float]:
 
 
 def median_times(layers: int, rows: int, lists: list[str], rounds: int) -> list[float]:
-    """The lists take turns, after enough runs for the choice to have settled."""
+    """After enough runs for the choice to have settled. The order varies: whoever follows a card finds the host's
+    threads asleep."""
     runners = [runner(network(layers, devices), rows) for devices in lists]
-    times = [[run() for run in runners] for _ in range(10 + rounds)][10:]
-    return [statistics.median(column) for column in zip(*times, strict=True)]
+    times: list[list[float]] = [[] for _ in lists]
+    random = np.random.default_rng(0)
+    for _ in range(10 + rounds):
+        for index in random.permutation(len(lists)):
+            times[index].append(runners[index]())
+    return [statistics.median(column[10:]) for column in times]
 
 
 def throughput(speeds: list[float]) -> list[float]:

@@ -6,6 +6,8 @@
 #include "base/affinity.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/threads.hpp"
+#include "muster/cpu.hpp"
 #include "pool/core.hpp"
 #include "trace/span.hpp"
 
@@ -25,6 +27,15 @@ void wake(Worker& worker) {
     worker.alarm.notify_one();
 }
 
+/// For a worker that has caught up with a stream of tasks. Taking them one at a time would cost the submitter a cache
+/// miss for each, which is more than the rest of a submission.
+void let_tasks_gather(std::unique_lock<std::mutex>& lock) {
+    lock.unlock();
+    const Time end = std::chrono::steady_clock::now() + std::chrono::microseconds(4);
+    while (std::chrono::steady_clock::now() < end) spin_pause();
+    lock.lock();
+}
+
 }  // namespace
 
 void Core::serve(Worker& worker) {
@@ -35,6 +46,7 @@ void Core::serve(Worker& worker) {
     for (bool rested = false;;) {
         PoolTask* task = next_task(worker);
         if (task == nullptr && lane.inbox.has_tasks()) {
+            if (!rested && may_spin_ && cpu_mode() != CpuMode::efficiency) let_tasks_gather(lock);
             accept(lane, lane.inbox.take());
             task = next_task(worker);
         }
