@@ -17,6 +17,8 @@ function(muster_compile_in_batches target)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC would take each source for a header, where a private type in a public struct is a mistake.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # muster_layer(NAME FOLDER [USES layer...] [LINKS library...] [EXCLUDE regex])

@@ -43,8 +43,8 @@ const auto& choice(const Values& values, int index, const char* what) {
 /// A struct that begins with its size. Should one ever grow, its older sizes must be accepted too.
 template <class Struct>
 Struct& sized(Struct* pointer, const char* what) {
-    require(not_null(pointer, what)->size == sizeof(Struct), "the size in {} must be {}, not {}", what, sizeof(Struct),
-            pointer->size);
+    const size_t size = not_null(pointer, what)->size;
+    require(size == sizeof(Struct), "the size in {} must be {}, not {}", what, sizeof(Struct), size);
     return *pointer;
 }
 
