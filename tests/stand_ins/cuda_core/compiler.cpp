@@ -120,7 +120,7 @@ int compile_for_host(Program& program, const char* macro) {
     if (object.empty()) {
         object = workshop.run(
             text + entries_of(text),
-            {"-include", CORE_FOLDER "/kernel_prelude.inc", "-Og", "-fno-strict-aliasing", "-fno-exceptions",
+            {"-include", (CORE_FOLDER "/kernel_prelude.inc"), "-Og", "-fno-strict-aliasing", "-fno-exceptions",
              "-fno-asynchronous-unwind-tables", "-fno-math-errno", "-fcf-protection=none", "-fPIC",
              "-fvisibility=hidden", "-shared", "-s", "-nostdlib", "-lm", "-lgcc"},
             program.log);
