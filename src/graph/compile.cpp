@@ -6,7 +6,6 @@
 #include "base/error.hpp"
 #include "base/key.hpp"
 #include "graph/arena.hpp"
-#include "graph/work.hpp"
 #include "kernels/cpu/planners.hpp"
 #include "kernels/gpu/planners.hpp"
 
@@ -41,7 +40,6 @@ public:
             node_ = &graph_[value];
             try {
                 operands_[value.id()] = plan(*node_);
-                program_.flops += flops_of(*node_);
             } catch (const Error& error) {
                 if (node_->origins.empty()) throw;
                 rethrow_with("[" + job_.label(node_->origins.front()) + "]", error);

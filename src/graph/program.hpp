@@ -55,8 +55,6 @@ struct Program {
     /// The commands, in order, whose effects their bindings do not tell: host steps, and writes to inputs.
     std::vector<int> barriers;
 
-    double flops = 0;
-
     /// What the residents were made of. Holding these is what lets later plans recognise and share them.
     std::vector<std::shared_ptr<Constant::Data>> constants;
 

@@ -164,7 +164,6 @@ private:
         std::ranges::move(part.commands, std::back_inserter(program_.commands));
         std::ranges::move(part.signatures, std::back_inserter(program_.signatures));
         std::ranges::move(part.constants, std::back_inserter(program_.constants));
-        program_.flops += part.flops;
         parts_.push_back({{first, std::ssize(program_.commands)}, std::move(places)});
     }
 
