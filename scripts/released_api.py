@@ -79,6 +79,13 @@ def signature_of(function: object) -> str | None:
     return str(inspect.Signature(plain))
 
 
+def is_own_special_method(word: str, member: object) -> bool:
+    """Those that dataclasses and enums add differ between versions of Python."""
+    is_written_here = inspect.isfunction(member) and "muster" in Path(member.__code__.co_filename).parent.name
+    is_constructor = word == "__init__" and inspect.isfunction(member)
+    return word.endswith("__") and (hasattr(member, "__nb_signature__") or is_written_here or is_constructor)
+
+
 def python_facts(name: str, thing: object) -> Iterator[str]:
     if signature := signature_of(thing):
         yield from (fact.replace("'", "").replace('"', "") for fact in parameter_facts(name, signature))
@@ -90,7 +97,7 @@ def python_facts(name: str, thing: object) -> Iterator[str]:
         ours = [kind for kind in thing.__mro__ if kind.__module__.startswith("muster")]
         members = {word: member for kind in reversed(ours) for word, member in vars(kind).items()}
         for word, member in members.items():
-            if not word.startswith("_") or (word.endswith("__") and signature_of(member)):
+            if not word.startswith("_") or is_own_special_method(word, member):
                 yield from python_facts(f"{name}.{word}", member)
 
 
