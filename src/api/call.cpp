@@ -1,11 +1,13 @@
 #include "api/call.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "api/access.hpp"
 #include "api/capture.hpp"
 #include "base/small_buffer.hpp"
 #include "graph/eager.hpp"
+#include "runtime/registry.hpp"
 
 namespace muster {
 namespace {
@@ -18,6 +20,14 @@ SmallBuffer<const StridedTensor*, 8> views_of(std::span<const Tensor> tensors) {
 
 Capture* capture_using(std::span<const Tensor> tensors) {
     return is_any_capture_open() ? Capture::for_use_of(tensors) : nullptr;
+}
+
+/// A kernel would take another device's buffer for one of its own.
+void check_device(const StridedTensor& out, const op::NamedOp& op, std::span<const Tensor> inputs) {
+    const auto first = std::ranges::find_if(inputs, &Tensor::defined);
+    const runtime::Device& device = first != inputs.end() ? Access::view(*first).device() : runtime::current_device();
+    require(&out.device() == &device, "[{}] out must be on {}, where the op runs, not on {}", op.name,
+            device.info().key, out.device().info().key);
 }
 
 }  // namespace
@@ -35,6 +45,7 @@ std::vector<Tensor> call(const op::NamedOp& op, std::span<const Tensor> inputs, 
 
 void call_into(const Tensor& out, const op::NamedOp& op, std::span<const Tensor> inputs,
                const op::Attributes& attributes) {
+    check_device(Access::view(out), op, inputs);
     capture_using(inputs);
     if (capture_using({&out, 1}) == nullptr) {
         return graph::call_into(Access::view(out), op, views_of(inputs).view(), attributes);

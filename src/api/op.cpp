@@ -54,6 +54,21 @@ void place_inputs(const Op& op, const std::vector<Tensor>& inputs, std::vector<A
          fewest < most ? fmt::format("{} to ", fewest) : "", most, most == 1 ? "" : "s", inputs.size());
 }
 
+/// Moving an input that is to take the result would leave the caller's tensor as it was.
+void check_in_place(const Op& op, const Device& device, const std::vector<Argument>& arguments) {
+    const std::span<const Parameter> parameters = op.parameters();
+    const auto flag = std::ranges::find(parameters, Kind::inplace, &Parameter::kind);
+    if (flag == parameters.end()) return;
+    const Argument::Content& given = arguments[flag - parameters.begin()].content();
+    const auto* number = std::get_if<int64_t>(&given);
+    const auto* truth = std::get_if<bool>(&given);
+    const bool is_in_place = (number != nullptr && *number != 0) || (truth != nullptr && *truth);
+    const auto* input = std::get_if<Tensor>(&arguments[0].content());
+    if (!is_in_place || input == nullptr) return;
+    require(input->device() == device, "[{}] cannot run in place on {}: its input is on {}", op.name(), device.key(),
+            input->device().key());
+}
+
 /// What the op writes to stays where it is, because the caller would never see a copy.
 void move_arguments(const Op& op, const Device& device, std::vector<Argument>& arguments) {
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -113,7 +128,10 @@ std::vector<Tensor> run(std::string_view name, const std::vector<Tensor>& inputs
     std::vector<Argument> arguments(op.parameters().size());
     place_attributes(op, attributes, arguments);
     place_inputs(op, inputs, arguments);
-    if (device) move_arguments(op, *device, arguments);
+    if (device) {
+        check_in_place(op, *device, arguments);
+        move_arguments(op, *device, arguments);
+    }
     return op(arguments);
 }
 

@@ -51,6 +51,21 @@ def test_ops_stay_on_the_device_and_write_into_views():
         x + ARRAY
 
 
+@pytest.mark.parametrize(("here", "there"), [("cpu", GPU), (GPU, "cpu")])
+def test_an_op_never_writes_to_another_device(here, there):
+    x, out = muster.tensor(ARRAY, here), muster.tensor(ARRAY, there)
+    for call in (lambda: ops.add(x, x, out=out), lambda: ops.run("add", out, out, out=out, device=here)):
+        with pytest.raises(ValueError, match=rf"\[add\] out must be on {here}, where the op runs, not on {there}"):
+            call()
+    with pytest.raises(ValueError, match=rf"\[relu\] cannot run in place on {here}: its input is on {there}"):
+        ops.run("relu", out, inplace=True, device=here)
+    np.testing.assert_array_equal(out.numpy(), ARRAY)
+
+    assert ops.run("relu", out, inplace=False, device=here).device == here
+    ops.run("relu", out, inplace=True, device=there)
+    np.testing.assert_array_equal(out.numpy(), np.maximum(ARRAY, 0))
+
+
 def test_a_bad_index_is_the_same_error_as_on_the_cpu():
     messages = []
     for device in ("cpu", GPU):
