@@ -12,6 +12,7 @@ using namespace nb::literals;
 // One function for each part of the module muster._core. The stubs in python/muster/_core declare what they define.
 void translate_errors();
 void bind_devices(nb::module_& module);
+void bind_discovery(nb::module_& module);
 void bind_memory(nb::module_& module);
 nb::class_<Tensor> bind_tensor(nb::module_& module);
 void bind_ops(nb::module_& module, nb::class_<Tensor> tensor);

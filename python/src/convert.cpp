@@ -1,5 +1,7 @@
 #include "convert.hpp"
 
+#include <cmath>
+
 #include "muster/error.hpp"
 
 namespace muster::python {
@@ -21,6 +23,11 @@ nb::str to_python(std::string_view text) { return decode(text, "surrogateescape"
 
 nb::str printable(std::string_view text) { return decode(text, "backslashreplace"); }
 
+nb::object printable_or_none(const std::optional<std::string>& text) {
+    if (!text) return nb::none();
+    return printable(*text);
+}
+
 std::string as_text(nb::handle value, std::string_view what) {
     if (!nb::isinstance<nb::str>(value)) wrong_type(what, "a str", value);
     const auto bytes = checked<nb::bytes>(PyUnicode_AsEncodedString(value.ptr(), "utf-8", "surrogateescape"));
@@ -33,6 +40,21 @@ std::int64_t as_integer(nb::handle value, std::string_view what) {
     const std::int64_t result = PyLong_AsLongLongAndOverflow(checked(PyNumber_Index(value.ptr())).ptr(), &overflow);
     if (overflow != 0) throw Error(ErrorCode::invalid_argument, std::string(what) + " does not fit in 64 bits");
     return result;
+}
+
+std::uint64_t as_count(nb::handle value, std::string_view what) {
+    const std::int64_t count = as_integer(value, what);
+    if (count >= 0) return static_cast<std::uint64_t>(count);
+    throw Error(ErrorCode::invalid_argument, std::string(what) + " must not be negative: " + std::to_string(count));
+}
+
+double as_real(nb::handle value, std::string_view what) {
+    const double real = PyFloat_AsDouble(value.ptr());
+    if (PyErr_Occurred() == nullptr) return real;
+    const bool is_too_large = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
+    PyErr_Clear();
+    if (!is_too_large) wrong_type(what, "a number", value);
+    return value < nb::int_(0) ? -HUGE_VAL : HUGE_VAL;
 }
 
 nb::tuple to_python(const Shape& shape) {
@@ -68,6 +90,10 @@ Device as_device(nb::handle value) {
     if (nb::isinstance<Device>(value)) return nb::cast<Device>(value);
     if (!nb::isinstance<nb::str>(value)) wrong_type("device", "a Device or a key such as 'cpu'", value);
     return as_text(value, "device");
+}
+
+std::optional<Device> as_optional_device(nb::handle value) {
+    return value.is_none() ? std::nullopt : std::optional(as_device(value));
 }
 
 std::filesystem::path as_path(nb::handle value, std::string_view what) {

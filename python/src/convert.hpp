@@ -36,9 +36,21 @@ std::string as_text(nb::handle value, std::string_view what);
 
 /// Text for people to read: invalid UTF-8 is spelled out.
 nb::str printable(std::string_view text);
+nb::object printable_or_none(const std::optional<std::string>& text);
 
-/// Takes anything with __index__.
+/// Takes anything with __index__. A count must not be negative.
 std::int64_t as_integer(nb::handle value, std::string_view what);
+std::uint64_t as_count(nb::handle value, std::string_view what);
+
+/// An integer too large for a double is infinite.
+double as_real(nb::handle value, std::string_view what);
+
+template <class Items, class Convert>
+nb::list list_of(const Items& items, const Convert& convert) {
+    nb::list list;
+    for (const auto& item : items) list.append(convert(item));
+    return list;
+}
 
 nb::tuple to_python(const Shape& shape);
 Shape as_shape(nb::handle sizes, std::string_view what);
@@ -49,8 +61,9 @@ nb::object to_python(DType dtype);
 /// Takes a name such as "float32", or a type of NumPy or PyTorch.
 DType as_dtype(nb::handle value);
 
-/// Takes a Device or a key; None is the current device.
+/// Takes a Device or a key; None is the current device, or nothing.
 Device as_device(nb::handle value);
+std::optional<Device> as_optional_device(nb::handle value);
 
 /// Takes a str or an os.PathLike.
 std::filesystem::path as_path(nb::handle value, std::string_view what);

@@ -4,36 +4,10 @@
 #include <nanobind/stl/pair.h>
 
 #include "convert.hpp"
-#include "muster/discovery.hpp"
-#include "muster/error.hpp"
 #include "unlocked.hpp"
 
 namespace muster::python {
 namespace {
-
-nb::object text_or_none(const std::optional<std::string>& text) {
-    if (!text) return nb::none();
-    return printable(*text);
-}
-
-nb::dict to_dict(const DeviceStatus& status) {
-    const auto& memory = status.memory;
-    nb::dict result;
-    result["online"] = status.online;
-    result["busy"] = status.busy;
-    result["lost"] = status.lost;
-    result["suspended"] = status.suspended;
-    result["last_error"] = text_or_none(status.last_error);
-    result["memory_used_bytes"] = memory ? std::optional(memory->used_bytes) : std::nullopt;
-    result["memory_free_bytes"] = memory ? std::optional(memory->free_bytes) : std::nullopt;
-    result["memory_total_bytes"] = memory ? std::optional(memory->total_bytes) : std::nullopt;
-    result["fragmentation"] = status.fragmentation;
-    result["temperature_celsius"] = status.temperature_celsius;
-    result["power_watts"] = status.power_watts;
-    result["power_limit_watts"] = status.power_limit_watts;
-    result["utilization_percent"] = status.utilization_percent;
-    return result;
-}
 
 nb::dict status_of(const Device& device) {
     return to_dict(unlocked([&] { return device.status(); }));
@@ -83,9 +57,8 @@ nb::object memory_usage_of(const Device& device) {
 }
 
 Allocation allocate_on(const Device& device, nb::handle nbytes) {
-    const std::int64_t bytes = as_integer(nbytes, "nbytes");
-    if (bytes < 0) throw Error(ErrorCode::invalid_argument, "nbytes must not be negative: " + std::to_string(bytes));
-    return unlocked([&] { return device.allocate(static_cast<std::size_t>(bytes)); });
+    const std::uint64_t bytes = as_count(nbytes, "nbytes");
+    return unlocked([&] { return device.allocate(bytes); });
 }
 
 std::optional<std::uint64_t> budget_of(const Device& device) {
@@ -101,19 +74,6 @@ nb::object execute_on(nb::handle device, nb::handle op, const nb::args& inputs, 
     return nb::module_::import_("muster.ops").attr("run")(op, *inputs, "device"_a = device, **attributes);
 }
 
-nb::list monitor_entries() {
-    nb::list entries;
-    for (const MonitorEntry& entry : unlocked(monitor)) {
-        nb::dict result;
-        result["device"] = entry.device;
-        result["name"] = printable(entry.name);
-        result["pci_address"] = text_or_none(entry.pci_address);
-        result["status"] = to_dict(entry.status);
-        entries.append(result);
-    }
-    return entries;
-}
-
 void bind_allocation(nb::module_& module) {
     const auto address = [](const Allocation& self) {
         void* data = self.data();
@@ -126,27 +86,34 @@ void bind_allocation(nb::module_& module) {
         .def_prop_ro("address", address, "For OpenCL, of the cl_mem. None once the memory has been freed.");
 }
 
-void bind_discovery(nb::module_& module) {
-    module.def("gpu_count", gpu_count, nb::call_guard<Unlocked>(), "The GPUs that 'auto' would use.");
-    module.def(
-        "cpu_only_reason", [] { return text_or_none(unlocked(cpu_only_reason)); },
-        "Why 'auto' would use the CPU alone; None if it would not.");
-    module.def("isolate_probes", isolate_probes, "seconds"_a.none(),
-               "Has each driver tried in a child process first, with this time limit; None loads them directly.");
-    module.def("monitor", monitor_entries, "The status of every device and card. It wakes no suspended card.");
-    module.def("doctor_json", [] { return to_python(unlocked([] { return to_json(doctor()); })); });
-}
-
 }  // namespace
+
+nb::dict to_dict(const DeviceStatus& status) {
+    const auto& memory = status.memory;
+    nb::dict result;
+    result["online"] = status.online;
+    result["busy"] = status.busy;
+    result["lost"] = status.lost;
+    result["suspended"] = status.suspended;
+    result["last_error"] = printable_or_none(status.last_error);
+    result["memory_used_bytes"] = memory ? std::optional(memory->used_bytes) : std::nullopt;
+    result["memory_free_bytes"] = memory ? std::optional(memory->free_bytes) : std::nullopt;
+    result["memory_total_bytes"] = memory ? std::optional(memory->total_bytes) : std::nullopt;
+    result["fragmentation"] = status.fragmentation;
+    result["temperature_celsius"] = status.temperature_celsius;
+    result["power_watts"] = status.power_watts;
+    result["power_limit_watts"] = status.power_limit_watts;
+    result["utilization_percent"] = status.utilization_percent;
+    return result;
+}
 
 void bind_device_state(nb::module_& module, nb::class_<Device>& type) {
     bind_allocation(module);
-    bind_discovery(module);
     const nb::call_guard<Unlocked> waits;
     type.def_prop_ro("family", [](const Device& self) { return to_python(self.family()); })
-        .def_prop_ro("architecture", [](const Device& self) { return text_or_none(self.architecture()); })
-        .def_prop_ro("uuid", [](const Device& self) { return text_or_none(self.uuid()); })
-        .def_prop_ro("pci_address", [](const Device& self) { return text_or_none(self.pci_address()); })
+        .def_prop_ro("architecture", [](const Device& self) { return printable_or_none(self.architecture()); })
+        .def_prop_ro("uuid", [](const Device& self) { return printable_or_none(self.uuid()); })
+        .def_prop_ro("pci_address", [](const Device& self) { return printable_or_none(self.pci_address()); })
         .def_prop_ro("integrated", &Device::integrated, "Whether its memory is the host's.")
         .def_prop_ro("budget_bytes", budget_of, "The memory that a batch is planned to fit in.")
         .def("rate", rate_of, "dtype"_a = "float32", "GFLOP/s of matrix products, measured at first need.")

@@ -2,7 +2,6 @@
 
 #include "bindings.hpp"
 #include "convert.hpp"
-#include "muster/error.hpp"
 #include "unlocked.hpp"
 
 namespace muster::python {
@@ -20,7 +19,7 @@ nb::dict stats_of(nb::handle device) {
 }
 
 void trim_device(nb::handle device) {
-    const std::optional<Device> which = device.is_none() ? std::nullopt : std::optional(as_device(device));
+    const std::optional<Device> which = as_optional_device(device);
     const Unlocked guard;
     trim(which);
 }
@@ -32,13 +31,7 @@ void trim_when_idle(std::optional<double> seconds) {
 
 void limit_device(nb::handle device, nb::handle nbytes) {
     const Device which = as_device(device);
-    std::optional<std::uint64_t> limit;
-    if (!nbytes.is_none()) {
-        const std::int64_t value = as_integer(nbytes, "nbytes");
-        if (value < 0)
-            throw Error(ErrorCode::invalid_argument, "nbytes must not be negative: " + std::to_string(value));
-        limit = value;
-    }
+    const auto limit = nbytes.is_none() ? std::nullopt : std::optional(as_count(nbytes, "nbytes"));
     const Unlocked guard;
     set_memory_limit(which, limit);
 }

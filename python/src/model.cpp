@@ -13,13 +13,6 @@
 namespace muster::python {
 namespace {
 
-template <class Values, class Convert>
-nb::list list_of(const Values& values, Convert convert) {
-    nb::list result;
-    for (const auto& value : values) result.append(convert(value));
-    return result;
-}
-
 nb::list texts(const std::vector<std::string>& values) { return list_of(values, printable); }
 
 nb::list value_infos(const std::vector<ValueInfo>& values) {

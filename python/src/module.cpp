@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
         "The instruction set that the CPU kernels use on this machine, such as 'AVX2'.");
     translate_errors();
     bind_devices(module);
+    bind_discovery(module);
     bind_memory(module);
     bind_ops(module, bind_tensor(module));
     bind_native(module);

@@ -19,13 +19,6 @@ bool is_list(nb::handle value) {
            !nb::getattr(value, "ndim", nb::none()).equal(nb::int_(0));
 }
 
-double as_real(nb::handle value, std::string_view what) {
-    const double real = PyFloat_AsDouble(value.ptr());
-    if (real != -1 || PyErr_Occurred() == nullptr) return real;
-    PyErr_Clear();
-    wrong_type(what, "a number", value);
-}
-
 ops::Argument as_number(nb::handle value, std::string_view what) {
     if (PyBool_Check(value.ptr())) return value.is(Py_True);
     if (PyIndex_Check(value.ptr()) != 0) return as_integer(value, what);

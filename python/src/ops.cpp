@@ -32,7 +32,7 @@ nb::object run(nb::handle name, const nb::args& inputs, nb::handle device, const
         const Parameter* known = find_parameter(op, text);
         attributes.push_back({text, known != nullptr ? as_argument(*known, value) : ops::Argument()});
     }
-    const auto target = device.is_none() ? std::nullopt : std::optional(as_device(device));
+    const auto target = as_optional_device(device);
     return to_python(op, unlocked([&] { return ops::run(op.name(), tensors, attributes, target); }));
 }
 

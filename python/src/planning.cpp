@@ -1,5 +1,7 @@
 #include "muster/planning.hpp"
 
+#include <nanobind/stl/optional.h>
+
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -14,16 +16,6 @@
 namespace muster::python {
 namespace {
 
-/// An integer too large for a double is infinite.
-double as_real(nb::handle value, std::string_view what) {
-    const double real = PyFloat_AsDouble(value.ptr());
-    if (PyErr_Occurred() == nullptr) return real;
-    const bool is_too_large = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
-    PyErr_Clear();
-    if (!is_too_large) wrong_type(what, "a number", value);
-    return value < nb::int_(0) ? -HUGE_VAL : HUGE_VAL;
-}
-
 /// Takes floats too, because 8e9 is a natural way to write a size. It saturates.
 std::uint64_t as_byte_count(nb::handle value, std::string_view what) {
     const double real = as_real(value, what);
@@ -31,11 +23,6 @@ std::uint64_t as_byte_count(nb::handle value, std::string_view what) {
         throw Error(ErrorCode::invalid_argument, std::string(what) + " must be at least 0");
     if (real >= 0x1p64) return std::numeric_limits<std::uint64_t>::max();
     return nb::cast<std::uint64_t>(checked(PyNumber_Long(value.ptr())));
-}
-
-template <class T>
-nb::object or_none(const std::optional<T>& value) {
-    return value ? nb::cast(*value) : nb::none();
 }
 
 std::vector<PlanDevice> as_plan_devices(nb::handle devices) {
@@ -121,13 +108,13 @@ nb::dict measure(nb::handle devices, bool again) {
     for (const Calibration& device : unlocked([&] { return calibrate(list, again); })) {
         nb::dict entry;
         entry["key"] = to_python(device.key);
-        entry["f32_gflops"] = or_none(device.f32_gflops);
-        entry["f64_gflops"] = or_none(device.f64_gflops);
-        entry["h2d_gb_s"] = or_none(device.h2d_gb_s);
-        entry["d2h_gb_s"] = or_none(device.d2h_gb_s);
-        entry["launch_us"] = or_none(device.launch_us);
-        entry["break_even_flops"] = or_none(device.break_even_flops);
-        entry["break_even_size"] = or_none(device.break_even_size);
+        entry["f32_gflops"] = device.f32_gflops;
+        entry["f64_gflops"] = device.f64_gflops;
+        entry["h2d_gb_s"] = device.h2d_gb_s;
+        entry["d2h_gb_s"] = device.d2h_gb_s;
+        entry["launch_us"] = device.launch_us;
+        entry["break_even_flops"] = device.break_even_flops;
+        entry["break_even_size"] = device.break_even_size;
         entry["error"] = device.error.empty() ? nb::none() : nb::object(printable(device.error));
         entries.append(entry);
     }

@@ -33,14 +33,7 @@ std::shared_ptr<const nb::object> share(nb::handle callable, std::string_view wh
             }};
 }
 
-template <class Items, class Convert>
-nb::list list_of(const Items& items, const Convert& convert) {
-    nb::list list;
-    for (const auto& item : items) list.append(convert(item));
-    return list;
-}
-
-nb::list list_of(const std::vector<Tensor>& tensors) {
+nb::list tensor_list(const std::vector<Tensor>& tensors) {
     return list_of(tensors, [](const Tensor& tensor) { return nb::cast(tensor); });
 }
 
@@ -50,22 +43,18 @@ std::vector<Tensor> as_tensors(nb::handle values) {
     return tensors;
 }
 
-std::optional<Device> device_or_default(nb::handle device) {
-    return device.is_none() ? std::nullopt : std::optional(as_device(device));
-}
-
 Graph capture_flat(nb::handle function, nb::handle examples) {
     const std::vector<Tensor> tensors = as_tensors(examples);
     const auto call = [&](const std::vector<Tensor>& inputs) {
         const nb::gil_scoped_acquire locked;
-        return as_tensors(function(*list_of(inputs)));
+        return as_tensors(function(*tensor_list(inputs)));
     };
     return unlocked([&] { return capture(call, tensors); });
 }
 
 nb::list replay(const Graph& graph, nb::handle inputs) {
     const std::vector<Tensor> tensors = as_tensors(inputs);
-    return list_of(unlocked([&] { return graph(tensors); }));
+    return tensor_list(unlocked([&] { return graph(tensors); }));
 }
 
 void call_python_on_host(nb::handle function, nb::handle name, nb::handle device) {
@@ -75,7 +64,7 @@ void call_python_on_host(nb::handle function, nb::handle name, nb::handle device
     };
     const nb::object title = name.is_none() ? nb::getattr(function, "__name__", nb::str("")) : nb::borrow(name);
     const HostFunction host{call, as_text(title, "name"), reinterpret_cast<std::uintptr_t>(function.ptr())};
-    const std::optional<Device> where = device_or_default(device);
+    const std::optional<Device> where = as_optional_device(device);
     unlocked([&] { call_on_host(host, where); });
 }
 
@@ -131,7 +120,7 @@ void bind_graphs(nb::module_& module) {
         .def(
             "record",
             [](const Event& self, nb::handle device) {
-                const std::optional<Device> where = device_or_default(device);
+                const std::optional<Device> where = as_optional_device(device);
                 unlocked([&] { self.record(where); });
             },
             "device"_a = nb::none(), "Moves the event to the end of the work queued on the device so far.")

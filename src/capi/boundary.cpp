@@ -6,6 +6,11 @@ namespace muster::capi {
 
 static_assert(MUSTER_MAX_RANK == max_rank && MUSTER_BOOL == static_cast<int>(DType::boolean));
 
+void throw_if(muster_error* error) {
+    const std::unique_ptr<muster_error, void (*)(muster_error*)> owned(error, muster_error_free);
+    if (owned) throw Error(static_cast<ErrorCode>(muster_error_code(error)), muster_error_message(error));
+}
+
 Shape integers(const int64_t* first, int count, const char* what) { return Shape(elements(first, count, what)); }
 
 Shape shape_of(const int64_t* first, int rank, const char* what) {
@@ -14,9 +19,18 @@ Shape shape_of(const int64_t* first, int rank, const char* what) {
     return shape;
 }
 
+Strides strides_of(const int64_t* first, int rank) {
+    return first != nullptr ? integers(first, rank, "strides") : Strides{};
+}
+
 DType dtype_from(muster_dtype dtype) {
     require(dtype >= MUSTER_F32 && dtype <= MUSTER_BOOL, "{} is not a dtype", dtype);
     return static_cast<DType>(dtype);
+}
+
+std::function<void()> release_by(void (*deleter)(void*), void* context) {
+    if (deleter == nullptr) return nullptr;
+    return [=] { deleter(context); };
 }
 
 void hand_out(const std::vector<Tensor>& tensors, std::span<muster_tensor*> outputs) {

@@ -2,6 +2,7 @@
 
 // What every C function needs: checked arguments on the way in, and errors as values on the way out.
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,9 @@ namespace muster::capi {
 
 /// Runs `work`, and turns whatever it throws into an error that names the op or else the function.
 muster_error* guard(const char* function, FunctionRef<void()> work) noexcept;
+
+/// Frees the error that a callback returned, if any, and throws its like.
+void throw_if(muster_error* error);
 
 template <class T>
 T* not_null(T* pointer, const char* what) {
@@ -58,7 +62,13 @@ Shape integers(const int64_t* first, int count, const char* what);
 /// Also refuses negative sizes, and too many elements.
 Shape shape_of(const int64_t* first, int rank, const char* what);
 
+/// Null stands for row-major.
+Strides strides_of(const int64_t* first, int rank);
+
 DType dtype_from(muster_dtype dtype);
+
+/// Empty for a null deleter.
+std::function<void()> release_by(void (*deleter)(void*), void* context);
 
 /// Makes a handle for each tensor, or for none.
 void hand_out(const std::vector<Tensor>& tensors, std::span<muster_tensor*> outputs);

@@ -66,11 +66,7 @@ muster_error* muster_capture(muster_captured_function function, void* context, c
                              int input_count, int output_count, muster_graph** out) {
     const auto call = [&](const std::vector<Tensor>& inputs) {
         Handles handles(inputs, output_count);
-        const std::unique_ptr<muster_error, void (*)(muster_error*)> error(
-            function(context, handles.inputs.data(), handles.outputs.data()), muster_error_free);
-        if (error) {
-            throw Error(static_cast<ErrorCode>(muster_error_code(error.get())), muster_error_message(error.get()));
-        }
+        throw_if(function(context, handles.inputs.data(), handles.outputs.data()));
         std::vector<Tensor> outputs;
         for (const muster_tensor* output : handles.outputs)
             outputs.push_back(given(output, "an output of the function"));

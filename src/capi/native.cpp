@@ -28,10 +28,7 @@ muster_error* muster_tensor_wrap_native(const char* device, void* buffer, int64_
                                         void* context, muster_tensor** out) {
     return make_tensor(__func__, out, [&] {
         const Shape sizes = shape_of(shape, rank, "shape");
-        const Strides steps = strides != nullptr ? integers(strides, rank, "strides") : Strides{};
-        std::function<void()> release;
-        if (deleter != nullptr) release = [deleter, context] { deleter(context); };
-        return wrap_native(device_from(device), {buffer, offset_bytes}, dtype_from(dtype), sizes, steps,
-                           std::move(release));
+        return wrap_native(device_from(device), {buffer, offset_bytes}, dtype_from(dtype), sizes,
+                           strides_of(strides, rank), release_by(deleter, context));
     });
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "capi/figures.hpp"
 #include "capi/pool_handles.hpp"
 
 using namespace muster;
@@ -149,7 +150,7 @@ muster_error* muster_pool_get_key_stats(muster_pool* pool, int index, muster_poo
 muster_error* muster_pool_table(muster_pool* pool, char* text, size_t capacity, size_t* length) {
     return guard(__func__, [&] {
         const std::string table = to_string(pool_of(pool).snapshot());
-        if (capacity > 0) text[table.copy(not_null(text, "the text"), capacity - 1)] = '\0';
+        if (capacity > 0) copy_text(table, {not_null(text, "the text"), capacity});
         if (length != nullptr) *length = table.size();
     });
 }

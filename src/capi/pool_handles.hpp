@@ -23,12 +23,6 @@ inline DevicePool& pool_of(muster_pool* handle) { return not_null(handle, "the p
 
 inline const char* scope_from(const char* scope) { return scope != nullptr ? scope : "all"; }
 
-/// Frees the error that a callback returned, if any, and throws its like.
-inline void throw_if(muster_error* error) {
-    const std::unique_ptr<muster_error, void (*)(muster_error*)> owned(error, muster_error_free);
-    if (owned) throw Error(static_cast<ErrorCode>(muster_error_code(error)), muster_error_message(error));
-}
-
 /// Empty for a null callback.
 inline std::function<void()> bound(muster_callback callback, void* user) {
     if (callback == nullptr) return nullptr;

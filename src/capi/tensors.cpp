@@ -38,11 +38,8 @@ muster_error* muster_tensor_wrap(void* data, muster_dtype dtype, const int64_t* 
                                  void (*deleter)(void*), void* context, muster_tensor** out) {
     return make_tensor(__func__, out, [&] {
         const Shape sizes = shape_of(shape, rank, "shape");
-        const Strides steps = strides != nullptr ? integers(strides, rank, "strides") : Strides{};
-        std::function<void()> release;
-        if (deleter != nullptr) release = [deleter, context] { deleter(context); };
-        return Tensor::wrap(sizes.numel() == 0 ? data : not_null(data, "data"), dtype_from(dtype), sizes, steps,
-                            std::move(release));
+        return Tensor::wrap(sizes.numel() == 0 ? data : not_null(data, "data"), dtype_from(dtype), sizes,
+                            strides_of(strides, rank), release_by(deleter, context));
     });
 }
 

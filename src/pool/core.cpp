@@ -3,30 +3,18 @@
 #include "pool/core.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <system_error>
 #include <utility>
 
 #include "base/affinity.hpp"
 #include "base/error.hpp"
+#include "base/fork_depth.hpp"
 #include "base/log.hpp"
 #include "base/threads.hpp"
 
 namespace muster::pool {
 namespace {
-
-std::atomic<unsigned> forks_before_this_process = 0;
-
-unsigned watch_forks() {
-    // Threads that race here only count each fork twice.
-    static std::atomic<bool> watching = false;
-    if (!watching.load()) {
-        call_in_forked_children([] { ++forks_before_this_process; });
-        watching.store(true);
-    }
-    return forks_before_this_process.load();
-}
 
 Duration checked_duration(double seconds, const char* name) {
     require(std::isfinite(seconds) && seconds >= 0, "{} must be finite and at least 0, not {}", name, seconds);
@@ -68,7 +56,7 @@ Core::Core(PoolOptions options, std::shared_ptr<Clock> clock)
       trim_every_(options.trim_every),
       debounce_(checked_duration(options.trim_debounce_seconds, "trim_debounce_seconds")),
       min_interval_(checked_duration(options.trim_min_interval_seconds, "trim_min_interval_seconds")),
-      generation_(watch_forks()),
+      depth_(fork_depth()),
       has_janitor_(trim_every_ > 0 && std::ranges::any_of(roster_.devices(), &PhysicalDevice::is_accelerator)),
       may_spin_(process_cores().size() > 1),
       devices_(roster_.devices().size()),
@@ -179,7 +167,7 @@ void Core::detach_threads() {
     for (std::thread& thread : std::exchange(threads_, {})) thread.detach();
 }
 
-bool Core::is_inherited() const { return generation_ != forks_before_this_process.load(std::memory_order_relaxed); }
+bool Core::is_inherited() const { return depth_ != fork_depth(); }
 
 Core::Lock Core::enter() {
     refuse_if_inherited();

@@ -126,7 +126,7 @@ private:
     const std::int64_t trim_every_;
     const Duration debounce_;
     const Duration min_interval_;
-    const unsigned generation_;
+    const int depth_;  // of forks, when it was made
     bool has_janitor_ = false;
     bool may_spin_ = false;
     std::vector<DeviceState> devices_;

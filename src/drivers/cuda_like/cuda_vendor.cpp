@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/gpu_cards.hpp"
 #include "base/library_files.hpp"
 #include "drivers/cuda_like/drivers.hpp"
 #include "drivers/cuda_like/graphs/profiler.hpp"
@@ -9,6 +10,7 @@
 #include "drivers/cuda_like/libraries/stack.hpp"
 #include "drivers/cuda_like/symbols.hpp"
 #include "drivers/cuda_like/vendor.hpp"
+#include "hal/card_names.hpp"
 
 namespace muster::cuda_like {
 namespace {
@@ -74,14 +76,10 @@ public:
         ask(api.device_attribute, &major, cuda_capability_major, device.ordinal);
         ask(api.device_attribute, &minor, cuda_capability_minor, device.ordinal);
         device.architecture = fmt::format("sm_{}{}", major, minor);
-        device.pci_vendor = 0x10de;
+        device.pci_vendor = nvidia_pci_vendor;
 
         Uuid uuid{};
-        if (!api.device_uuid || api.device_uuid(&uuid, device.ordinal) != 0 || uuid == Uuid{}) return;
-        device.uuid.emplace();
-        for (size_t i = 0; i < uuid.size(); ++i) {
-            *device.uuid += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid[i]);
-        }
+        if (api.device_uuid && api.device_uuid(&uuid, device.ordinal) == 0) device.uuid = hal::uuid_text(uuid);
     }
 
     void load_compiler(const std::vector<hal::DeviceInfo>& devices) override {

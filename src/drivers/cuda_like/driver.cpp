@@ -11,6 +11,7 @@
 #include "base/system_files.hpp"
 #include "drivers/cuda_like/device.hpp"
 #include "drivers/cuda_like/vendor.hpp"
+#include "hal/card_names.hpp"
 
 namespace muster::cuda_like {
 
@@ -153,7 +154,7 @@ private:
         unsigned domain = 0, bus = 0, slot = 0, function = 0;
         if (api.device_pci_address && api.device_pci_address(text.data(), capacity, ordinal) == 0 &&
             std::sscanf(text.data(), "%x:%x:%x.%x", &domain, &bus, &slot, &function) == 4) {
-            device.pci_address = fmt::format("{:04x}:{:02x}:{:02x}.{:x}", domain, bus, slot, function);
+            device.pci_address = hal::pci_text(domain, bus, slot, function);
         }
         vendor_->identify(device);
         if (device.name.empty()) device.name = *device.architecture;  // as HIP leaves it without its table of names

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/gpu_cards.hpp"
 #include "base/library_files.hpp"
 #include "base/system_files.hpp"
 #include "drivers/cuda_like/drivers.hpp"
@@ -82,7 +83,7 @@ public:
                  architecture);
         }
         device.architecture = architecture;
-        device.pci_vendor = 0x1002;
+        device.pci_vendor = amd_pci_vendor;
     }
 
     void load_compiler(const std::vector<hal::DeviceInfo>&) override {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "hal/card_names.hpp"
 
 namespace muster::opencl {
 namespace {
@@ -12,10 +13,6 @@ namespace {
 constexpr Uint nvidia_pci_bus = 0x4008;
 constexpr Uint nvidia_pci_slot = 0x4009;
 constexpr Uint nvidia_pci_domain = 0x400A;
-
-std::string pci_text(Uint domain, Uint bus, Uint device, Uint function) {
-    return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", domain, bus, device, function);
-}
 
 }  // namespace
 
@@ -52,28 +49,23 @@ hal::Limits Description::limits() const {
 std::optional<std::string> Description::uuid() const {
     if (!has_extension("cl_khr_device_uuid")) return std::nullopt;
     const auto bytes = value<std::array<std::uint8_t, 16>>(DEVICE_UUID_KHR);
-    if (!bytes || *bytes == std::array<std::uint8_t, 16>{}) return std::nullopt;
-    std::string grouped;
-    for (size_t i = 0; i < bytes->size(); ++i) {
-        grouped += fmt::format("{}{:02x}", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", (*bytes)[i]);
-    }
-    return grouped;
+    return bytes ? hal::uuid_text(*bytes) : std::nullopt;
 }
 
 std::optional<std::string> Description::pci_address() const {
     if (has_extension("cl_khr_pci_bus_info")) {
         if (const auto parts = value<std::array<Uint, 4>>(DEVICE_PCI_BUS_INFO_KHR))
-            return pci_text((*parts)[0], (*parts)[1], (*parts)[2], (*parts)[3]);
+            return hal::pci_text((*parts)[0], (*parts)[1], (*parts)[2], (*parts)[3]);
     }
     if (has_extension("cl_nv_device_attribute_query")) {
         const auto bus = value<Uint>(nvidia_pci_bus);
         const auto slot = value<Uint>(nvidia_pci_slot);
-        if (bus && slot) return pci_text(value<Uint>(nvidia_pci_domain).value_or(0), *bus, *slot >> 3, *slot & 7);
+        if (bus && slot) return hal::pci_text(value<Uint>(nvidia_pci_domain).value_or(0), *bus, *slot >> 3, *slot & 7);
     }
     if (has_extension("cl_amd_device_attribute_query")) {
         // A kind, which is 1 for PCIe, then padding, and last the bus, device and function. It has no domain.
         const auto bytes = value<std::array<std::uint8_t, 24>>(DEVICE_TOPOLOGY_AMD);
-        if (bytes && bytes->front() == 1) return pci_text(0, (*bytes)[21], (*bytes)[22], (*bytes)[23]);
+        if (bytes && bytes->front() == 1) return hal::pci_text(0, (*bytes)[21], (*bytes)[22], (*bytes)[23]);
     }
     return std::nullopt;
 }
