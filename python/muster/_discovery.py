@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from ._core import Allocation, cpu_only_reason, doctor_json, gpu_count, isolate_probes, monitor
-
-__all__ = ["Allocation", "cpu_only_reason", "doctor", "gpu_count", "isolate_probes", "monitor"]
+from ._core import doctor_json
 
 
 def doctor() -> dict[str, Any]:

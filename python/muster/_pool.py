@@ -9,10 +9,8 @@ from . import _pool_settings as settings
 from ._core import Device, DeviceLock, NativePool, TrimPause
 from ._errors import DeviceUnavailableError, Error, ErrorCode, InvalidArgumentError
 from ._future import Future
-from ._pool_settings import ExternalDevice, Scope, Target, WarmupScope, WarmupTask, name_of, scope_text
+from ._pool_settings import ExternalDevice, Scope, Target, WarmupTask, name_of, scope_text
 from ._pool_threads import Crew
-
-__all__ = ["DeviceLock", "DevicePool", "ExternalDevice", "WarmupScope", "WarmupTask"]
 
 T = TypeVar("T")
 
