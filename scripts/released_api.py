@@ -35,14 +35,17 @@ def enumerators(body: str) -> Iterator[str]:
 
 
 def c_facts(header: str) -> Iterator[str]:
-    """A struct's fields are numbered, so that it may grow only at its end."""
+    """A struct's fields are numbered, so that it may grow only at its end, and only if it begins with its size."""
     preprocess = ("cc", "-E", "-P", "-I", ROOT / "include", "-x", "c", "-")
     yield from re.findall(r"#define (MUSTER_(?!API)\w+ .+)", output_of(*preprocess, "-dM", given=header))
     text = " ".join(output_of(*preprocess, given=header).split())
     for body in re.findall(r"enum (?:\w+ )?\{( MUSTER_[^}]*)\}", text):
         yield from enumerators(body)
     for name, body in re.findall(r"struct (muster_\w+) \{(.*?)\} \1;", text):
-        yield from (f"{name} field {number}:{field}" for number, field in enumerate(body.split(";")[:-1]))
+        fields = body.split(";")[:-1]
+        yield from (f"{name} field {number}:{field}" for number, field in enumerate(fields))
+        if fields[0] != " size_t size":
+            yield f"{name} has {len(fields)} fields"
     yield from (without_names(typedef) for typedef in re.findall(r"typedef [^;{]*\bmuster_\w+[^;{]*;", text))
     for result, name, parameters in re.findall(r'"default"\)\)\) ([^;]*?)(muster_\w+)(\([^;]*\));', text):
         yield f"{result}{name}{without_names(parameters)}"
@@ -56,7 +59,8 @@ def parameter_facts(name: str, signature: str) -> Iterator[str]:
     positional = [*("_" for _ in arguments.posonlyargs), *(argument.arg for argument in arguments.args)]
     defaults = [*[None] * (len(positional) - len(arguments.defaults)), *arguments.defaults]
     keywords = [
-        (argument.arg, default) for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+        (argument.arg if default else f"{argument.arg}=", default)
+        for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
     ]
     parameters = [*zip(positional, defaults, strict=True), *keywords]
     yield f"{name} needs ({', '.join(word for word, default in parameters if default is None)})"
@@ -94,6 +98,8 @@ def python_facts(name: str, thing: object) -> Iterator[str]:
     else:
         yield name
     if inspect.isclass(thing):
+        if issubclass(thing, Exception):
+            yield from (f"{name} is caught as {kind.__name__}" for kind in thing.__bases__)
         ours = [kind for kind in thing.__mro__ if kind.__module__.startswith("muster")]
         members = {word: member for kind in reversed(ours) for word, member in vars(kind).items()}
         for word, member in members.items():
@@ -118,6 +124,8 @@ def declared_facts(prefix: str, body: list[ast.stmt]) -> Iterator[str]:
             yield from declared_facts(f"{prefix}.{node.name}", node.body)
         elif isinstance(node, ast.FunctionDef) and (not node.name.startswith("_") or node.name.endswith("__")):
             yield from parameter_facts(f"{prefix}.{node.name}", f"({ast.unparse(node.args)})")
+        elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
+            yield from (f"{prefix}.{word}" for word in ast.literal_eval(node.value))
 
 
 def command_facts(command: str) -> Iterator[str]:
