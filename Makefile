@@ -30,6 +30,7 @@ test test-torch sanitize sanitize-threads: export POCL_WORK_GROUP_SPECIALIZATION
 
 test: build-dev
 	ctest --preset dev --no-tests=error --parallel $$(nproc)
+	@sed -n '/: Skipped$$/{n;s/^/skipped: /p}' build/dev/Testing/Temporary/LastTest.log | sort | uniq -c
 	$(BUILT) "$(TOOLS)/bin/python" -m pytest -q tests/python $(ARGS)
 
 test-torch: build-dev

@@ -1,11 +1,13 @@
-# Libraries that come from the distribution. A missing one is reported with the package that has it.
+# Libraries that come from the distribution. All that are missing are reported together, with their packages.
 
 find_package(Threads REQUIRED)
+
+set(missing_packages)
 
 macro(muster_require_package name debian_package)
   find_package(${name} QUIET ${ARGN})
   if(NOT ${name}_FOUND)
-    message(FATAL_ERROR "Muster needs ${name}. On Debian or Ubuntu: apt-get install ${debian_package}")
+    list(APPEND missing_packages ${debian_package})
   endif()
 endmacro()
 
@@ -17,7 +19,8 @@ function(muster_require_library name debian_package header)
     find_library(${name}_LIBRARY ${arg_LIBRARY})
   endif()
   if(NOT ${name}_INCLUDE_DIR OR (arg_LIBRARY AND NOT ${name}_LIBRARY))
-    message(FATAL_ERROR "Muster needs ${name}. On Debian or Ubuntu: apt-get install ${debian_package}")
+    set(missing_packages ${missing_packages} ${debian_package} PARENT_SCOPE)
+    return()
   endif()
   add_library(deps::${name} INTERFACE IMPORTED GLOBAL)
   target_include_directories(deps::${name} INTERFACE ${${name}_INCLUDE_DIR})
@@ -35,3 +38,16 @@ muster_require_library(highway libhwy-dev hwy/highway.h LIBRARY hwy)
 muster_require_library(protozero libprotozero-dev protozero/pbf_reader.hpp)
 muster_require_library(zip libzip-dev zip.h LIBRARY zip)
 muster_require_library(exif libexif-dev libexif/exif-data.h LIBRARY exif)
+if(MUSTER_BUILD_PYTHON)
+  muster_require_package(Python python3-dev 3.10 COMPONENTS Interpreter Development.Module)
+endif()
+if(MUSTER_BUILD_TESTS)
+  muster_require_package(GTest "libgtest-dev libgmock-dev")
+  muster_require_package(rapidcheck librapidcheck-dev)
+endif()
+
+if(missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  # CMake does not wrap a line that is indented.
+  message(FATAL_ERROR "Muster needs libraries that were not found. On Debian or Ubuntu:\n apt-get install ${missing_packages}")
+endif()

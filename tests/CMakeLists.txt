@@ -1,6 +1,3 @@
-muster_require_package(GTest "libgtest-dev libgmock-dev")
-muster_require_package(rapidcheck librapidcheck-dev)
-
 # muster_test(NAME LINKS library...): the program test_NAME from the sources in the folder NAME.
 function(muster_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
