@@ -14,10 +14,14 @@ add_test(NAME classify_example COMMAND classify digits.onnx pictures/7.png label
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/digits)
 set_tests_properties(classify_example PROPERTIES PASS_REGULAR_EXPRESSION "^seven\n$")
 
-add_executable(conv conv.c)
-set_target_properties(conv PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
-target_compile_options(conv PRIVATE -pedantic-errors)
-target_link_libraries(conv PRIVATE muster::muster)
+foreach(program conv run_model)
+  add_executable(${program} ${program}.c)
+  set_target_properties(${program} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_options(${program} PRIVATE -pedantic-errors)
+  target_link_libraries(${program} PRIVATE muster::muster)
+endforeach()
+add_test(NAME run_model_example COMMAND run_model ${CMAKE_CURRENT_SOURCE_DIR}/digits/digits.onnx)
+set_tests_properties(run_model_example PROPERTIES PASS_REGULAR_EXPRESSION "^7\n$")
 add_test(NAME conv_example COMMAND conv)
 set_tests_properties(conv_example PROPERTIES PASS_REGULAR_EXPRESSION "^0 4 4 0\n0 4 4 0\n$")
 

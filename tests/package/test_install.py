@@ -1,77 +1,57 @@
-import os
+"""`cmake --install`, and C and C++ programs on top of it."""
+
 import re
 import shlex
-import sys
-import zipfile
+import shutil
+import subprocess
 
-import pytest
-
-MODEL = "examples/digits/digits.onnx"
-PICTURE = "examples/digits/pictures/7.png"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
 
 def pkg_config(run, prefix, package):
-    environment = os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
-    return [*shlex.split(run("pkg-config", "--cflags", "--libs", package, env=environment)), f"-Wl,-rpath,{prefix}/lib"]
+    flags = run("pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=str(prefix / "lib/pkgconfig"))
+    return [*shlex.split(flags), f"-Wl,-rpath,{prefix}/lib"]
 
 
-def test_the_installed_command_finds_its_libraries(run, prefix):
-    assert "Conv" in run(prefix / "bin/muster", "inspect", MODEL)
+def test_the_installed_command_runs_a_model(prefix, names_a_seven):
+    assert names_a_seven(prefix / "bin/muster")
 
 
 def test_the_examples_build_through_find_package(run, prefix, tmp_path):
-    run("cmake", "-G", "Ninja", "-S", "examples", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "-G", "Ninja", "-S", ".", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", tmp_path)
-    run("ctest", "--test-dir", tmp_path, "--no-tests=error", "--output-on-failure")
+    results = run("ctest", "--test-dir", tmp_path, "--output-on-failure")
+    assert {"classify_example", "run_model_example"} <= set(re.findall(r"(\w+) \.+ +Passed", results))
 
 
-def test_the_cpp_example_builds_through_pkg_config(run, prefix, tmp_path):
-    flags = pkg_config(run, prefix, "muster-image")
-    run("c++", "-std=c++20", *STRICT, "examples/classify.cpp", "-o", tmp_path / "classify", *flags)
-    assert run(tmp_path / "classify", MODEL, PICTURE, "examples/digits/labels.txt", "unit") == "seven\n"
+def test_a_cpp_program_runs_a_model_through_pkg_config(run, prefix, tmp_path):
+    program = tmp_path / "classify"
+    run("c++", "-std=c++20", *STRICT, "classify.cpp", "-o", program, *pkg_config(run, prefix, "muster-image"))
+    assert run(program, "digits/digits.onnx", "digits/pictures/7.png", "digits/labels.txt", "unit") == "seven\n"
 
 
-def test_the_c_example_builds_through_pkg_config(run, prefix, tmp_path):
-    run("cc", "-std=c99", *STRICT, "examples/conv.c", "-o", tmp_path / "conv", *pkg_config(run, prefix, "muster"))
+def test_c_programs_run_an_op_and_a_model_through_pkg_config(run, prefix, tmp_path):
+    for name in ("conv", "run_model"):
+        run("cc", "-std=c99", *STRICT, f"{name}.c", "-o", tmp_path / name, *pkg_config(run, prefix, "muster"))
     assert run(tmp_path / "conv") == "0 4 4 0\n0 4 4 0\n"
+    assert run(tmp_path / "run_model", "digits/digits.onnx") == "7\n"
 
 
-@pytest.fixture(scope="module")
-def wheel(run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    # With the same compiler name, a build folder as deep as build/dev gets its objects from ccache.
-    environment = {"CXX": "c++"} | os.environ
-    run(
-        sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, "-Cbuild-dir=build/wheel", ".", env=environment
-    )
-    return next(folder.glob("*.whl"))
+def test_all_missing_libraries_are_reported_at_once_with_their_packages(checkout, tmp_path):
+    hidden = [f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ("INCLUDE", "LIBRARY", "PACKAGE")]
+    options = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", *hidden, "-DMUSTER_BUILD_PYTHON=ON"]
+    options.append("-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON")
+    result = subprocess.run(["cmake", "-G", "Ninja", "-S", checkout, "-B", tmp_path, *options], capture_output=True)
+    assert result.returncode != 0
+
+    (advice,) = re.findall(r"apt-get install (.*)", result.stderr.decode())
+    script = (checkout / "scripts/install-packages").read_text()
+    installed = re.findall(r"\S+-dev\b", script.partition("    build)")[2].partition(";;")[0])
+    assert sorted(advice.split()) == sorted([*installed, "python3-dev"])
 
 
-def test_the_wheel_is_small_and_needs_only_the_c_and_cpp_libraries(run, wheel, tmp_path):
-    assert wheel.stat().st_size < 15_000_000
-    zipfile.ZipFile(wheel).extractall(tmp_path)
-    binaries = [*tmp_path.rglob("*.so*"), tmp_path / "muster/bin/muster"]
-    needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "--dynamic", *binaries)))
-    outside = {re.split(r"\.so|-x86|-aarch", name)[0] for name in needed - {path.name for path in binaries}}
-    assert "libc" in outside
-    assert outside <= {"libc", "libm", "libstdc++", "libgcc_s", "ld-linux"}
-    assert len(list(tmp_path.glob("muster/lib/licences/*"))) == len(list(tmp_path.glob("muster/lib/*-muster-*")))
-
-
-def test_pip_installs_the_module_and_the_command(run, wheel, tmp_path):
-    run(sys.executable, "-m", "venv", "--without-pip", tmp_path)
-    run(sys.executable, "-m", "pip", "--python", tmp_path / "bin/python", "install", "--no-compile", wheel)
-    script = f"""
-import importlib.metadata, importlib.resources, muster
-assert importlib.metadata.version("muster-runtime") == muster.__version__
-assert [name[:5] for name in importlib.metadata.requires("muster-runtime") if "extra" not in name] == ["numpy"]
-assert all((importlib.resources.files(muster) / name).is_file() for name in ("py.typed", "_core/__init__.pyi"))
-assert "/build/" not in open("/proc/self/maps").read()
-picture = muster.load_image({PICTURE!r})
-import ssl
-ssl.create_default_context()
-print(picture.shape)
-"""
-    assert run(tmp_path / "bin/python", "-I", "-c", script) == "(3, 224, 224)\n"
-    assert "Conv" in run(tmp_path / "bin/muster", "inspect", MODEL)
+def test_a_missing_compiler_is_reported_with_its_package(checkout, tmp_path):
+    command = [shutil.which("cmake"), "-S", checkout, "-B", tmp_path, "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF"]
+    result = subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert result.returncode != 0
+    assert "apt-get install g++" in result.stderr
