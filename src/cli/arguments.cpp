@@ -112,22 +112,27 @@ void add_device_commands(CLI::App& app, DeviceOptions& options, ExitStatus& stat
         command.add_flag("--json", options.json, "Print the results as JSON");
         return *command.callback([&options, &status, carry_out] { status = carry_out(options); });
     };
-    const auto add_devices = [&](CLI::App& command) {
-        add_text(command, "--devices", "LIST", options.devices, "Device keys joined by commas (default: all)");
-    };
-    add("devices", "List the usable devices", devices_command);
-    add("doctor", "Say what each driver found, what is wrong and what to do", doctor_command);
+    add("devices", "List the usable devices", devices_command).footer("Example:\n  muster devices --json");
+    add("doctor", "Say what each driver found, what is wrong and what to do", doctor_command)
+        .footer("The exit status is 0 whatever it finds.\nExample:\n  muster doctor");
 
     CLI::App& selftest = add("selftest", "Check every op on each device against its reference", selftest_command);
-    add_devices(selftest);
+    add_text(selftest, "--devices", "LIST", options.devices, "Device keys joined by commas (default: every device)");
     selftest.add_flag("--quick", options.quick, "Run a sample of the cases");
+    selftest.footer(
+        "The exit status is 1 if a case fails. A GPU's first run compiles every kernel.\n"
+        "Example:\n  muster selftest --devices cpu --quick");
 
     CLI::App& calibrate = add("calibrate", "Show each device's measured rates and break-even size", calibrate_command);
-    add_devices(calibrate);
+    add_text(calibrate, "--devices", "LIST", options.devices, "Device keys joined by commas, or auto (the default)");
     calibrate.add_flag("--again", options.again, "Measure anew, in place of the saved figures");
+    calibrate.footer("The exit status is 1 if a device fails.\nExample:\n  muster calibrate --devices cpu");
 
-    add("top", "Watch each device's memory, load, temperature and power", top_command)
-        .add_flag("--once", options.once, "Print one reading and end");
+    CLI::App& top = add("top", "Watch each device's memory, load, temperature and power", top_command);
+    top.add_flag("--once", options.once, "Print one reading and end");
+    top.footer(
+        "It reads once a second, until q or Ctrl-C; with --json, each reading is one line.\n"
+        "Example:\n  muster top --once");
 }
 
 CLI::App& add_trace(CLI::App& app, TraceOptions& options) {
@@ -135,6 +140,10 @@ CLI::App& add_trace(CLI::App& app, TraceOptions& options) {
     trace.add_option("FILE", options.file, "A trace from 'muster run --trace' or muster.profile")->required();
     add_text(trace, "--svg", "OUT", options.svg, "Draw the timeline, with the critical path marked");
     trace.add_flag("--json", options.json, "Print the results as JSON");
+    trace.footer(
+        "Example:\n"
+        "  muster run resnet18.onnx photo.jpg --trace trace.json\n"
+        "  muster trace trace.json --svg trace.svg");
     return trace;
 }
 
@@ -173,7 +182,12 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
     app.footer(
         "Results go to stdout, messages to stderr.\n"
         "Exit status: 0 done, 1 failed while running or skipped a corrupt picture, 2 bad usage or input.\n"
-        "'muster SUBCOMMAND --help' lists a subcommand's options.");
+        "'muster SUBCOMMAND --help' lists a subcommand's options.\n\n"
+        "Environment, all optional:\n"
+        "  MUSTER_DRIVERS            Load only these drivers, such as cpu,opencl\n"
+        "  MUSTER_CACHE_DIR          For compiled kernels and calibrations (default: ~/.cache/muster)\n"
+        "  MUSTER_LOG                debug, info, warning (the default), error or off\n"
+        "  MUSTER_PROBE_SECONDS      How long a driver may take to start (default: 10; 0 loads it untried)");
 
     RunOptions run_options;
     BenchOptions bench_options;

@@ -1,0 +1,71 @@
+"""Small files under the names that the manual's examples use. The models have the real ones' inputs and outputs."""
+
+import numpy as np
+from cli_support import ROOT, noise, save_model, value
+from onnx import helper
+from onnx_models import floats
+
+# Ray itself is run by tests/ray. This much of it gives the manual's predictor one batch.
+RAY = """
+import types
+import numpy as np
+
+ObjectRef = type(None)
+is_initialized = bool
+
+
+class Dataset(dict):
+    def map_batches(self, kind, fn_constructor_args, fn_constructor_kwargs, **resources):
+        return Dataset(kind(*fn_constructor_args, **fn_constructor_kwargs)(self))
+
+    def write_parquet(self, path):
+        assert {name: column.shape for name, column in self.items()} == {"id": (2,), "last_hidden_state": (2, 4)}
+
+
+def read_parquet(path):
+    tokens = np.ones((2, 5), "int64")
+    return Dataset(id=np.arange(2), input_ids=tokens, attention_mask=tokens, token_type_ids=tokens)
+
+
+data = types.SimpleNamespace(read_parquet=read_parquet, ActorPoolStrategy=dict)
+"""
+
+
+def save_picture_model(path, output, shape):
+    """Its output is a mixture of the mean colours, with `shape` for each picture."""
+    nodes = [
+        helper.make_node("GlobalAveragePool", ["input"], ["means"]),
+        helper.make_node("Flatten", ["means"], ["colours"]),
+        helper.make_node("MatMul", ["colours", "weight"], ["mixed"]),
+        helper.make_node("Reshape", ["mixed", "shape"], [output]),
+    ]
+    weights = {"weight": floats(3, int(np.prod(shape))), "shape": np.array([-1, *shape])}
+    save_model(nodes, [value("input", ["batch", 3, 224, 224])], [value(output, ["batch", *shape])], weights, path)
+
+
+def save_text_model(path, names):
+    nodes = [helper.make_node("Gather", ["table", "input_ids"], ["last_hidden_state"])]
+    inputs = [value(name, ["batch", "sequence"], "int64") for name in names]
+    save_model(nodes, inputs, [value("last_hidden_state", ["batch", "sequence", 4])], {"table": floats(2, 4)}, path)
+
+
+def fill(folder):
+    (folder / "examples").symlink_to(ROOT / "examples")
+    (folder / "ray.py").write_text(RAY)
+
+    save_picture_model(folder / "resnet18.onnx", "logits", [1000])
+    save_picture_model(folder / "dinov2.onnx", "last_hidden_state", [2, 4])
+    (folder / "imagenet.txt").write_text("".join(f"thing {number}\n" for number in range(1000)))
+    (folder / "photos").mkdir()
+    for seed, name in enumerate(["photo.jpg", "photos/a.jpg", "photos/b.png"]):
+        noise(64, 48, seed).save(folder / name)
+    np.save(folder / "input.npy", np.zeros((1, 3, 224, 224), "float32"))
+    np.save(folder / "batch.npy", np.zeros((8, 3, 224, 224), "float32"))
+
+    names = ["input_ids", "attention_mask", "token_type_ids"]
+    save_text_model(folder / "bert.onnx", names[:2])
+    save_text_model(folder / "minilm.onnx", names)
+    tokens = np.ones((2, 5), "int64")
+    np.save(folder / "ids.npy", tokens)
+    np.save(folder / "mask.npy", tokens)
+    np.savez(folder / "tokens.npz", **dict.fromkeys(names, tokens))
