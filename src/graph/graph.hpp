@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <utility>
 #include <vector>
 
 #include "graph/constant.hpp"
@@ -47,6 +48,11 @@ public:
 
     /// The step that nodes added from now on stand for.
     void set_origin(int step) { origin_ = step; }
+
+    /// For a rule that replaces several nodes, each by one of its own.
+    void pass_on_origins(op::Value from, op::Value to) {
+        nodes_[to.id()].origins = std::exchange(nodes_[from.id()].origins, {});
+    }
 
     const Node& operator[](op::Value value) const { return nodes_[value.id()]; }
     const op::Values& outputs() const { return outputs_; }

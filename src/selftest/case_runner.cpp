@@ -185,11 +185,14 @@ CaseRunner::Mismatch CaseRunner::replayed_mismatch(runtime::Device& device, cons
     return first ? first : compare(executable.run(tensors).at(0));
 }
 
-std::vector<std::string> CaseRunner::command_names(const op::PlanOptions& options) const {
+std::vector<hal::Command> CaseRunner::commands(const op::PlanOptions& options) const {
     graph::Executable executable(source(), runtime::host_device(), options);
-    const auto segment = executable.plan(model_inputs(runtime::host_device()));
+    return executable.plan(model_inputs(runtime::host_device()))->program.commands;
+}
+
+std::vector<std::string> CaseRunner::command_names(const op::PlanOptions& options) const {
     std::vector<std::string> names;
-    for (const hal::Command& command : segment->program.commands) names.emplace_back(command.name);
+    for (const hal::Command& command : commands(options)) names.emplace_back(command.name);
     return names;
 }
 

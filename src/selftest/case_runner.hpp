@@ -25,7 +25,8 @@ public:
     /// As a model whose weights are constants, run twice.
     Mismatch replayed_mismatch(runtime::Device& device, const op::PlanOptions& options) const;
 
-    /// The names of that model's commands.
+    /// That model's commands, and their names.
+    std::vector<hal::Command> commands(const op::PlanOptions& options = {}) const;
     std::vector<std::string> command_names(const op::PlanOptions& options = {}) const;
 
 private:

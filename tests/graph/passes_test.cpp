@@ -102,6 +102,54 @@ TEST(Passes, PermutingToChannelsLastAndBackCopiesNothing) {
                 ElementsAre("copy", "depthwise", "layer_norm", "matmul"));
 }
 
+/// The bytes that the commands of that name write, which shows how much they compute.
+int64_t bytes_written(std::vector<CaseInput> inputs, decltype(OpCase::build) build, std::string_view name) {
+    const OpCase op_case{"", std::move(inputs), std::move(build)};
+    const CaseRunner runner(op_case);
+    EXPECT_TRUE(runner.check_replayed(guarded_device(), {}));
+    int64_t bytes = 0;
+    for (const hal::Command& command : runner.commands()) {
+        if (command.name == name) bytes += command.bindings.at(4).touched.size();
+    }
+    return bytes;
+}
+
+/// An encoder's layer over 3 sentences of 10 tokens with 8 features, in two heads.
+Value encoder_layer(CaseInputs in, const op::Attention& options, bool flattens) {
+    const auto linear = [&](Value x, size_t index) {
+        return flattens ? op::reshape(op::matmul(op::reshape(x, {30, 8}), in[index]), {3, 10, 8})
+                        : op::matmul(x, in[index]);
+    };
+    const auto heads = [&](size_t index) {
+        return op::transpose(op::reshape(linear(in[0], index), {3, 10, 2, 4}), 1, 2);
+    };
+    const Value mixed = op::attention(options, heads(1), heads(2), heads(3), in[6]);
+    const Value x = in[0] + linear(op::reshape(op::transpose(mixed, 1, 2), {3, 10, 8}), 4);
+    return x + unary(gelu, linear(op::layer_norm(x, -1, {}, {}, 1e-5), 5));
+}
+
+TEST(Passes, OnlyTheTokensThatAreUsedAreComputed) {
+    std::vector<CaseInput> inputs(7, weight({8, 8}));
+    inputs.front() = {{3, 10, 8}};
+    inputs.back() = {{3, 1, 10, 10}};
+    constexpr int64_t token = sizeof(float) * 3 * 8;
+    for (const bool flattens : {false, true}) {
+        const auto products = [&](const op::Attention& options, Value (*use)(Value)) {
+            return bytes_written(
+                       inputs, [=](CaseInputs in) { return use(encoder_layer(in, options, flattens)); }, "matmul") /
+                   token;
+        };
+        // Keys and values are needed for all ten tokens; the other three products for those that are used.
+        EXPECT_EQ(products({0.5}, [](Value x) { return op::slice(x, 1, 0, 1); }), 20 + 3);
+        EXPECT_EQ(products({0.5}, [](Value x) { return op::slice(x, 1, 6, 3); }), 20 + 9);
+        EXPECT_EQ(products({0.5, true}, [](Value x) { return op::slice(x, 1, 9, 1); }), 30 + 2);
+        EXPECT_EQ(products({0.5}, [](Value x) { return op::slice(x, 1, 0, 1) + x; }), 50);
+        EXPECT_EQ(products({0.5}, [](Value x) { return op::slice(x, 1, 0, 1) + op::slice(x, 1, 1, 1); }), 50);
+        EXPECT_EQ(products({0.5}, [](Value x) { return op::slice(x, 1, 1, 3, 2); }), 50);
+        EXPECT_EQ(products({0.5}, [](Value x) { return op::slice(x, 2, 1, 3); }), 50);
+    }
+}
+
 TEST(Passes, SpelledOutNormalisationIsOneCommand) {
     const std::vector<CaseInput> inputs{{{3, 5, 24}}, weight({24}), weight({24})};
     const auto root_mean_square = [](Value x) {

@@ -18,6 +18,9 @@ op::Value recognize_attention(Graph& graph, op::Value value);
 /// Moves scales, biases, residuals and activations into the convolution, product or normalisation before them.
 op::Value fuse_epilogue(Graph& graph, op::Value value);
 
+/// Computes only what a slice takes, as far back as nothing else needs the rest.
+op::Value narrow_to_slice(Graph& graph, op::Value value);
+
 /// Joins a depthwise convolution and the 1 x 1 ones beside it. That pays only in a CPU's caches.
 op::Value fuse_separable(Graph& graph, op::Value value);
 
