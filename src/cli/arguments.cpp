@@ -57,7 +57,7 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
     const auto set_precision = [&options](const std::string& name) { options.precision = parse_precision(name); };
     command
         .add_option_function<std::string>("--precision", set_precision,
-                                          "strict (no Winograd convolution), standard (the default) or\n"
+                                          "strict (no Winograd or Strassen), standard (the default) or\n"
                                           "fast (also reduced precision, on devices that have it)")
         ->type_name("LEVEL");
 }

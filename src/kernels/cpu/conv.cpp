@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/key.hpp"
-#include "kernels/cpu/gemm.hpp"
+#include "kernels/cpu/strassen.hpp"
 
 namespace muster::cpu {
 namespace {
@@ -19,17 +19,18 @@ public:
     int64_t depth() const { return geometry_.taps() * channels_; }
 
     /// `image` points at the group's first channel.
-    void gather(const T* image, Range pixels, T* patches) const {
+    void gather(const T* image, Range pixels, T* patches, int64_t patch_stride) const {
         const int64_t width = geometry_.output[2];
         for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
             const Range xs{pixel % width, std::min(width, pixel % width + pixels.end - pixel)};
-            gather_row(image, geometry_.row(pixel / width), xs, patches + (pixel - pixels.begin) * depth());
+            gather_row(image, geometry_.row(pixel / width), xs, patches + (pixel - pixels.begin) * patch_stride,
+                       patch_stride);
             pixel += xs.size();
         }
     }
 
 private:
-    void gather_row(const T* image, const Geometry::Row& row, Range xs, T* patches) const {
+    void gather_row(const T* image, const Geometry::Row& row, Range xs, T* patches, int64_t patch_stride) const {
         const op::WindowAxis& window = geometry_.window[2];
         const int64_t stride = geometry_.channels;
         const auto inside = [&](int64_t tap) {
@@ -44,7 +45,7 @@ private:
         int64_t filled = 0;  // taps
         const auto clear = [&](Range columns, int64_t first_tap, int64_t taps) {
             for (int64_t x = columns.begin; x < columns.end && taps > 0; ++x) {
-                std::fill_n(patches + (x - xs.begin) * depth() + first_tap * channels_, taps * channels_, T{0});
+                std::fill_n(patches + (x - xs.begin) * patch_stride + first_tap * channels_, taps * channels_, T{0});
             }
         };
         geometry_.for_each_input_row(row, [&](int64_t first_pixel, int64_t first_tap) {
@@ -52,8 +53,8 @@ private:
                 if (columns.size() <= 0) return;
                 copy_(image + (first_pixel + window.coordinate(columns.begin, tap)) * stride,
                       {window.stride * stride, 1},
-                      patches + (columns.begin - xs.begin) * depth() + (first_tap + tap) * channels_, {depth(), 1},
-                      columns.size(), taps * channels_);
+                      patches + (columns.begin - xs.begin) * patch_stride + (first_tap + tap) * channels_,
+                      {patch_stride, 1}, columns.size(), taps * channels_);
             };
             clear(xs, filled, first_tap - filled);
             filled = first_tap + window.size;
@@ -77,6 +78,47 @@ private:
     MatrixCopy copy_ = matrix_copy(sizeof(T));
 };
 
+/// The weight as [output channels, input channels, taps].
+Operand with_flat_taps(Planner& planner, Operand weight) {
+    const Shape shape{weight.shape()[0], weight.shape()[1], weight.shape().sub(2, weight.layout.rank()).numel()};
+    if (!weight.layout.reshaped(shape)) weight = contiguous(planner, weight);
+    return weight.viewed_as(weight.layout.reshaped(shape).value());
+}
+
+/// `layout` is that of with_flat_taps.
+template <class T>
+void pack_panel(const Gemm<T>& gemm, const T* weight, const Layout& layout, Range columns, T* panel) {
+    const Strides& strides = layout.strides;
+    const int64_t channels = layout.shape[1];
+    for (int64_t tap = 0; tap < layout.shape[2]; ++tap) {
+        gemm.pack(weight + columns.begin * strides[0] + tap * strides[2], {strides[1], strides[0]}, channels,
+                  columns.size(), panel + tap * channels * gemm.panel_width());
+    }
+}
+
+bool needs_patches(const Geometry& geometry) {
+    return !op::is_pointwise({geometry.window.begin(), geometry.window.end()});
+}
+
+void plan_strassen_conv(const Convolution& conv) {
+    const Geometry& geometry = conv.geometry;
+    const Patches<float> patches(geometry, geometry.channels);
+    Layer layer{.rows = geometry.rows() * geometry.output[2],
+                .depth = patches.depth(),
+                .columns = conv.output_channels(),
+                .activation = conv.activation,
+                .data = conv.image,
+                .weight = with_flat_taps(conv.planner, conv.weight),
+                .bias = conv.bias,
+                .residual = conv.residual,
+                .result = conv.result,
+                .data_stride = geometry.channels};
+    layer.pack = [layout = layer.weight.layout](const Gemm<float>& gemm, const float* weight, Range columns,
+                                                float* panel) { pack_panel(gemm, weight, layout, columns, panel); };
+    if (needs_patches(geometry)) layer.gather = std::bind_front(&Patches<float>::gather, patches);
+    plan_strassen(conv.planner, layer);
+}
+
 template <class T>
 void plan_direct(const Convolution& conv) {
     const Geometry& geometry = conv.geometry;
@@ -87,7 +129,7 @@ void plan_direct(const Convolution& conv) {
     const Gemm<T> gemm(depth);
     const Operand weights = pack_conv_weights(conv.planner, conv.weight, conv.groups, gemm);
 
-    const bool gathers = !op::is_pointwise({geometry.window.begin(), geometry.window.end()});
+    const bool gathers = needs_patches(geometry);
     // Patches should stay in the second-level cache, unless so few rows would not pay for fetching the weights.
     const int64_t fitting =
         second_level_cache_bytes() / 4 / static_cast<int64_t>(sizeof(T)) / std::max<int64_t>(depth, 1);
@@ -108,7 +150,7 @@ void plan_direct(const Convolution& conv) {
                tasks.run([&](const ProductTasks::Task& task, const ProductTasks::Task& next, int lane) {
                    const T* image = arguments.at<const T>(op::product_data) + task.batch * channels;
                    T* gathered = arguments.at<T>(product_scratch) + lane * lane_stride;
-                   if (gathers) patches.gather(image, task.rows, gathered);
+                   if (gathers) patches.gather(image, task.rows, gathered, depth);
                    const int64_t column = task.batch * columns + task.columns.begin;
                    const int64_t corner = task.rows.begin * output_stride + column;
                    gemm.multiply(Product<T>{.rows = task.rows.size(),
@@ -128,29 +170,21 @@ void plan_direct(const Convolution& conv) {
 
 template <class T>
 Operand pack_conv_weights(Planner& planner, Operand weight, int64_t groups, const Gemm<T>& gemm) {
-    const int64_t channels = weight.shape()[1];
-    const int64_t taps = weight.shape().sub(2, weight.layout.rank()).numel();
+    weight = with_flat_taps(planner, weight);
     const int64_t columns = weight.shape()[0] / groups;
-    const Shape shape{weight.shape()[0], channels, taps};
-    if (!weight.layout.reshaped(shape)) weight = contiguous(planner, weight);
-    weight.layout = weight.layout.reshaped(shape).value();
-
     const Layout packed = Layout::contiguous({groups, gemm.packed_elements(columns)});
     return planner.prepare("pack_conv", weight, packed, Key() << gemm.panel_width(), [&] {
-        const Strides strides = weight.layout.strides;
         const int64_t width = gemm.panel_width();
         const int64_t panels = ceil_div(columns, width);
-        const Split split(groups * panels, channels * taps * width, planner.options().threads);
+        const Split split(groups * panels, gemm.packed_elements(width), planner.options().threads);
         return std::make_shared<HostKernel>([=](Arguments arguments) {
             split.run([&](Range range, int) {
                 for (int64_t panel = range.begin; panel < range.end; ++panel) {
                     const int64_t column = panel % panels * width;
-                    const T* first = arguments.at<const T>(0) + (panel / panels * columns + column) * strides[0];
-                    for (int64_t tap = 0; tap < taps; ++tap) {
-                        gemm.pack(first + tap * strides[2], {strides[1], strides[0]}, channels,
-                                  std::min(width, columns - column),
-                                  arguments.at<T>(1) + (panel * taps + tap) * channels * width);
-                    }
+                    const int64_t first = panel / panels * columns + column;
+                    pack_panel(gemm, arguments.at<const T>(0), weight.layout,
+                               {first, first + std::min(width, columns - column)},
+                               arguments.at<T>(1) + gemm.packed_elements(panel * width));
                 }
             });
         });
@@ -175,6 +209,9 @@ Operand plan(const Request& request, const op::Conv& attributes) {
         plan_depthwise(conv);
     } else if (const int64_t tile = choose_winograd_tile(conv); tile > 0) {
         plan_winograd(conv, tile);
+    } else if (conv.groups == 1 && suits_strassen(planner, conv.weight, conv.geometry.taps() * conv.geometry.channels,
+                                                  conv.output_channels())) {
+        plan_strassen_conv(conv);
     } else {
         visit_float(conv.result.dtype, [&]<class T>(T) { plan_direct<T>(conv); });
     }

@@ -77,21 +77,24 @@ ProductTasks::ProductTasks(const Problem& problem, int threads) : problem_(probl
 
     // Reading what another core wrote is slow, so where there are enough rows, each thread keeps the same share of
     // them from layer to layer, at the price of fetching all the weights.
-    constexpr int64_t least_share = 4 * tile_rows;
+    constexpr int64_t least_share = 6 * tile_rows;
     if (problem.batches == 1 && worthwhile >= threads && problem.rows >= least_share * threads) shares_ = threads;
     const int64_t rows = ceil_div(problem.rows, shares_);
     row_parts_ = ceil_div(rows, round_up(problem.most_rows, tile_rows));
 
+    // Where the weights stay in the second-level cache, small tasks cost nothing, and the threads end closer together.
+    const bool is_light = problem.columns * problem.depth * 4 <= second_level_cache_bytes() / 2;
+    const int64_t per_thread = is_light ? 2 * tasks_per_thread : tasks_per_thread;
     const int64_t strips = ceil_div(problem.rows / shares_, tile_rows);
     const int64_t panels = ceil_div(problem.columns, problem.panel_width);
-    while (threads > 1 && count() < std::min(worthwhile, 2 * tasks_per_thread * threads)) {
+    while (threads > 1 && count() < std::min(worthwhile, 2 * per_thread * threads)) {
         // Cutting rows reads B once more, cutting columns A: cut whichever repeats less.
         const int64_t row_weight = problem.gathers ? 3 : 1;
-        const bool prefers_rows = row_weight * rows * column_parts_ >= problem.columns * row_parts_;
+        const bool prefers_rows = is_light || row_weight * rows * column_parts_ >= problem.columns * row_parts_;
         const bool cuts_rows = row_parts_ < strips && (prefers_rows || column_parts_ == panels);
         const bool repeats_work = problem.gathers && !cuts_rows;
         const bool is_even = count() % threads == 0;
-        if (is_even && (repeats_work || count() >= tasks_per_thread * threads)) break;
+        if (is_even && (repeats_work || count() >= per_thread * threads)) break;
         if (!cuts_rows && column_parts_ == panels) break;
         ++(cuts_rows ? row_parts_ : column_parts_);
     }

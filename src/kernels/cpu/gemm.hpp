@@ -8,6 +8,11 @@
 
 namespace muster::cpu {
 
+inline constexpr int64_t cache_line_floats = 16;  ///< a whole number of vectors on every target
+
+/// Room for so many floats, such that the same place in each of several matrices falls into another cache set.
+constexpr int64_t in_odd_lines(int64_t floats) { return (ceil_div(floats, cache_line_floats) | 1) * cache_line_floats; }
+
 /// The operands of one product, or of one task's part of it.
 template <class T>
 struct Product {

@@ -5,6 +5,7 @@
 #include "kernels/cpu/batch.hpp"
 #include "kernels/cpu/gemm.hpp"
 #include "kernels/cpu/simd/lines.hpp"
+#include "kernels/cpu/strassen.hpp"
 
 namespace muster::cpu {
 namespace {
@@ -52,6 +53,16 @@ void plan_float_product(Planner& planner, const op::MatMul& matmul, Operands inp
     }
     a = with_contiguous_rows(planner, a);
     const int64_t rows = a.shape()[-2];
+    const Operand bias = contiguous(planner, inputs[op::product_bias]);
+    const Operand residual = contiguous(planner, inputs[op::product_residual]);
+    const Steps b_steps{b.layout.strides[-2], b.layout.strides[-1]};
+    if (batch.empty() && suits_strassen(planner, b, depth, columns)) {
+        const auto pack = [=](const Gemm<float>& gemm, const float* weight, Range part, float* panel) {
+            gemm.pack(weight + part.begin * b_steps.column, b_steps, depth, part.size(), panel);
+        };
+        return plan_strassen(planner, {rows, depth, columns, matmul.activation, a, b, bias, residual, result, pack,
+                                       a.layout.strides[-2]});
+    }
 
     const Gemm<T> gemm(depth);
     const bool is_packed = planner.is_constant(b);
@@ -61,13 +72,11 @@ void plan_float_product(Planner& planner, const op::MatMul& matmul, Operands inp
     const ProductTasks tasks({batch.numel(), rows, columns, depth, gemm.panel_width(), most_rows},
                              planner.options().threads);
     const Scratch scratch(planner, result.dtype, is_packed ? 0 : gemm.block_elements(), tasks.count());
-    const Operand bias = contiguous(planner, inputs[op::product_bias]);
-    const Operand residual = contiguous(planner, inputs[op::product_residual]);
 
     launch(planner, op::MatMul::name, {a, b, bias, residual}, {result, scratch.operand},
            [=, a_batch = batch_layout(a.layout, batch), b_batch = batch_layout(b.layout, batch),
-            a_stride = a.layout.strides[-2], b_steps = Steps{b.layout.strides[-2], b.layout.strides[-1]},
-            lane_stride = scratch.stride, epilogue = epilogue_for<T>(matmul.activation)](Arguments arguments) {
+            a_stride = a.layout.strides[-2], lane_stride = scratch.stride,
+            epilogue = epilogue_for<T>(matmul.activation)](Arguments arguments) {
                const auto b_of = [&](const ProductTasks::Task& task) {
                    const int64_t column = task.columns.begin;
                    return arguments.at<const T>(op::product_weight) + b_batch.offset_of(task.batch) +

@@ -4,17 +4,11 @@
 
 #include <algorithm>
 
-#include "base/key.hpp"
 #include "kernels/cpu/conv.hpp"
 #include "kernels/cpu/gemm.hpp"
 
 namespace muster::cpu {
 namespace {
-
-constexpr int64_t cache_line = 16;  // in floats, and a whole number of vectors on every target
-
-/// An odd number of cache lines, so that the points of one tile do not all fall into the same cache set.
-int64_t point_stride_for(int64_t elements) { return (ceil_div(elements, cache_line) | 1) * cache_line; }
 
 /// The images, cut into tiles of `size` x `size` output pixels.
 struct Tiling {
@@ -52,34 +46,12 @@ private:
     }
 };
 
-/// The result is [panels, points, input channels, panel width].
-Operand transform_weights(const Convolution& conv, const Gemm<float>& gemm, const Tiling& tiling) {
-    const int64_t channels = conv.geometry.channels;
-    const int64_t columns = conv.output_channels();
-    const int64_t width = gemm.panel_width();
-    const Operand weight = contiguous(conv.planner, conv.weight);
-    const Layout packed = Layout::contiguous({ceil_div(columns, width), tiling.points(), channels, width});
-    return conv.planner.prepare("transform_weights", weight, packed, Key(), [&] {
-        const Split split(packed.shape[0], packed.strides[0], conv.threads());
-        return std::make_shared<HostKernel>([=, kernels = winograd_kernels(tiling.size)](Arguments arguments) {
-            split.run([&](Range range, int) {
-                constexpr int64_t stretch = 8;  // of channels, transposed at a time
-                std::vector<float> taps(stretch * 9 * width);
-                for (int64_t panel = range.begin; panel < range.end; ++panel) {
-                    for (int64_t first = 0; first < channels; first += stretch) {
-                        const int64_t count = std::min(stretch, channels - first);
-                        gemm.pack(arguments.at<const float>(0) + (panel * width * channels + first) * 9,
-                                  {1, channels * 9}, count * 9, std::min(width, columns - panel * width), taps.data());
-                        for (int64_t channel = 0; channel < count; ++channel) {
-                            float* points =
-                                arguments.at<float>(1) + panel * packed.strides[0] + (first + channel) * width;
-                            kernels.transform_weights(&taps[channel * 9 * width], width, points, packed.strides[1]);
-                        }
-                    }
-                }
-            });
-        });
-    });
+/// In the widest layers, fourfold weights would be most of a network's memory. They are kept as taps, and transformed
+/// in every run, unless the transformed images are of a like size: that is, for a quarter as many tiles as channels.
+bool transforms_late(const Convolution& conv, const Tiling& tiling) {
+    constexpr int64_t modest_elements = 4 << 20;
+    return tiling.size == 4 && conv.geometry.channels * conv.output_channels() > modest_elements / tiling.points() &&
+           4 * tiling.count() < conv.output_channels();
 }
 
 /// Takes a task's tiles through all three stages, so that the transformed data never leaves the cache.
@@ -88,14 +60,17 @@ public:
     TiledConvolution(const Convolution& conv, const Gemm<float>& gemm, const Tiling& tiling, int64_t most_tiles)
         : gemm_(gemm),
           tiling_(tiling),
+          is_late_(transforms_late(conv, tiling)),
           output_channels_(conv.output_channels()),
-          input_stride_(round_up(conv.geometry.channels, cache_line)),
-          input_points_(point_stride_for(most_tiles * input_stride_)),
-          block_columns_(round_up(32, gemm.panel_width())),
-          product_points_(point_stride_for(most_tiles * block_columns_)),
+          input_stride_(round_up(conv.geometry.channels, cache_line_floats)),
+          input_points_(in_odd_lines(most_tiles * input_stride_)),
+          block_columns_(is_late_ ? gemm.panel_width() : round_up(32, gemm.panel_width())),
+          late_depth_((most_tiles > 2 * tile_rows ? 4096 : 1024) / gemm.panel_width()),
+          weight_points_(is_late_ ? in_odd_lines(late_depth_ * gemm.panel_width()) : 0),
+          product_points_(in_odd_lines(most_tiles * block_columns_)),
           epilogue_(epilogue_for<float>(conv.activation)) {}
 
-    int64_t scratch_elements() const { return tiling_.points() * (input_points_ + product_points_); }
+    int64_t scratch_elements() const { return tiling_.points() * (input_points_ + product_points_ + weight_points_); }
 
     void run(Arguments arguments, const ProductTasks::Task& task, int64_t next_column, float* memory) const {
         float* inputs = memory;
@@ -105,27 +80,23 @@ public:
             kernels_.transform_input(tile, inputs + i * input_stride_, input_points_);
         }
 
-        const int64_t depth = tiling_.geometry.channels;
-        const int64_t point_weights = depth * gemm_.panel_width();
+        const int64_t column_weights = tiling_.geometry.channels * (is_late_ ? 9 : tiling_.points());
         const auto weights_of = [&](int64_t column) {
-            return arguments.at<const float>(op::product_weight) + column * depth * tiling_.points();
+            return arguments.at<const float>(op::product_weight) + column * column_weights;
         };
         for (int64_t column = task.columns.begin; column < task.columns.end; column += block_columns_) {
             const int64_t columns = std::min(block_columns_, task.columns.end - column);
-            const float* next_block = weights_of(column + columns < task.columns.end ? column + columns : next_column);
-            for (int64_t point = 0; point < tiling_.points(); ++point) {
-                const float* weights = weights_of(column) + point * point_weights;
-                const float* next = point + 1 < tiling_.points() ? weights + point_weights : next_block;
-                gemm_.multiply(GemmBlock<float>{.rows = task.rows.size(),
-                                                .columns = columns,
-                                                .depth = depth,
-                                                .a = inputs + point * input_points_,
-                                                .a_stride = input_stride_,
-                                                .b = weights,
-                                                .panel_stride = tiling_.points() * point_weights,
-                                                .c = products + point * product_points_,
-                                                .c_stride = block_columns_,
-                                                .next_b = reinterpret_cast<std::uintptr_t>(next)});
+            const float* next = weights_of(column + columns < task.columns.end ? column + columns : next_column);
+            const GemmBlock<float> block{.rows = task.rows.size(),
+                                         .columns = columns,
+                                         .a = inputs,
+                                         .a_stride = input_stride_,
+                                         .c = products,
+                                         .c_stride = block_columns_};
+            if (is_late_) {
+                multiply_by_taps(block, weights_of(column), next, products + tiling_.points() * product_points_);
+            } else {
+                multiply_by_points(block, weights_of(column), next);
             }
             const Epilogue<float> epilogue = with_operands(epilogue_, arguments).shifted(column, column);
             for (int64_t i = 0; i < task.rows.size(); ++i) {
@@ -138,13 +109,52 @@ public:
     }
 
 private:
+    /// `block` is for the first point.
+    void multiply_point(GemmBlock<float> block, int64_t point, const float* weights, const float* next) const {
+        block.a += point * input_points_;
+        block.b = weights;
+        block.c += point * product_points_;
+        block.next_b = reinterpret_cast<std::uintptr_t>(next);
+        gemm_.multiply(block);
+    }
+
+    void multiply_by_points(GemmBlock<float> block, const float* weights, const float* next_block) const {
+        block.depth = tiling_.geometry.channels;
+        const int64_t point_weights = block.depth * gemm_.panel_width();
+        block.panel_stride = tiling_.points() * point_weights;
+        for (int64_t point = 0; point < tiling_.points(); ++point, weights += point_weights) {
+            multiply_point(block, point, weights, point + 1 < tiling_.points() ? weights + point_weights : next_block);
+        }
+    }
+
+    void multiply_by_taps(GemmBlock<float> block, const float* taps, const float* next_block, float* points) const {
+        const int64_t width = gemm_.panel_width();
+        for (int64_t left = tiling_.geometry.channels; left > 0; left -= block.depth) {
+            block.depth = std::min(late_depth_, left);
+            kernels_.transform_weights(taps, block.depth, width, points, weight_points_);
+            taps += block.depth * 9 * width;
+            // Each product fetches its share of the next taps.
+            const float* next = left > block.depth ? taps : next_block;
+            block.next_b_spread = tiling_.points() / 9;
+            for (int64_t point = 0; point < tiling_.points(); ++point) {
+                multiply_point(block, point, points + point * weight_points_,
+                               next + point * 9 * block.depth / tiling_.points() * width);
+            }
+            block.a += block.depth;
+            block.accumulates = true;
+        }
+    }
+
     Gemm<float> gemm_;
     Tiling tiling_;
     WinogradKernels kernels_ = winograd_kernels(tiling_.size);
+    bool is_late_;
     int64_t output_channels_;
     int64_t input_stride_;
     int64_t input_points_;
     int64_t block_columns_;
+    int64_t late_depth_;
+    int64_t weight_points_;
     int64_t product_points_;
     Epilogue<float> epilogue_;
 };
@@ -154,25 +164,20 @@ double estimate(const Convolution& conv, int64_t size) {
     const Geometry& geometry = conv.geometry;
     const auto inputs = static_cast<double>(geometry.channels);
     const auto outputs = static_cast<double>(conv.output_channels());
-    const double points = size == 0 ? 9 : static_cast<double>(Tiling(geometry, size).points());
-    const auto rows =
-        static_cast<double>(size == 0 ? geometry.rows() * geometry.output[2] : Tiling(geometry, size).count());
     // Fetching a weight from main memory takes about as long as a dozen multiply-adds, and overlaps with them.
     constexpr double fetch = 12;
-    const double products = points * inputs * outputs * std::max(rows, fetch);
-    const double moves = size == 0 ? 4 * points * rows * inputs : 12 * points * rows * (inputs + outputs);
-    const double transforming_weights =
-        size == 0 || conv.planner.is_constant(conv.weight) ? 0 : 16 * points * inputs * outputs;
-    return products + moves + transforming_weights;
-}
-
-/// In the widest layers, fourfold weights would be most of a network's memory. They are accepted only where the
-/// transformed images are of a like size, that is, for a quarter as many tiles as channels.
-bool is_worth_its_memory(const Convolution& conv, int64_t size) {
-    constexpr int64_t modest_elements = 4 << 20;
-    const Tiling tiling(conv.geometry, size);
-    const int64_t weights = conv.geometry.channels * conv.output_channels();
-    return size == 2 || weights <= modest_elements / tiling.points() || 4 * tiling.count() >= conv.output_channels();
+    if (size == 0) {
+        const auto rows = static_cast<double>(geometry.rows() * geometry.output[2]);
+        return 9 * inputs * (outputs * std::max(rows, fetch) + 4 * rows);
+    }
+    const Tiling tiling(geometry, size);
+    const auto points = static_cast<double>(tiling.points());
+    const auto rows = static_cast<double>(tiling.count());
+    constexpr double transform = 10;  // for each point of a weight
+    const double per_weight = transforms_late(conv, tiling)           ? points * (rows + transform)
+                              : conv.planner.is_constant(conv.weight) ? points * std::max(rows, fetch)
+                                                                      : points * (rows + fetch + transform);
+    return inputs * outputs * per_weight + 12 * points * rows * (inputs + outputs);
 }
 
 }  // namespace
@@ -189,7 +194,7 @@ int64_t choose_winograd_tile(const Convolution& conv) {
     // A larger tile takes more memory for weights and rounds more, so it must win clearly.
     int64_t best = 0;
     for (const int64_t size : {2, 4}) {
-        if (estimate(conv, size) < 0.85 * estimate(conv, best) && is_worth_its_memory(conv, size)) best = size;
+        if (estimate(conv, size) < 0.85 * estimate(conv, best)) best = size;
     }
     return best;
 }
@@ -198,19 +203,20 @@ void plan_winograd(const Convolution& conv, int64_t tile) {
     const Tiling tiling(conv.geometry, tile);
     const int64_t channels = conv.geometry.channels;
     const Gemm<float> gemm(channels);
-    const Operand weights = transform_weights(conv, gemm, tiling);
+    const bool is_late = transforms_late(conv, tiling);
+    const Operand weights = is_late ? pack_winograd_taps(conv, gemm) : transform_winograd_weights(conv, gemm, tile);
 
     // Enough tiles to pay for fetching the weights, and beyond that as many as stay in the second-level cache.
     const int64_t fitting =
         second_level_cache_bytes() / 2 / (tiling.points() * (channels + 32) * int64_t{sizeof(float)});
-    const int64_t most_tiles = std::max<int64_t>(fitting, 6 * tile_rows);
+    const int64_t most_tiles = std::max<int64_t>(fitting, is_late ? 11 * tile_rows : 6 * tile_rows);
     const ProductTasks tasks(
         {1, tiling.count(), conv.output_channels(), tiling.points() * channels, gemm.panel_width(), most_tiles, true},
         conv.threads());
     const TiledConvolution tiled(conv, gemm, tiling, tasks.most_rows());
     const Scratch scratch(conv.planner, DType::f32, tiled.scratch_elements(), tasks.count());
-    launch(conv.planner, "winograd", {conv.image, weights, conv.bias, conv.residual}, {conv.result, scratch.operand},
-           [tiled, tasks, stride = scratch.stride](Arguments arguments) {
+    launch(conv.planner, is_late ? "winograd_from_taps" : "winograd", {conv.image, weights, conv.bias, conv.residual},
+           {conv.result, scratch.operand}, [tiled, tasks, stride = scratch.stride](Arguments arguments) {
                tasks.run([&](const ProductTasks::Task& task, const ProductTasks::Task& next, int lane) {
                    tiled.run(arguments, task, next.columns.begin, arguments.at<float>(product_scratch) + lane * stride);
                });

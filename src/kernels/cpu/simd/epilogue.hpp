@@ -41,6 +41,12 @@ struct Epilogue {
         const void* argument = values;
         if (activation != nullptr) activation(&argument, values, count, formula);
     }
+
+    void activate(T* values, int64_t rows, int64_t stride, int64_t columns) const {
+        if (activation == nullptr) return;
+        if (stride == columns) return activate(values, rows * columns);
+        for (int64_t row = 0; row < rows; ++row) activate(values + row * stride, columns);
+    }
 };
 
 }  // namespace muster::cpu

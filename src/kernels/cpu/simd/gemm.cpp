@@ -14,38 +14,84 @@ HWY_BEFORE_NAMESPACE();
 namespace muster::cpu::HWY_NAMESPACE {
 namespace {
 
-// With 16 registers, six rows by two vectors: 12 sums, 2 loads and 1 broadcast. With 32, six by four: 24, 4 and 1.
-// The scalar fallback takes the wider tile too, so that its logic is tested on processors that have only 16.
-constexpr int tile_vectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3&& lanes<float> > 1 ? 2 : 4;
-
-template <class T>
-constexpr int64_t panel_width = tile_vectors * lanes<T>;
-
 constexpr int unroll = 4;
 constexpr int cache_line = 64;
 
-/// Some rows of a block. A tile is their part of one panel, and is summed in registers.
-struct Strip {
-    int64_t row;
+/// Hides where an address came from. Otherwise the compiler works out all of a tile's addresses ahead and spills them,
+/// which takes as long as a short product.
+template <class T>
+HWY_INLINE T* opaque(T* address) {
+    asm volatile("" : "+r"(address));
+    return address;
+}
+
+/// Strips of equally many rows, one below the other. A tile is a strip's part of one panel, and is summed in registers.
+struct Strips {
+    int64_t first_row;
+    int64_t count;
     std::uintptr_t prefetch;
-    int64_t prefetch_step;
+    int64_t prefetch_step;  ///< for each pass of the unrolled loop
+};
+
+template <class T>
+class StoredPanel {
+public:
+    HWY_INLINE StoredPanel(const GemmBlock<T>& block, int64_t panel) : row_(block.b + panel * block.panel_stride) {}
+
+    HWY_INLINE Vec<T> read(int64_t column) const { return load(row_ + column); }
+    HWY_INLINE void next_row() { row_ += panel_width<T>; }
+
+private:
+    const T* row_;
+};
+
+/// Is summed and stored as it is read.
+template <class T>
+class SummedPanel {
+public:
+    HWY_INLINE SummedPanel(const GemmBlock<T>& block, int64_t panel)
+        : x_(block.sum->terms[0] + panel * block.sum->panel_strides[0]),
+          y_(block.sum->terms[1] + panel * block.sum->panel_strides[1]),
+          sums_(block.sum->result + panel * block.panel_stride) {}
+
+    HWY_INLINE Vec<T> read(int64_t column) const {
+        const Vec<T> sum = load(x_ + column) + load(y_ + column);
+        store(sum, sums_ + column);
+        return sum;
+    }
+
+    HWY_INLINE void next_row() {
+        x_ += panel_width<T>;
+        y_ += panel_width<T>;
+        sums_ += panel_width<T>;
+    }
+
+private:
+    const T* x_;
+    const T* y_;
+    T* sums_;
 };
 
 /// `Partial` tiles end within their last vector, after `last_count` elements.
 template <class T, int Rows, int Vectors, bool Partial>
 class Tile {
 public:
-    HWY_INLINE explicit Tile(int64_t last_count) : last_count_(last_count) {
-        for (auto& row : sums_) {
-            for (Vec<T>& sum : row) sum = splat(T{0});
+    /// `bias` may be null.
+    HWY_INLINE Tile(int64_t last_count, const T* bias) : last_count_(last_count) {
+#pragma GCC unroll 4
+        for (int vector = 0; vector < Vectors; ++vector) {
+            const Vec<T> start = bias != nullptr ? load(bias + vector * lanes<T>, count_in(vector)) : splat(T{0});
+            for (auto& row : sums_) row[vector] = start;
         }
     }
 
     /// Two addresses and a stride reach six rows with x86's addressing modes alone.
-    HWY_INLINE void add_products(const T* a, const T* a_lower, int64_t a_stride, const T* b) {
+    template <class Panel>
+    HWY_INLINE void add_products(const T* a, const T* a_lower, int64_t a_stride, Panel& b) {
         Vec<T> columns[Vectors];
 #pragma GCC unroll 4
-        for (int vector = 0; vector < Vectors; ++vector) columns[vector] = load(b + vector * lanes<T>);
+        for (int vector = 0; vector < Vectors; ++vector) columns[vector] = b.read(vector * lanes<T>);
+        b.next_row();
 #pragma GCC unroll 6
         for (int row = 0; row < Rows; ++row) {
             // Named, because GCC 12's sanitizer miscompiles an index into a conditional expression.
@@ -53,7 +99,7 @@ public:
             const Vec<T> factor = splat(upper_or_lower[row % 3 * a_stride]);
 #pragma GCC unroll 4
             for (int vector = 0; vector < Vectors; ++vector) {
-                sums_[row][vector] = hn::MulAdd(factor, columns[vector], sums_[row][vector]);
+                add_product<T>(sums_[row][vector], factor, columns[vector]);
             }
         }
     }
@@ -73,14 +119,16 @@ public:
     }
 
 private:
+    HWY_INLINE int64_t count_in(int vector) const { return Partial && vector == Vectors - 1 ? last_count_ : lanes<T>; }
+
     template <class Pointer, class Visit>
     HWY_INLINE void for_each(Pointer corner, int64_t stride, const Visit& visit) {
 #pragma GCC unroll 6
-        for (int row = 0; row < Rows; ++row) {
+        for (int row = 0; row < Rows; ++row, corner += stride) {
+            corner = opaque(corner);
 #pragma GCC unroll 4
             for (int vector = 0; vector < Vectors; ++vector) {
-                const int64_t count = Partial && vector == Vectors - 1 ? last_count_ : lanes<T>;
-                visit(sums_[row][vector], corner + row * stride + vector * lanes<T>, count);
+                visit(sums_[row][vector], corner + vector * lanes<T>, count_in(vector));
             }
         }
     }
@@ -91,92 +139,118 @@ private:
 
 template <class T, int Rows, int Vectors>
 HWY_INLINE void prefetch_tile(const T* corner, int64_t stride) {
-    for (int row = 0; row < Rows; ++row) {
+    for (int row = 0; row < Rows; ++row, corner += stride) {
+        corner = opaque(corner);
         for (int64_t column = 0; column < Vectors * lanes<T>; column += cache_line / sizeof(T)) {
-            __builtin_prefetch(corner + row * stride + column);
+            __builtin_prefetch(corner + column);
         }
     }
-}
-
-template <class T, int Rows, int Vectors, bool Partial>
-HWY_NOINLINE void multiply_tiles(const GemmBlock<T>& block, const Strip& strip, Range panels) {
-    const int64_t a_stride = block.a_stride;
-    const int64_t c_stride = block.c_stride;
-    const int64_t prefetch_step = strip.prefetch_step;
-    const Epilogue<T>* epilogue = block.epilogue;
-    const T* residual = epilogue != nullptr ? epilogue->residual : nullptr;
-
-    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-        const int64_t corner = strip.row * c_stride + panel * panel_width<T>;
-        prefetch_tile<T, Rows, Vectors>(block.c + corner, c_stride);
-        if (residual != nullptr) prefetch_tile<T, Rows, Vectors>(residual + corner, c_stride);
-
-        Tile<T, Rows, Vectors, Partial> tile(block.columns % lanes<T>);
-        const T* a = block.a + strip.row * a_stride;
-        const T* a_lower = Rows > 3 ? a + 3 * a_stride : a;
-        const T* b = block.b + panel * block.panel_stride;
-        std::uintptr_t prefetch = strip.prefetch + panel * block.panel_stride * sizeof(T);
-        for (const T* end = a + (block.depth & -unroll); a != end; a += unroll, a_lower += unroll) {
-            for (size_t line = 0; line < panel_width<T> * sizeof(T); line += cache_line) {
-                __builtin_prefetch(reinterpret_cast<const void*>(prefetch + line), 0, 2);
-            }
-            prefetch += prefetch_step;
-#pragma GCC unroll 4
-            for (int k = 0; k < unroll; ++k, b += panel_width<T>) tile.add_products(a + k, a_lower + k, a_stride, b);
-        }
-#pragma GCC unroll 1
-        for (int64_t left = block.depth & (unroll - 1); left > 0; --left, b += panel_width<T>) {
-            tile.add_products(a++, a_lower++, a_stride, b);
-        }
-
-        if (block.accumulates) tile.add(block.c + corner, c_stride);
-        if (epilogue != nullptr) {
-            if (epilogue->bias != nullptr) tile.add(epilogue->bias + panel * panel_width<T>, 0);
-            if (residual != nullptr) tile.add(residual + corner, c_stride);
-            if (epilogue->clamps()) tile.clamp_to(epilogue->low, epilogue->high);
-        }
-        tile.write(block.c + corner, c_stride);
-    }
-}
-
-/// The tile for the columns that do not fill the last panel.
-template <class T, int Rows, int Vectors = tile_vectors>
-HWY_INLINE void multiply_narrow_tile(const GemmBlock<T>& block, const Strip& strip, Range panel) {
-    const int64_t columns = block.columns % panel_width<T>;
-    if constexpr (Vectors > 1) {
-        if (columns <= (Vectors - 1) * lanes<T>) return multiply_narrow_tile<T, Rows, Vectors - 1>(block, strip, panel);
-    }
-    if (columns % lanes<T> == 0) return multiply_tiles<T, Rows, Vectors, false>(block, strip, panel);
-    if constexpr (lanes<T> > 1) multiply_tiles<T, Rows, Vectors, true>(block, strip, panel);
 }
 
 /// A few rows of A stay in the first-level cache while all panels pass by.
+template <class T, int Rows, int Vectors, bool Partial, class Panel = StoredPanel<T>>
+HWY_NOINLINE void multiply_tiles(const GemmBlock<T>& block, Strips strips, Range panels) {
+    const int64_t a_stride = block.a_stride;
+    const int64_t c_stride = block.c_stride;
+    const int64_t passes = block.depth / unroll;
+    const Epilogue<T>* epilogue = block.epilogue;
+    const T* bias = epilogue != nullptr ? epilogue->bias : nullptr;
+    const T* residual = epilogue != nullptr ? epilogue->residual : nullptr;
+    const bool clamps = epilogue != nullptr && epilogue->clamps();
+
+    for (int64_t row = strips.first_row; strips.count > 0; --strips.count, row += Rows) {
+        const T* first_a = block.a + row * a_stride;
+        for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+            const int64_t corner = row * c_stride + panel * panel_width<T>;
+            if (epilogue != nullptr) prefetch_tile<T, Rows, Vectors>(block.c + corner, c_stride);
+            if (residual != nullptr) prefetch_tile<T, Rows, Vectors>(residual + corner, c_stride);
+
+            Tile<T, Rows, Vectors, Partial> tile(block.columns % lanes<T>,
+                                                 bias != nullptr ? bias + panel * panel_width<T> : nullptr);
+            const T* a = first_a;
+            const T* a_lower = Rows > 3 ? a + 3 * a_stride : a;
+            Panel b(block, panel);
+            std::uintptr_t prefetch = strips.prefetch + panel * block.panel_stride * sizeof(T);
+            for (const T* end = a + passes * unroll; a != end; a += unroll, a_lower += unroll) {
+                for (size_t line = 0; line < panel_width<T> * sizeof(T); line += cache_line) {
+                    __builtin_prefetch(reinterpret_cast<const void*>(prefetch + line), 0, 2);
+                }
+                prefetch += strips.prefetch_step;
+#pragma GCC unroll 4
+                for (int k = 0; k < unroll; ++k) tile.add_products(a + k, a_lower + k, a_stride, b);
+            }
+#pragma GCC unroll 1
+            for (int64_t left = block.depth & (unroll - 1); left > 0; --left)
+                tile.add_products(a++, a_lower++, a_stride, b);
+
+            if (block.accumulates) tile.add(block.c + corner, c_stride);
+            if (residual != nullptr) tile.add(residual + corner, c_stride);
+            if (clamps) tile.clamp_to(epilogue->low, epilogue->high);
+            tile.write(block.c + corner, c_stride);
+        }
+        strips.prefetch += passes * strips.prefetch_step;
+    }
+}
+
+/// The tiles for the columns that do not fill the last panel.
+template <class T, int Rows, int Vectors = tile_vectors>
+HWY_INLINE void multiply_narrow_tiles(const GemmBlock<T>& block, const Strips& strips, Range panel) {
+    const int64_t columns = block.columns % panel_width<T>;
+    if constexpr (Vectors > 1) {
+        if (columns <= (Vectors - 1) * lanes<T>)
+            return multiply_narrow_tiles<T, Rows, Vectors - 1>(block, strips, panel);
+    }
+    if (columns % lanes<T> == 0) return multiply_tiles<T, Rows, Vectors, false>(block, strips, panel);
+    if constexpr (lanes<T> > 1) multiply_tiles<T, Rows, Vectors, true>(block, strips, panel);
+}
+
 template <class T, int Rows = tile_rows>
-HWY_INLINE void multiply_strip(const GemmBlock<T>& block, int64_t rows, const Strip& strip) {
+HWY_INLINE void multiply_strips(const GemmBlock<T>& block, int64_t rows, const Strips& strips) {
     if constexpr (Rows > 1) {
-        if (rows < Rows) return multiply_strip<T, Rows - 1>(block, rows, strip);
+        if (rows < Rows) return multiply_strips<T, Rows - 1>(block, rows, strips);
     }
     const int64_t whole = block.columns / panel_width<T>;
-    multiply_tiles<T, Rows, tile_vectors, false>(block, strip, {0, whole});
-    if (block.columns % panel_width<T> != 0) multiply_narrow_tile<T, Rows>(block, strip, {whole, whole + 1});
+    if (whole > 0) multiply_tiles<T, Rows, tile_vectors, false>(block, strips, {0, whole});
+    if (block.columns % panel_width<T> != 0) multiply_narrow_tiles<T, Rows>(block, strips, {whole, whole + 1});
+}
+
+/// Weights mostly come from main memory, so each strip fetches its share of the next block, a row per pass at most.
+template <class T>
+int64_t prefetch_step(const GemmBlock<T>& block, int64_t strips) {
+    constexpr auto row_bytes = static_cast<int64_t>(panel_width<T> * sizeof(T));
+    if (block.next_b == 0) return 0;
+    const int64_t spread = strips * block.next_b_spread;
+    return spread <= unroll ? row_bytes : ceil_div(unroll * row_bytes, spread);
 }
 
 template <class T>
 void multiply(const GemmBlock<T>& block) {
-    // Weights mostly come from main memory, so each strip fetches its share of the next block.
-    constexpr auto row_bytes = static_cast<int64_t>(panel_width<T> * sizeof(T));
-    const int64_t strips = ceil_div(block.rows, tile_rows);
-    const int64_t step = block.next_b == 0 ? 0 : ceil_div(unroll * row_bytes, std::max<int64_t>(strips, unroll));
-    const std::uintptr_t next_b = block.next_b == 0 ? reinterpret_cast<std::uintptr_t>(block.b) : block.next_b;
-
-    for (int64_t strip = 0, row = 0; strip < strips; ++strip) {
+    int64_t strips_left = ceil_div(block.rows, tile_rows);
+    Strips strips{0, 0, block.next_b == 0 ? reinterpret_cast<std::uintptr_t>(block.b) : block.next_b,
+                  prefetch_step(block, strips_left)};
+    // Work that is not done in the same pass over the rows follows while they are still in the cache.
+    const bool activates = block.epilogue != nullptr && block.epilogue->activation != nullptr;
+    const int64_t most_strips = activates || block.columns % panel_width<T> != 0 ? 4 : strips_left;
+    while (strips_left > 0) {
         // Fewer than four rows cannot keep the multipliers busy, so the last strips share a short remainder.
-        const int64_t left = block.rows - row;
-        const int64_t rows = strips - strip > 3 ? tile_rows : ceil_div(left, strips - strip);
-        multiply_strip(block, rows, {row, next_b + strip * step * (block.depth / unroll), step});
-        for (const int64_t end = row + rows; row < end; ++row) {
-            if (block.epilogue != nullptr) block.epilogue->activate(block.c + row * block.c_stride, block.columns);
+        const int64_t left = block.rows - strips.first_row;
+        const bool sums = strips.first_row == 0 && block.sum != nullptr;
+        const int64_t rows = strips_left > 3 || sums ? tile_rows : ceil_div(left, strips_left);
+        const int64_t alike =
+            strips_left > 3 && left != rows * strips_left ? strips_left - 3 : left - (rows - 1) * strips_left;
+        strips.count = sums ? 1 : std::min(alike, most_strips);
+        if (sums) {
+            multiply_tiles<T, tile_rows, tile_vectors, false, SummedPanel<T>>(block, strips,
+                                                                              {0, block.columns / panel_width<T>});
+        } else {
+            multiply_strips(block, rows, strips);
         }
+        if (activates)
+            block.epilogue->activate(block.c + strips.first_row * block.c_stride, rows * strips.count, block.c_stride,
+                                     block.columns);
+        strips.first_row += rows * strips.count;
+        strips.prefetch += strips.count * strips.prefetch_step * (block.depth / unroll);
+        strips_left -= strips.count;
     }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "kernels/cpu/simd/epilogue.hpp"
@@ -8,6 +9,14 @@ namespace muster::cpu {
 
 /// The micro-kernel reads A where it lies, one register per row address, which is what limits the rows.
 inline constexpr int64_t tile_rows = 6;
+
+/// Two matrices in panels, and where their sum goes. That may be where the first is.
+template <class T>
+struct PanelSum {
+    std::array<const T*, 2> terms;
+    std::array<int64_t, 2> panel_strides;
+    T* result;
+};
 
 /// C = A * B for a piece of B that fits the second-level cache. A and C are row-major. B is in panels: each holds
 /// `panel_width` columns, row after row, and the last is padded with zeros.
@@ -27,6 +36,11 @@ struct GemmBlock {
 
     /// The address of the piece of B to come, which is fetched meanwhile; or 0. It need not be valid.
     std::uintptr_t next_b = 0;
+    int64_t next_b_spread = 1;  ///< over how many blocks like this the fetching of one such piece is spread
+
+    /// If set, B is yet to be made, which costs less on the way. That takes whole panels, and the rows of a tile at
+    /// least.
+    const PanelSum<T>* sum = nullptr;
 };
 
 template <class T>

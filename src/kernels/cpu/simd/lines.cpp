@@ -51,16 +51,19 @@ HWY_INLINE T sum_over(int64_t count, const Term& term) {
     return static_cast<T>(total);
 }
 
-/// May miss a NaN, which shows in the exponentials anyway.
-template <class T>
-HWY_INLINE T largest_of(const T* x, int64_t count) {
+/// The largest of term(start, count) over a line. It may miss a NaN, which shows in the exponentials anyway.
+template <class T, class Term>
+HWY_INLINE T largest_over(int64_t count, const Term& term) {
     Vec<T> a = splat(-infinity<T>), b = a;
     int64_t i = 0;
     for (; i + 2 * lanes<T> <= count; i += 2 * lanes<T>) {
-        a = hn::Max(a, load(x + i));
-        b = hn::Max(b, load(x + i + lanes<T>));
+        a = hn::Max(a, term(i, lanes<T>));
+        b = hn::Max(b, term(i + lanes<T>, lanes<T>));
     }
-    for (; i < count; i += lanes<T>) a = hn::Max(a, load(x + i, count - i, -infinity<T>));
+    for (; i < count; i += lanes<T>) {
+        const auto exists = hn::FirstN(Tag<T>(), static_cast<size_t>(count - i));
+        a = hn::IfThenElse(exists, hn::Max(a, term(i, count - i)), a);
+    }
     return hn::GetLane(hn::MaxOfLanes(Tag<T>(), hn::Max(a, b)));
 }
 
@@ -81,7 +84,7 @@ void scale(T* x, int64_t count, T factor) {
 
 template <class T>
 void softmax(const T* x, T* result, int64_t count, bool log) {
-    const T largest = largest_of(x, count);
+    const T largest = largest_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR { return load(x + i, n); });
     if (!log) return scale(result, count, 1 / sum_exponentials(x, result, count, largest));
     const T log_sum = std::log(sum_exponentials<T>(x, nullptr, count, largest));
     for_each_vector<T>(count, [=](int64_t i, int64_t n)
@@ -90,14 +93,13 @@ void softmax(const T* x, T* result, int64_t count, bool log) {
 
 template <class T>
 T extend_softmax(T* scores, const T* mask, int64_t count, T factor, RunningSoftmax<T>& state) {
-    if (mask == nullptr) {
-        scale(scores, count, factor);
-    } else {
-        for_each_vector<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
-            store(hn::MulAdd(load(scores + i, n), splat(factor), load(mask + i, n)), scores + i, n);
-        });
-    }
-    const T largest = std::max(state.largest, largest_of(scores, count));
+    const auto scaled = [=](int64_t i, int64_t n) HWY_ATTR {
+        const Vec<T> score =
+            hn::MulAdd(load(scores + i, n), splat(factor), mask != nullptr ? load(mask + i, n) : splat(T{0}));
+        store(score, scores + i, n);
+        return score;
+    };
+    const T largest = std::max(state.largest, largest_over<T>(count, scaled));
     const T shift = largest == -infinity<T> ? 0 : largest;  // while all is masked, the weights are 0 and not NaN
     const T shrink = state.largest == -infinity<T> ? 0 : std::exp(state.largest - shift);
     state = {largest, state.sum * shrink + sum_exponentials(scores, scores, count, shift)};

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/sliding.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/vectors-inl.hpp"
+#include "kernels/cpu/simd/three_taps-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace muster::cpu::HWY_NAMESPACE {
@@ -111,8 +111,7 @@ void convolve(const SlidingRow<T>& row, const T* weights, const Epilogue<T>& epi
         const auto is = [&](int size, int stride) {
             return row.window.size == size && row.window.stride == stride && row.window.dilation == 1;
         };
-        if (is(3, 1)) done = convolve_known<3, 1>(row, weights, epilogue);
-        if (is(3, 2)) done = convolve_known<3, 2>(row, weights, epilogue);
+        if (is(3, 1) || is(3, 2)) done = convolve_three(row, weights, epilogue);
         if (is(5, 1)) done = convolve_known<5, 1>(row, weights, epilogue);
         if (is(5, 2)) done = convolve_known<5, 2>(row, weights, epilogue);
         if (is(7, 1)) done = convolve_known<7, 1>(row, weights, epilogue);

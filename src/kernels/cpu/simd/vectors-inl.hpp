@@ -26,6 +26,14 @@ using Vec = hn::Vec<Tag<T>>;
 template <class T>
 inline constexpr int64_t lanes = hn::MaxLanes(Tag<T>());
 
+// A product's tile. With 16 registers, six rows by two vectors: 12 sums, 2 loads and 1 broadcast. With 32, six by four:
+// 24, 4 and 1. The scalar fallback takes the wider tile too, so that its logic is tested on processors that have
+// only 16.
+inline constexpr int tile_vectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3&& lanes<float> > 1 ? 2 : 4;
+
+template <class T>
+inline constexpr int64_t panel_width = tile_vectors * lanes<T>;
+
 template <class T>
 HWY_INLINE Vec<T> splat(T value) {
     return hn::Set(Tag<T>(), value);
@@ -66,6 +74,23 @@ HWY_INLINE void store(Vec<T> vector, T* to, int64_t count) {
     store(vector, buffer);
     for (int64_t i = 0; i < count; ++i) to[i] = buffer[i];
 #endif
+}
+
+/// Given the choice of the instruction's three forms, GCC shuffles the sums between registers and spills some.
+template <class T>
+HWY_INLINE void add_product(Vec<T>& sum, Vec<T> x, Vec<T> y) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && HWY_COMPILER_GCC_ACTUAL
+    if constexpr (sizeof(T) == 4) asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(y.raw));
+    if constexpr (sizeof(T) == 8) asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(y.raw));
+#else
+    sum = hn::MulAdd(x, y, sum);
+#endif
+}
+
+/// The element need not exist.
+template <class T>
+HWY_INLINE void prefetch(const T* array, int64_t index) {
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(array) + index * sizeof(T)));
 }
 
 // Highway's Min and Max treat NaN differently on every processor. In these two it wins.

@@ -114,12 +114,14 @@ HWY_INLINE void transform_tile(const Read& read, const Write& write) {
 HWY_INLINE bool contains(Range range, int index) { return index >= range.begin && index < range.end; }
 
 template <int M>
-void transform_weights(const float* taps, int64_t count, float* points, int64_t point_stride) {
-    for (int64_t i = 0; i < count; i += lanes<float>) {
-        transform_tile<3, M + 2, Transform<M>::weights>(
-            [=](int row, int column) HWY_ATTR { return load(taps + (row * 3 + column) * count + i); },
-            [=](int row, int column, V value)
-                HWY_ATTR { store(value, points + (column * (M + 2) + row) * point_stride + i); });
+void transform_weights(const float* taps, int64_t channels, int64_t width, float* points, int64_t point_stride) {
+    for (; channels > 0; --channels, taps += 8 * width) {
+        for (int64_t i = 0; i < width; i += lanes<float>, taps += lanes<float>, points += lanes<float>) {
+            float* point = points;
+            transform_tile<3, M + 2, Transform<M>::weights>(
+                [=](int row, int column) HWY_ATTR { return load(taps + (row * 3 + column) * width); },
+                [&](int, int, V value) HWY_ATTR { store(value, std::exchange(point, point + point_stride)); });
+        }
     }
 }
 

@@ -20,8 +20,8 @@ struct PixelTile {
 /// each "point". In the transformed domain `point_stride` leads from one point to the next, and there must be room to
 /// round the channels up to a whole vector.
 struct WinogradKernels {
-    /// `taps` is [9, count]; the count is a multiple of the vector length.
-    void (*transform_weights)(const float* taps, int64_t count, float* points, int64_t point_stride);
+    /// From [channels, 9, width] to [channels, width] for each point. The width is a multiple of the vector length.
+    void (*transform_weights)(const float* taps, int64_t channels, int64_t width, float* points, int64_t point_stride);
     void (*transform_input)(const PixelTile<const float>& tile, float* points, int64_t point_stride);
 
     /// The epilogue is for the image, not for the tile.

@@ -1,0 +1,273 @@
+#include "kernels/cpu/strassen.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/cpu/simd/strassen.hpp"
+#include "kernels/cpu/strassen_weights.hpp"
+
+namespace muster::cpu {
+namespace {
+
+/// How a layer is cut into tasks: parts of the rows, times blocks of the columns. A line is a pair of rows where there
+/// are enough of them to pay for the sums of weights, and otherwise one row.
+struct Cut {
+    /// With fewer pairs of rows, summing the weights and the extra passes take all that the eighth product would.
+    static constexpr int64_t least_lines = 32;
+
+    /// A task's products, and the weights that pass by, should stay in the second-level cache.
+    static constexpr int64_t most_lines = 18 * tile_rows;
+    static constexpr int64_t block_width = 32;
+
+    Cut(const Layer& layer, const StrassenFormat& format, int threads) {
+        const int64_t half_rows = ceil_div(layer.rows, 2);
+        is_private = threads == 1 || half_rows >= threads * least_lines;
+        blocks = ceil_div(format.pairs, std::max<int64_t>(block_width / format.width, 1));
+        if (!is_private)
+            blocks = std::min(round_up(std::max(blocks, tasks_per_thread * threads), threads), format.pairs);
+        const int64_t least_parts = is_private ? threads : ceil_div(threads, blocks);
+        line_rows = half_rows / least_parts >= least_lines ? 2 : 1;
+        lines = ceil_div(layer.rows, line_rows);
+        parts = std::min(round_up(ceil_div(lines, most_lines), least_parts), ceil_div(lines, tile_rows));
+        unit = parts > 2 * int64_t{threads} ? tile_rows
+                                            : 1;  // even shares matter more than whole tiles, where they are few
+    }
+
+    Range part(int64_t index) const { return part_of(lines, parts, index, unit); }
+    int64_t part_lines() const { return ceil_div(ceil_div(lines, unit), parts) * unit; }
+
+    /// Whether each thread has rows enough to split its own. If not, all are split first, and read by every thread.
+    bool is_private;
+    int64_t line_rows;
+    int64_t lines;
+    int64_t parts;
+    int64_t blocks;
+    int64_t unit;
+};
+
+class StrassenLayer {
+public:
+    StrassenLayer(const Layer& layer, const Gemm<float>& gemm, int threads)
+        : layer_(layer),
+          gemm_(gemm),
+          format_(layer, gemm.panel_width()),
+          cut_(layer, format_, threads),
+          threads_(threads),
+          block_width_(ceil_div(format_.pairs, cut_.blocks) * format_.width),
+          block_depth_(
+              round_up(ceil_div(format_.half_depth, ceil_div(format_.half_depth, deepest)), cache_line_floats)),
+          line_stride_(round_up((is_paired() ? 1 : 3) * format_.half_depth, cache_line_floats)),
+          operand_stride_(is_paired() ? in_odd_lines(cut_.part_lines() * line_stride_) : format_.half_depth),
+          product_stride_(in_odd_lines(cut_.part_lines() * block_width_)),
+          epilogue_(epilogue_for<float>(layer.activation)) {}
+
+    int64_t tasks() const { return cut_.parts * cut_.blocks; }
+
+    /// The operands of a part of the rows, and then their scales.
+    int64_t part_elements() const { return scales_offset() + round_up(2 * cut_.part_lines(), cache_line_floats); }
+    int64_t parts_at_once() const { return cut_.is_private ? std::min<int64_t>(threads_, tasks()) : cut_.parts; }
+
+    /// The products, and two sums of weights; or gathered rows.
+    int64_t lane_elements() const {
+        return std::max(7 * product_stride_ + 2 * block_depth_ * block_width_,
+                        layer_.gather ? gathered_rows * layer_.depth : 0);
+    }
+
+    void run(Arguments arguments, int64_t lane_stride) const {
+        const auto part_memory = [&](int64_t index) {
+            return arguments.at<float>(product_scratch + 1) + index * part_elements();
+        };
+        const auto lane_memory = [&](int lane) { return arguments.at<float>(product_scratch) + lane * lane_stride; };
+        if (!cut_.is_private) {
+            const int64_t pieces = std::min(ceil_div(threads_, cut_.parts), ceil_div(cut_.part_lines(), tile_rows));
+            parallel::compute_pool().for_each(cut_.parts * pieces, std::min<int64_t>(threads_, tasks()),
+                                              [&](int64_t task, int lane) {
+                                                  const Range part = cut_.part(task / pieces);
+                                                  split(arguments, part, part_of(part.size(), pieces, task % pieces),
+                                                        part_memory(task / pieces), lane_memory(lane));
+                                              });
+        }
+        std::vector<int64_t> split_parts(static_cast<size_t>(threads_), -1);
+        parallel::compute_pool().for_each(tasks(), threads_, [&](int64_t task, int lane) {
+            const int64_t index = task / cut_.blocks;
+            const Range part = cut_.part(index);
+            float* operands = part_memory(cut_.is_private ? lane : index);
+            if (cut_.is_private && std::exchange(split_parts[lane], index) != index) {
+                split(arguments, part, {0, part.size()}, operands, lane_memory(lane));
+            }
+            const Range pairs = part_of(format_.pairs, cut_.blocks, task % cut_.blocks);
+            const auto* weights = arguments.at<const float>(op::product_weight);
+            const Block block{operands,
+                              part.size(),
+                              weights + pairs.begin * pair_stride(),
+                              pairs.size(),
+                              weights + pairs.end % format_.pairs * pair_stride(),
+                              lane_memory(lane)};
+            is_paired() ? multiply_sevenfold(block) : multiply_twofold(block);
+            join(arguments, part, pairs, block);
+        });
+    }
+
+private:
+    static constexpr int64_t gathered_rows = 8;
+
+    /// Six rows of this length and a panel's worth of weights share the first-level cache.
+    static constexpr int64_t deepest = 384;
+
+    /// What a task works on.
+    struct Block {
+        const float* operands;
+        int64_t lines;
+        const float* weights;
+        int64_t pairs;
+        const float* next_weights;
+        float* products;
+    };
+
+    bool is_paired() const { return cut_.line_rows == 2; }
+    int64_t pair_stride() const { return 4 * format_.quarter(); }
+    int64_t scales_offset() const { return is_paired() ? 7 * operand_stride_ : cut_.part_lines() * line_stride_; }
+
+    /// `lines` count from the start of the part.
+    void split(Arguments arguments, Range part, Range lines, float* operands, float* gathered) const {
+        const auto* data = arguments.at<const float>(op::product_data);
+        const auto* weights = arguments.at<const float>(op::product_weight);
+        const int64_t stride = layer_.gather ? layer_.depth : layer_.data_stride;
+        const int64_t end = std::min((part.begin + lines.end) * cut_.line_rows, layer_.rows);
+        for (int64_t line = lines.begin; line < lines.end; ++line) {
+            const int64_t row = (part.begin + line) * cut_.line_rows;
+            const int64_t place = (line - lines.begin) * cut_.line_rows % gathered_rows;
+            if (layer_.gather && place == 0)
+                layer_.gather(data, {row, std::min(row + gathered_rows, end)}, gathered, stride);
+            const float* first = layer_.gather ? gathered + place * stride : data + row * stride;
+            (is_paired() ? kernels_.split_two : kernels_.split_one)({{first, row + 1 < end ? first + stride : nullptr},
+                                                                     layer_.depth,
+                                                                     weights + format_.factors(),
+                                                                     weights + format_.zeros(),
+                                                                     operands + line * line_stride_,
+                                                                     operand_stride_,
+                                                                     operands + scales_offset() + 2 * line});
+        }
+    }
+
+    GemmBlock<float> product(const Block& block, int index, int64_t first, int64_t depth) const {
+        return {.rows = block.lines,
+                .columns = block.pairs * format_.width,
+                .depth = depth,
+                .a_stride = line_stride_,
+                .panel_stride = pair_stride(),
+                .c = block.products + index * product_stride_,
+                .c_stride = block_width_,
+                .accumulates = first > 0};
+    }
+
+    void multiply_twofold(const Block& block) const {
+        const int64_t whole = 2 * format_.half_depth;
+        for (int side = 0; side < 2; ++side) {
+            const float* panel = block.weights + side * 2 * format_.quarter();
+            for (int64_t first = 0; first < whole; first += block_depth_) {
+                GemmBlock<float> step = product(block, side, first, std::min(block_depth_, whole - first));
+                step.a = block.operands + (1 - side) * format_.half_depth + first;
+                step.b = panel + first * format_.width;
+                const bool is_last = side == 1 && first + step.depth == whole;
+                step.next_b = reinterpret_cast<std::uintptr_t>(is_last ? block.next_weights
+                                                                       : step.b + step.depth * format_.width);
+                gemm_.multiply(step);
+            }
+        }
+    }
+
+    void multiply_sevenfold(const Block& block) const {
+        float* diagonal = block.products + 7 * product_stride_;
+        float* other = diagonal + block_depth_ * block_width_;
+        for (int64_t first = 0; first < format_.half_depth; first += block_depth_) {
+            const int64_t depth = std::min(block_depth_, format_.half_depth - first);
+            const int64_t panel = depth * format_.width;
+            const auto step_for = [&](int m) {
+                GemmBlock<float> step = product(block, m - 1, first, depth);
+                step.a = block.operands + (m - 1) * operand_stride_ + first;
+                return step;
+            };
+            const auto by_stored = [&](int m, const float* weights, const float* next) {
+                GemmBlock<float> step = step_for(m);
+                step.b = weights;
+                step.next_b = reinterpret_cast<std::uintptr_t>(next);
+                gemm_.multiply(step);
+            };
+            const auto by_sum = [&](int m, const float* x, const float* y, float* sums) {
+                const PanelSum<float> sum{{x, y}, {x == diagonal ? panel : pair_stride(), pair_stride()}, sums};
+                GemmBlock<float> step = step_for(m);
+                step.b = sums;
+                step.panel_stride = panel;
+                step.sum = &sum;
+                gemm_.multiply(step);
+            };
+            const float* b11 = block.weights + first * format_.width;
+            const float* b21_b11 = b11 + format_.quarter();
+            const float* b12_b22 = b21_b11 + format_.quarter();
+            const float* b22 = b12_b22 + format_.quarter();
+            // Each quarter is fetched during the product with the one before, and summed while it is in the cache.
+            by_stored(2, b11, b22);
+            by_stored(5, b22, b12_b22);
+            by_sum(1, b11, b22, diagonal);
+            by_stored(3, b12_b22, b21_b11);
+            by_sum(6, diagonal, b12_b22, other);
+            by_sum(7, diagonal, b21_b11, diagonal);
+            by_stored(4, b21_b11, first + depth < format_.half_depth ? b11 + panel : block.next_weights);
+        }
+    }
+
+    void join(Arguments arguments, Range part, Range pairs, const Block& block) const {
+        const int64_t column = pairs.begin * 2 * format_.width;
+        const int64_t row = part.begin * cut_.line_rows;
+        const int64_t corner = row * layer_.columns + column;
+        (is_paired() ? kernels_.join_two : kernels_.join_one)(
+            {.products = block.products,
+             .product_stride = product_stride_,
+             .line_stride = block_width_,
+             .row_scales = block.operands + scales_offset(),
+             .column_scales = arguments.at<const float>(op::product_weight) + format_.column_scales() + column,
+             .result = arguments.at<float>(product_result) + corner,
+             .result_stride = layer_.columns,
+             .rows = std::min(part.size() * cut_.line_rows, layer_.rows - row),
+             .columns = std::min(pairs.size() * 2 * format_.width, layer_.columns - column)},
+            with_operands(epilogue_, arguments).shifted(column, corner));
+    }
+
+    Layer layer_;
+    Gemm<float> gemm_;
+    StrassenKernels kernels_ = strassen_kernels();
+    StrassenFormat format_;
+    Cut cut_;
+    int threads_;
+    int64_t block_width_;  // of each product
+    int64_t block_depth_;
+    int64_t line_stride_;
+    int64_t operand_stride_;
+    int64_t product_stride_;
+    Epilogue<float> epilogue_;
+};
+
+}  // namespace
+
+bool suits_strassen(const Planner& planner, const Operand& weight, int64_t depth, int64_t columns) {
+    if (weight.dtype != DType::f32 || planner.options().precision == Precision::strict || !planner.is_constant(weight))
+        return false;
+    // Splitting a row costs as much as some 10 columns, and joining a result as some 20 steps of the depth. An eighth
+    // of the work must pay for those, and for padding the columns to whole pairs of panels.
+    const int64_t padding = round_up(columns, 2 * gemm_kernel<float>().panel_width) - columns;
+    return depth >= 384 && columns >= 256 && padding <= columns / 32;
+}
+
+void plan_strassen(Planner& planner, const Layer& layer) {
+    const Gemm<float> gemm(layer.depth);
+    const Operand weights = prepare_strassen_weights(planner, layer, gemm);
+    const StrassenLayer strassen(layer, gemm, planner.options().threads);
+    const Scratch lanes(planner, DType::f32, strassen.lane_elements(), strassen.tasks());
+    const Operand parts =
+        planner.allocate(DType::f32, Layout::contiguous({strassen.parts_at_once(), strassen.part_elements()}));
+    launch(planner, "strassen", {layer.data, weights, layer.bias, layer.residual}, {layer.result, lanes.operand, parts},
+           [strassen, stride = lanes.stride](Arguments arguments) { strassen.run(arguments, stride); });
+}
+
+}  // namespace muster::cpu
