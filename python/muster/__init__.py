@@ -1,7 +1,8 @@
 """Tensor and neural-network work on every device a machine has."""
 
 from importlib import import_module as _import_module
-from types import ModuleType as _ModuleType
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
 
 # NumPy is imported only when an array is first needed, because importing it starts threads.
 from . import ops
@@ -65,9 +66,19 @@ from ._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from ._pool import DevicePool
-from ._pool_settings import ExternalDevice, WarmupScope, WarmupTask
 from ._tracing import GraphHooks, GraphNode, GraphRecord, Profile, profile, recorded_graphs
+
+if _TYPE_CHECKING:
+    from ._pool import DevicePool
+    from ._pool_settings import ExternalDevice, WarmupScope, WarmupTask
+
+# The standard modules that the pool needs take as long to import as a small model does to load.
+_POOL_CLASSES = {
+    "DevicePool": "_pool",
+    "ExternalDevice": "_pool_settings",
+    "WarmupScope": "_pool_settings",
+    "WarmupTask": "_pool_settings",
+}
 
 __all__ = [
     "Allocation",
@@ -142,12 +153,21 @@ __all__ = [
 
 # Tracebacks, help and pickles should name each class where users find it.
 for _name in __all__:
-    if isinstance(globals()[_name], type):
+    if isinstance(globals().get(_name), type):
         globals()[_name].__module__ = __name__
 
 
-def __getattr__(name: str) -> _ModuleType:
-    """Imports a module that needs another package only when it is first named."""
+def __getattr__(name: str) -> _Any:
+    """Imports the pool, or a module that needs another package, only when it is first named."""
+    if name in _POOL_CLASSES:
+        for each, module in _POOL_CLASSES.items():
+            globals()[each] = getattr(_import_module(f"{__name__}.{module}"), each)
+            globals()[each].__module__ = __name__
+        return globals()[name]
     if name in ("onnx_backend", "ray", "torch"):
         return _import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
