@@ -20,6 +20,9 @@ constexpr double split_seconds = 100e-6;
 /// needed to believe it, so this costs at most 2%.
 constexpr double retrial_factor = 100;
 
+/// A route is judged by the median of this many runs, so that a few slow ones in a row do not unseat it.
+constexpr size_t remembered_runs = 9;
+
 bool are_twins(const hal::DeviceInfo& a, const hal::DeviceInfo& b) {
     return a.name == b.name && a.driver_version == b.driver_version && a.compute_units == b.compute_units;
 }
@@ -82,11 +85,27 @@ std::vector<size_t> equally_best(std::span<const Candidate> candidates) {
     return equals;
 }
 
+double Chooser::Route::belief(double prior) const {
+    const double recent = believed({samples.end() - std::min<int64_t>(std::ssize(samples), 3), samples.end()}, prior);
+    if (samples.size() <= 3) return recent;
+    std::vector<double> sorted = samples;
+    std::ranges::sort(sorted);
+    const double usual = sorted[(sorted.size() - 1) / 2];
+    return recent > 2 * usual || usual > 2 * recent ? recent : usual;  // such a change is not noise
+}
+
+double Chooser::Size::quickest_other_than(const Route& route) const {
+    double least = HUGE_VAL;
+    for (const auto& [key, other] : routes) least = &other == &route ? least : std::min(least, other.belief(HUGE_VAL));
+    return least;
+}
+
 double Chooser::Size::expected(const std::string& route, double work, double predicted) {
     Route& known = routes[route];
-    const double seconds = work * believed(known.samples, predicted / work);
-    // A route that used to be much quicker may only have met a passing load, so its first retrials come early.
-    const bool has_slowed = seconds > 2 * known.quickest * work;
+    const double seconds = work * known.belief(predicted / work);
+    // A route that has beaten the others' present times may only have met a passing load, so its first retrials come
+    // early.
+    const bool has_slowed = known.quickest < quickest_other_than(known);
     const double patience = has_slowed ? std::min(std::pow(4, known.retrials + 1), retrial_factor) : retrial_factor;
     if (known.samples.empty() || spent - known.last_taken <= patience * seconds) return seconds;
     known.samples.clear();
@@ -148,9 +167,10 @@ bool Chooser::pays_to_start(const Request& request, const Choice& choice, double
 void Chooser::observe(const Choice& choice, double work, double seconds) {
     Size& size = size_of(work);
     Route& route = size.routes[choice.route];
-    remember(route.samples, seconds / work);
+    if (route.samples.size() == remembered_runs) route.samples.erase(route.samples.begin());
+    route.samples.push_back(seconds / work);
     route.quickest = std::min(route.quickest, seconds / work);
-    if (seconds / work <= 2 * route.quickest) route.retrials = 0;
+    if (seconds / work < size.quickest_other_than(route)) route.retrials = 0;
     size.spent += seconds;
     ++size.requests;
     route.last_taken = size.spent;

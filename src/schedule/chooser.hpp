@@ -50,10 +50,12 @@ public:
 
 private:
     struct Route {
-        std::vector<double> samples;  // seconds per unit of work
+        std::vector<double> samples;  // the latest, in seconds per unit of work
         double last_taken = 0;        // on its size's clock
         double quickest = HUGE_VAL;   // of all its samples
-        int retrials = 0;             // since it was last about that quick
+        int retrials = 0;             // since it was last quicker than the others
+
+        double belief(double prior) const;
     };
 
     /// The requests of about one amount of work.
@@ -62,6 +64,7 @@ private:
         double spent = 0;
         int64_t requests = 0;
 
+        double quickest_other_than(const Route& route) const;
         double expected(const std::string& route, double work, double predicted);
     };
 

@@ -23,6 +23,16 @@ constexpr double overheads_in_a_last_chunk = 8;
 /// A device starts with one item, and each chunk may be this many times its largest yet. So a wrong prior costs little.
 constexpr double growth = 8;
 
+/// How many times over a worker's next item must fit before the others would end. A slow worker's last items gain
+/// little and may, should it slow further, hold up the whole job. It leaves about 2% of a job's items to the others at
+/// most.
+double caution(const Line& worker, const std::vector<Line>& others, int64_t items) {
+    double rate = 0;
+    for (const Line& other : others) rate += 1 / other.slope;
+    const double slowness = std::max(1 - 1 / (worker.slope * rate), 0.0);
+    return 1 + slowness * std::min(0.01 * static_cast<double>(items), 4.0);
+}
+
 /// Rounds down to 1, 2, 3, 4, 6, 8, 12, 16 and so on.
 int64_t rounded(int64_t size) {
     const auto power = static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(size)));
@@ -115,7 +125,8 @@ Dispatcher::Offer Dispatcher::offer(size_t device, double now) const {
         first_item = std::min(first_item, other.line.seconds(1));
     }
     const auto left = static_cast<double>(waiting_count_);
-    if (!is_guaranteed && mine->line.seconds(1) > std::max(finishing_time(lines, left), first_item)) return {};
+    const double needed = mine->line.seconds(1) * caution(mine->line, lines, job_.items.size());
+    if (!is_guaranteed && mine->line.seconds(1) > first_item && needed > finishing_time(lines, left)) return {};
 
     lines.push_back(mine->line);
     const double share = (finishing_time(lines, left) - mine->line.overhead) / mine->line.slope;

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t cached_analyses = 128;
 
 /// Choosing takes some microseconds. Once the host has been chosen for a short run, the choice stands for this long.
-constexpr double standing_seconds = 2e-3;
+constexpr double standing_seconds = 10e-3;
 
 std::vector<op::Type> types_of(const Tensors& tensors) {
     std::vector<op::Type> types;

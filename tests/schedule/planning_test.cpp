@@ -171,6 +171,16 @@ TEST_F(Choosing, ObservedTimesCorrectThePredictionButOneStallDoesNot) {
     EXPECT_EQ(routes(asked, {{"a", 0.1}, {"cpu", 1}}, 400).back(), "a");
 }
 
+TEST_F(Choosing, AFewSomewhatSlowRunsDoNotUnseatARouteThatIsUsuallyQuicker) {
+    const Request asked = request({7, 5});
+    EXPECT_EQ(routes(asked, {{"a", 10}, {"cpu", 7}}, 10).back(), "cpu");
+    EXPECT_THAT(routes(asked, {{"a", 10}, {"cpu", 12}}, 3), ::testing::Each("cpu"));
+    EXPECT_THAT(routes(asked, {{"a", 10}, {"cpu", 7}}, 9), ::testing::Each("cpu"));
+
+    EXPECT_EQ(routes(asked, {{"a", 10}, {"cpu", 12}}, 7).back(), "a");
+    EXPECT_EQ(routes(asked, {{"a", 10}, {"cpu", 7}}, 7).back(), "cpu") << "it is soon tried again";
+}
+
 TEST_F(Choosing, ASplitThatDoesNotPayIsGivenUp) {
     EXPECT_THAT(routes(request({1, 2}, 100), {{"", 1.2}, {"cpu", 1}}, 4), ElementsAre("", "", "cpu", "cpu"));
 }
