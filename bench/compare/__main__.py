@@ -10,28 +10,33 @@ from pathlib import Path
 
 import muster
 
-from .catalog import HEADLINE, OTHERS
+from .catalog import EVERY_ENTRY, FURTHER, HEADLINE, named
 from .contenders import LOADERS, MUSTER, TITLES
 from .operations import CASES
 from .options import Options
 
 # Each section is a module with `run(options) -> bool`, and needs the files of some models.
 SECTIONS = {
-    "results": ("results", HEADLINE + OTHERS),
+    "results": ("results", EVERY_ENTRY),
     "speed": ("speed", HEADLINE),
+    "further": ("further", FURTHER),
+    "products": ("products", []),
+    "threads": ("threads", HEADLINE),
+    "serving": ("serving", named("minilm")),
+    "scaling": ("scaling", named("resnet18", "mobilenetv2", "minilm")),
     "memory": ("footprint", HEADLINE),
     "ops": ("operations", []),
     "pool": ("pool", []),
-    "gpu": ("gpu", [entry for entry in HEADLINE if entry.name in ("resnet18", "minilm")]),
+    "gpu": ("gpu", named("resnet18", "minilm")),
     "splitting": ("splitting", []),
     "jobs": ("jobs", HEADLINE),
-    "tracing": ("tracing", [entry for entry in HEADLINE if entry.name == "resnet18"]),
+    "tracing": ("tracing", named("resnet18")),
 }
 
 
 def parse_arguments() -> tuple[list[str], Options]:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    models = [entry.name for entry in HEADLINE + OTHERS]
+    models = [entry.name for entry in EVERY_ENTRY]
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--models", nargs="+", choices=models, default=[], metavar="NAME", help=", ".join(models))
@@ -41,9 +46,9 @@ def parse_arguments() -> tuple[list[str], Options]:
     parser.add_argument("--folder", type=Path, default=cache / "muster-dev" / "models", help="where models are kept")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=32)
-    parser.add_argument("--batch", type=int, default=1, help="for speed and memory")
+    parser.add_argument("--batch", type=int, nargs="+", default=[1, 8], help="for speed and memory")
     given = parser.parse_args()
-    if given.threads < 1 or given.batch < 1 or given.rounds < 2:
+    if given.threads < 1 or min(given.batch) < 1 or given.rounds < 2:
         parser.error("--threads and --batch must be at least 1, and --rounds at least 2")
     contenders = list(dict.fromkeys([MUSTER, *given.contenders]))
     return given.sections, Options(
@@ -60,7 +65,7 @@ def export_missing(sections: list[str], options: Options) -> None:
 
 
 def describe_setup(options: Options) -> str:
-    rivals = [f"{TITLES[name]} {importlib.metadata.version(name)}" for name in options.contenders if name != MUSTER]
+    rivals = [f"{TITLES[name]} {importlib.metadata.version(name)}" for name in options.rivals]
     versions = ", ".join([f"Muster {muster.__version__}", *rivals])
     return f"{versions}; {options.threads} threads of {muster.Device('cpu').name} ({muster.simd_target()})."
 

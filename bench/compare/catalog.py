@@ -74,6 +74,25 @@ OTHERS = (
     Entry("whisper_encoder", noise(80, 200)),
 )
 
+# Checked, and timed at batch 1: other families at the sizes that they are used at.
+FURTHER = tuple(
+    Entry(name, inputs, sources=(TORCHSCRIPT,))
+    for name, inputs in (
+        ("densenet121_224", noise(3, 224, 224)),
+        ("efficientnet_b0_224", noise(3, 224, 224)),
+        ("convnext_tiny_224", noise(3, 224, 224)),
+        ("regnet_y_224", noise(3, 224, 224)),
+        ("unet_256", noise(3, 256, 256)),
+        ("whisper_tiny_encoder", noise(80, 3000)),
+    )
+)
+
+EVERY_ENTRY = HEADLINE + OTHERS + FURTHER
+
+
+def named(*names: str) -> list[Entry]:
+    return [entry for entry in EVERY_ENTRY if entry.name in names]
+
 
 def relative_error(actual: Arrays, expected: Arrays) -> float:
     """The largest relative L2 distance over the outputs; infinite for a wrong name, shape, type or NaN."""

@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download
 from torch import nn
 from torchvision.models import ResNet18_Weights
 
-from .catalog import DYNAMO, HEADLINE, OTHERS, PUBLISHED, Entry
+from .catalog import DYNAMO, EVERY_ENTRY, PUBLISHED, Entry
 from .networks import NETWORKS
 from .randomise import randomise, require_block_to_matter
 
@@ -71,7 +71,7 @@ def main(folder: Path, names: list[str]) -> None:
     logging.disable(logging.WARNING)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "imagenet.txt").write_text("\n".join(ResNet18_Weights.DEFAULT.meta["categories"]) + "\n")
-    for entry in HEADLINE + OTHERS:
+    for entry in EVERY_ENTRY:
         if entry.name in names or not names:
             provide(entry, folder)
 

@@ -1,5 +1,8 @@
 """The section that measures peak memory and the time to a first result, each contender in a fresh process."""
 
+import compileall
+import importlib.resources
+import itertools
 import multiprocessing
 import re
 import statistics
@@ -39,21 +42,23 @@ def probe_afresh(contender: str, path: Path, threads: int, inputs: Arrays) -> tu
 
 
 def run(options: Options) -> bool:
+    # pip has done this for the rivals, and would for Muster.
+    compileall.compile_dir(str(importlib.resources.files("muster")), quiet=1)
     titles = [TITLES[name] for name in options.contenders]
     start_table(
         "Memory and time to first result",
-        f"Batch {options.batch}; medians of {PROCESSES} fresh Python processes, with the file in the page cache. "
+        f"Medians of {PROCESSES} fresh Python processes, with the file in the page cache. "
         f"Memory is the peak resident size over {1 + LATER_RUNS} runs, with the interpreter and mapped files. "
         "Time covers importing the runtime, loading the model and one run.",
-        ["Model", *(f"{title} MiB" for title in titles), *(f"{title} ms" for title in titles)],
+        ["Model", "Batch", *(f"{title} MiB" for title in titles), *(f"{title} ms" for title in titles)],
     )
-    for entry in options.chosen(HEADLINE):
+    for batch, entry in itertools.product(options.batches, options.chosen(HEADLINE)):
         path = entry.path(options.folder)
         path.read_bytes()
-        inputs = entry.inputs(options.batch)
+        inputs = entry.inputs(batch)
         samples: dict[str, list[tuple[float, float]]] = {name: [] for name in options.contenders}
         for name in options.contenders * PROCESSES:
             samples[name].append(probe_afresh(name, path, options.threads, inputs))
         medians = [statistics.median(one[column] for one in samples[name]) for column in (0, 1) for name in samples]
-        print_row([entry.name, *(f"{median:.0f}" for median in medians)])
+        print_row([entry.name, str(batch), *(f"{median:.0f}" for median in medians)])
     return True

@@ -90,5 +90,10 @@ NETWORKS = {
     "transformer_encoder": Network(transformer_encoder, "layers.0.linear2"),
     "bert": Network(bert, "model.encoder.layer.0.attention.self.query"),
     "distilbert": Network(distilbert, "model.transformer.layer.0.attention.q_lin"),
+    "unet_256": Network(TransposedUNet, "middle"),
+    "whisper_tiny_encoder": Network(
+        lambda: FirstOutput(transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder)
+    ),
     "whisper_encoder": Network(whisper_encoder, "model.layers.1.self_attn.q_proj"),
 }
+NETWORKS |= {f"{name}_224": NETWORKS[name] for name in ("densenet121", "efficientnet_b0", "convnext_tiny", "regnet_y")}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import muster
 
-from .catalog import HEADLINE, OTHERS, TOLERANCE, Entry, relative_error
+from .catalog import EVERY_ENTRY, TOLERANCE, Entry, relative_error
 from .contenders import load_muster, load_onnxruntime
 from .options import Options
 from .table import print_row, start_table
@@ -27,7 +27,7 @@ def run(options: Options) -> bool:
         ["Model", "File from", *(f"Batch {batch}" for batch in BATCHES), "Verdict"],
     )
     all_right = True
-    for entry in options.chosen(HEADLINE + OTHERS):
+    for entry in options.chosen(EVERY_ENTRY):
         for source in entry.sources:
             try:
                 errors = errors_of(entry, entry.path(options.folder, source), options.threads)

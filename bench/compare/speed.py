@@ -1,28 +1,32 @@
 """The section that times whole models."""
 
+import itertools
 import statistics
 import sys
+from collections.abc import Iterable
 from functools import partial
 
-from .catalog import HEADLINE, TOLERANCE, relative_error
+from .catalog import HEADLINE, TOLERANCE, Entry, relative_error
 from .contenders import LOADERS, MUSTER, TITLES
 from .options import Options
 from .table import print_row, start_table
-from .timing import alternate, speed_ratio
+from .timing import alternate, median_ratio, speed_ratio
 
 CONTROL = "control"
 
 
-def run(options: Options) -> bool:
-    rivals = [name for name in options.contenders if name != MUSTER]
+def compare_speed(title: str, cases: Iterable[tuple[int, Entry]], options: Options) -> bool:
+    """Each case is a batch size and a model."""
+    rivals = options.rivals
     repeated = rivals[0] if rivals else MUSTER
     start_table(
-        "Speed",
-        f"Batch {options.batch}, {options.rounds} alternated rounds. Times are medians. A ratio above 1 means that "
+        title,
+        f"{options.rounds} alternated rounds. Times are medians. A ratio above 1 means that "
         "Muster is faster; it is the median over rounds, with quartiles. The control is the same ratio for "
         f"{TITLES[repeated]} against a second copy of itself.",
         [
             "Model",
+            "Batch",
             *(f"{TITLES[name]} ms" for name in options.contenders),
             *(f"Against {TITLES[name]}" for name in rivals),
             "Control",
@@ -30,8 +34,9 @@ def run(options: Options) -> bool:
     )
     loaders = {name: LOADERS[name] for name in options.contenders} | {CONTROL: LOADERS[repeated]}
     all_right = True
-    for entry in options.chosen(HEADLINE):
-        inputs = entry.inputs(options.batch)
+    leads = []
+    for batch, entry in cases:
+        inputs = entry.inputs(batch)
         path = entry.path(options.folder)
         works = {name: partial(load(path, options.threads, inputs), inputs) for name, load in loaders.items()}
         # The first runs are not timed. They show that all contenders do the same work.
@@ -44,9 +49,19 @@ def run(options: Options) -> bool:
         print_row(
             [
                 entry.name,
+                str(batch),
                 *(f"{1000 * statistics.median(times[name]):.1f}" for name in options.contenders),
                 *(speed_ratio(times[MUSTER], times[name]) for name in rivals),
                 speed_ratio(times[CONTROL], times[repeated]),
             ]
         )
+        if rivals:
+            leads.append(min(median_ratio(times[MUSTER], times[name]) for name in rivals))
+    if leads:
+        mean = statistics.geometric_mean(leads)
+        print(f"\nAgainst the faster rival of each case: geometric mean {mean:.2f}, least {min(leads):.2f}.")
     return all_right
+
+
+def run(options: Options) -> bool:
+    return compare_speed("Speed", itertools.product(options.batches, options.chosen(HEADLINE)), options)

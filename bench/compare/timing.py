@@ -37,6 +37,10 @@ def alternate(works: Mapping[str, Callable[[], object]], rounds: int, turn: floa
     return times
 
 
+def median_ratio(times: list[float], baseline: list[float]) -> float:
+    return statistics.median(theirs / ours for ours, theirs in zip(times, baseline, strict=True))
+
+
 def speed_ratio(times: list[float], baseline: list[float]) -> str:
     """How many times faster than the baseline: the median over rounds, and the quartiles."""
     ratios = [theirs / ours for ours, theirs in zip(times, baseline, strict=True)]
