@@ -9,7 +9,7 @@ namespace muster::cpu {
 template <class T>
 Gemm<T>::Gemm(int64_t depth) : kernel_(gemm_kernel<T>()), copy_(matrix_copy(sizeof(T))), depth_(depth) {
     // Six rows of this length fit the first-level cache, and a longer one would save little more on C.
-    constexpr int64_t deepest = 4096 / sizeof(T);
+    constexpr int64_t deepest = 2048 / sizeof(T);
     block_depth_ = std::max<int64_t>(round_up(ceil_div(depth, std::max<int64_t>(ceil_div(depth, deepest), 1)), 16), 16);
     // The second-level cache holds this block of B, the next as it arrives, and the rows of A and C that pass through.
     const int64_t fitting = second_level_cache_bytes() / 3 / static_cast<int64_t>(sizeof(T)) / block_depth_;
@@ -19,10 +19,14 @@ Gemm<T>::Gemm(int64_t depth) : kernel_(gemm_kernel<T>()), copy_(matrix_copy(size
 template <class T>
 void Gemm<T>::pack(const T* matrix, Steps steps, int64_t depth, int64_t columns, T* panels) const {
     const int64_t width = panel_width();
-    for (int64_t column = 0; column < columns && depth > 0; column += width, panels += depth * width) {
-        const int64_t count = std::min(width, columns - column);
-        if (count < width) std::fill_n(panels, depth * width, T{0});
-        copy_(matrix + column * steps.column, steps, panels, {width, 1}, depth, count);
+    if (columns % width != 0) std::fill_n(panels + columns / width * depth * width, depth * width, T{0});
+    // Contiguous rows are read a few at a time across all panels, which the prefetcher can follow.
+    const int64_t stretch = steps.column == 1 && columns > 2 * width ? 16 : depth;
+    for (int64_t row = 0; row < depth; row += stretch) {
+        for (int64_t column = 0; column < columns; column += width) {
+            copy_(matrix + row * steps.row + column * steps.column, steps, panels + column * depth + row * width,
+                  {width, 1}, std::min(stretch, depth - row), std::min(width, columns - column));
+        }
     }
 }
 
@@ -47,7 +51,8 @@ void Gemm<T>::multiply(const Product<T>& product) const {
                                .c = product.c + columns.begin,
                                .c_stride = product.c_stride,
                                .accumulates = first > 0,
-                               .epilogue = is_last ? &epilogue : nullptr};
+                               .epilogue = is_last ? &epilogue : nullptr,
+                               .fetches_c = true};
             if (product.panels != nullptr) {
                 const T* corner = product.b + first * product.b_steps.row + columns.begin * product.b_steps.column;
                 pack(corner, product.b_steps, depth, columns.size(), product.panels);

@@ -162,7 +162,7 @@ HWY_NOINLINE void multiply_tiles(const GemmBlock<T>& block, Strips strips, Range
         const T* first_a = block.a + row * a_stride;
         for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
             const int64_t corner = row * c_stride + panel * panel_width<T>;
-            if (epilogue != nullptr) prefetch_tile<T, Rows, Vectors>(block.c + corner, c_stride);
+            if (block.fetches_c) prefetch_tile<T, Rows, Vectors>(block.c + corner, c_stride);
             if (residual != nullptr) prefetch_tile<T, Rows, Vectors>(residual + corner, c_stride);
 
             Tile<T, Rows, Vectors, Partial> tile(block.columns % lanes<T>,

@@ -34,6 +34,8 @@ struct GemmBlock {
     bool accumulates = false;               ///< adds to C
     const Epilogue<T>* epilogue = nullptr;  ///< for the last block along the depth
 
+    bool fetches_c = false;  ///< it is not likely to be in the cache
+
     /// The address of the piece of B to come, which is fetched meanwhile; or 0. It need not be valid.
     std::uintptr_t next_b = 0;
     int64_t next_b_spread = 1;  ///< over how many blocks like this the fetching of one such piece is spread
