@@ -4,46 +4,10 @@
 #include <utility>
 
 #include "kernels/cpu/simd/strassen.hpp"
-#include "kernels/cpu/strassen_weights.hpp"
+#include "kernels/cpu/strassen_cut.hpp"
 
 namespace muster::cpu {
 namespace {
-
-/// How a layer is cut into tasks: parts of the rows, times blocks of the columns. A line is a pair of rows where there
-/// are enough of them to pay for the sums of weights, and otherwise one row.
-struct Cut {
-    /// With fewer pairs of rows, summing the weights and the extra passes take all that the eighth product would.
-    static constexpr int64_t least_lines = 32;
-
-    /// A task's products, and the weights that pass by, should stay in the second-level cache.
-    static constexpr int64_t most_lines = 18 * tile_rows;
-    static constexpr int64_t block_width = 32;
-
-    Cut(const Layer& layer, const StrassenFormat& format, int threads) {
-        const int64_t half_rows = ceil_div(layer.rows, 2);
-        is_private = threads == 1 || half_rows >= threads * least_lines;
-        blocks = ceil_div(format.pairs, std::max<int64_t>(block_width / format.width, 1));
-        if (!is_private)
-            blocks = std::min(round_up(std::max(blocks, tasks_per_thread * threads), threads), format.pairs);
-        const int64_t least_parts = is_private ? threads : ceil_div(threads, blocks);
-        line_rows = half_rows / least_parts >= least_lines ? 2 : 1;
-        lines = ceil_div(layer.rows, line_rows);
-        parts = std::min(round_up(ceil_div(lines, most_lines), least_parts), ceil_div(lines, tile_rows));
-        unit = parts > 2 * int64_t{threads} ? tile_rows
-                                            : 1;  // even shares matter more than whole tiles, where they are few
-    }
-
-    Range part(int64_t index) const { return part_of(lines, parts, index, unit); }
-    int64_t part_lines() const { return ceil_div(ceil_div(lines, unit), parts) * unit; }
-
-    /// Whether each thread has rows enough to split its own. If not, all are split first, and read by every thread.
-    bool is_private;
-    int64_t line_rows;
-    int64_t lines;
-    int64_t parts;
-    int64_t blocks;
-    int64_t unit;
-};
 
 class StrassenLayer {
 public:
@@ -80,13 +44,14 @@ public:
         const auto lane_memory = [&](int lane) { return arguments.at<float>(product_scratch) + lane * lane_stride; };
         if (!cut_.is_private) {
             const int64_t pieces = std::min(ceil_div(threads_, cut_.parts), ceil_div(cut_.part_lines(), tile_rows));
-            parallel::compute_pool().for_each(cut_.parts * pieces, std::min<int64_t>(threads_, tasks()),
-                                              [&](int64_t task, int lane) {
-                                                  const Range part = cut_.part(task / pieces);
-                                                  split(arguments, part, part_of(part.size(), pieces, task % pieces),
-                                                        part_memory(task / pieces), lane_memory(lane));
-                                              });
+            const auto lanes = static_cast<int>(std::min<int64_t>(threads_, tasks()));
+            parallel::compute_pool().for_each(cut_.parts * pieces, lanes, [&](int64_t task, int lane) {
+                const Range part = cut_.part(task / pieces);
+                const Range piece = part_of(part.size(), pieces, task % pieces);
+                split(arguments, part, piece, part_memory(task / pieces), lane_memory(lane));
+            });
         }
+        // A lane's next task mostly has the same rows, which it need not split again.
         std::vector<int64_t> split_parts(static_cast<size_t>(threads_), -1);
         parallel::compute_pool().for_each(tasks(), threads_, [&](int64_t task, int lane) {
             const int64_t index = task / cut_.blocks;
@@ -238,7 +203,7 @@ private:
     Gemm<float> gemm_;
     StrassenKernels kernels_ = strassen_kernels();
     StrassenFormat format_;
-    Cut cut_;
+    StrassenCut cut_;
     int threads_;
     int64_t block_width_;  // of each product
     int64_t block_depth_;
