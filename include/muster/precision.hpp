@@ -9,7 +9,7 @@ namespace muster {
 
 /// How far kernels may depart from the textbook order of arithmetic.
 enum class Precision : std::uint8_t {
-    strict,    ///< no Winograd convolution
+    strict,    ///< neither Winograd convolutions nor Strassen products
     standard,  ///< any algorithm in full f32 arithmetic
     fast,      ///< also reduced-precision arithmetic, on devices that have it
 };
