@@ -27,9 +27,7 @@ constexpr auto signatures = std::to_array<Signature>({
     {8, "WEBP", {other_picture, "a WebP picture"}},
     {4, "ftyphei", {other_picture, "a HEIC picture"}},
     {4, "ftypavif", {other_picture, "an AVIF picture"}},
-    {4, "\0\0\0\0{"sv, {safetensors, "a safetensors file"}},  // a 64-bit length, then JSON
     {0, "BM", {other_picture, "a BMP picture"}},
-    {0, "version https://git-lfs", {other, "a Git LFS pointer (fetch the file with 'git lfs pull')"}},
     {0, "\x80\x02", {other, "a PyTorch checkpoint or another pickle"}},
     {0, "\x80\x04", {other, "a Python pickle"}},
     {0, "\x80\x05", {other, "a Python pickle"}},
@@ -39,6 +37,19 @@ constexpr auto signatures = std::to_array<Signature>({
     {4, "TFL3", {other, "a TensorFlow Lite model"}},
     {4, "ORTM", {other, "a model in ONNX Runtime's own format"}},
 });
+
+/// A 64-bit length, then JSON. The length may spell any other signature.
+bool is_safetensors(std::string_view head) {
+    const std::size_t json = head.find_first_not_of(" \t\r\n", 8);
+    return json != std::string_view::npos && head[json] == '{' && head.substr(4, 4) == "\0\0\0\0"sv;
+}
+
+/// PyTorch's archives hold a data.pkl: as their first member, or for TorchScript among the last in the list at the end.
+bool is_pytorch_archive(std::string_view contents) {
+    const std::string_view tail = contents.substr(contents.size() - std::min<std::size_t>(contents.size(), 64 << 10));
+    const auto names_pickle = [](std::string_view part) { return part.find("/data.pkl") != std::string_view::npos; };
+    return contents.starts_with("PK") && (names_pickle(contents.substr(0, 512)) || names_pickle(tail));
+}
 
 std::string_view describe_text(std::string_view head) {
     const auto is_text = [](unsigned char c) { return c >= ' ' || c == '\n' || c == '\r' || c == '\t'; };
@@ -54,9 +65,9 @@ std::string_view describe_text(std::string_view head) {
 FileIdentity identify_file(std::string_view contents) {
     if (contents.empty()) return {other, "an empty file"};
     const std::string_view head = contents.substr(0, 512);
-    if (head.starts_with("PK") && head.find("data.pkl") != std::string_view::npos) {
-        return {other, "a PyTorch checkpoint (export it with torch.onnx.export)"};
-    }
+    if (is_lfs_pointer(head)) return {other, "a Git LFS pointer (fetch the file with 'git lfs pull')"};
+    if (is_safetensors(head)) return {safetensors, "a safetensors file"};
+    if (is_pytorch_archive(contents)) return {other, "a PyTorch checkpoint (export it with torch.onnx.export)"};
     for (const auto& [offset, magic, identity] : signatures) {
         if (head.size() > offset && head.substr(offset).starts_with(magic)) return identity;
     }

@@ -12,7 +12,10 @@ struct FileIdentity {
     std::string_view description;  ///< such as "a PNG picture"; empty if nothing was recognised
 };
 
-/// Recognises a file by its first bytes, including kinds that are only ever given by mistake.
+/// What a clone without Git LFS has in a large file's place.
+inline bool is_lfs_pointer(std::string_view contents) { return contents.starts_with("version https://git-lfs"); }
+
+/// Recognises a file by its contents, including kinds that are only ever given by mistake.
 FileIdentity identify_file(std::string_view contents);
 
 }  // namespace muster

@@ -14,6 +14,9 @@
 namespace muster {
 namespace {
 
+/// A model may have a file for each of thousands of weights, and most processes may hold only 1,024 open.
+constexpr int highest_kept_descriptor = 255;
+
 std::int64_t modified_ns(const struct stat& status) {
     return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
 }
@@ -46,9 +49,17 @@ MappedFile::MappedFile(const std::filesystem::path& path) : path_(path) {
         const auto size = static_cast<std::size_t>(status.st_size);
         void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
         if (start != MAP_FAILED) {
-            descriptor_ = descriptor;
+            is_mapped_ = true;
+            inode_ = status.st_ino;
             modified_ns_ = modified_ns(status);
             bytes_ = {static_cast<const std::byte*>(start), size};
+            if (descriptor <= highest_kept_descriptor) {
+                descriptor_ = descriptor;
+            } else {
+                ::close(descriptor);
+                std::error_code ignored;
+                path_ = std::filesystem::absolute(path, ignored);
+            }
             return;
         }
     }
@@ -61,22 +72,25 @@ MappedFile::MappedFile(const std::filesystem::path& path) : path_(path) {
 MappedFile::MappedFile(std::vector<std::byte> contents) : contents_(std::move(contents)), bytes_(contents_) {}
 
 MappedFile::~MappedFile() {
-    if (descriptor_ < 0) return;
-    ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
-    ::close(descriptor_);
+    if (is_mapped_) ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+    if (descriptor_ >= 0) ::close(descriptor_);
 }
 
 void MappedFile::check_unchanged() const {
-    if (descriptor_ < 0) return;
+    if (!is_mapped_) return;
     struct stat status{};
-    if (::fstat(descriptor_, &status) != 0) fail_to_read(path_, errno);
+    if (descriptor_ >= 0) {
+        if (::fstat(descriptor_, &status) != 0) fail_to_read(path_, errno);
+    } else if (::stat(path_.c_str(), &status) != 0 || status.st_ino != inode_) {
+        return;  // deleted or replaced, which leaves the mapping as it was
+    }
     if (static_cast<std::size_t>(status.st_size) != bytes_.size() || modified_ns(status) != modified_ns_) {
         fail(ErrorCode::invalid_file, "'{}' was rewritten after it was opened; load it again", path_.string());
     }
 }
 
 void MappedFile::evict(std::span<const std::byte> part) const {
-    if (descriptor_ < 0 || part.empty()) return;
+    if (!is_mapped_ || part.empty()) return;
     // Touching a byte maps its neighbours too, as far as a huge page reaches, so those go with it.
     constexpr std::size_t reach = 2 << 20;
     const auto offset = static_cast<std::size_t>(part.data() - bytes_.data());

@@ -31,7 +31,9 @@ public:
 
 private:
     std::filesystem::path path_;
-    int descriptor_ = -1;  // open only while mapped
+    bool is_mapped_ = false;
+    int descriptor_ = -1;  // without one, a mapped file is known by its path and inode
+    std::uint64_t inode_ = 0;
     std::int64_t modified_ns_ = 0;
     std::vector<std::byte> contents_;
     std::span<const std::byte> bytes_;

@@ -65,19 +65,8 @@ Paths pictures_in(const fs::path& folder, std::vector<std::string>& notes) {
     return pictures;
 }
 
-/// What a line may mean, the most literal first: lists come from editors, spreadsheets and Windows too.
-std::vector<std::string> spellings_of(std::string_view line) {
-    std::string_view bare = trimmed(line);
-    if (bare.size() > 2 && bare.front() == bare.back() && (bare.front() == '"' || bare.front() == '\'')) {
-        bare = bare.substr(1, bare.size() - 2);
-    }
-    std::string from_windows = formats::as_utf8(bare);
-    std::ranges::replace(from_windows, '\\', '/');
-    return {std::string(line), std::string(bare), from_windows};
-}
-
 std::optional<fs::path> find_listed(std::string_view line, const fs::path& list_folder) {
-    for (const std::string& spelling : spellings_of(line)) {
+    for (const std::string& spelling : formats::path_spellings(line)) {
         for (const fs::path& path : {fs::path(spelling), list_folder / spelling}) {
             std::error_code ignored;
             if (fs::exists(path, ignored)) return path;

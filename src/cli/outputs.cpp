@@ -1,34 +1,19 @@
 #include "cli/outputs.hpp"
 
 #include <algorithm>
-#include <system_error>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/interrupts.hpp"
 #include "base/output_file.hpp"
 #include "cli/console.hpp"
+#include "cli/delivery.hpp"
 #include "cli/rows.hpp"
 #include "formats/array_files.hpp"
 
 namespace muster::cli {
-namespace {
 
 namespace fs = std::filesystem;
-
-/// A failure to write is no fault of the input's.
-template <class Write>
-void delivering(const fs::path& file, const Write& write) {
-    try {
-        write();
-    } catch (const Error& error) {
-        throw DeliveryFailure(error.what());
-    } catch (const std::system_error& error) {
-        throw DeliveryFailure(fmt::format("cannot write '{}': {}", file.string(), error.code().message()));
-    }
-}
-
-}  // namespace
 
 fs::path rows_file_of(fs::path out) { return out.replace_extension(".rows.txt"); }
 

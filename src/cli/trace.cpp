@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/output_file.hpp"
 #include "cli/commands.hpp"
+#include "cli/delivery.hpp"
 #include "cli/json_output.hpp"
 #include "cli/trace_picture.hpp"
 
@@ -92,12 +93,14 @@ ExitStatus trace_command(const TraceOptions& options) {
     std::error_code no_such_file;
     require(!options.svg || !std::filesystem::equivalent(options.file, *options.svg, no_such_file),
             "--svg would overwrite the trace '{}'", options.file);
-    const TraceFile trace = read_trace(options.file);
+    const TraceFile trace = formats::parse_file(options.file, parse_trace);
     const TraceSummary summary(trace);
     if (options.svg) {
         OutputFile picture(*options.svg);
-        picture.write(draw_trace(trace, summary));
-        picture.commit();
+        delivering(*options.svg, [&] {
+            picture.write(draw_trace(trace, summary));
+            picture.commit();
+        });
     }
     for (const std::string& note : trace.notes) tell("note", note);
     if (trace.dropped > 0) tell("warning", fmt::format("{} events were dropped while it was recorded", trace.dropped));

@@ -1,6 +1,7 @@
 #include "cli/trace_file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -24,7 +25,7 @@ const Json& member(const Json& object, const char* key) {
 
 /// Ids may be numbers or strings.
 std::string text_of(const Json& value) {
-    return value.is_string() ? value.get<std::string>() : value.is_null() ? "" : value.dump();
+    return value.is_string() ? shortened(value.get_ref<const std::string&>()) : value.is_null() ? "" : value.dump();
 }
 
 std::uint64_t count_of(const Json& value) { return value.is_number_unsigned() ? value.get<std::uint64_t>() : 0; }
@@ -33,6 +34,14 @@ std::uint64_t count_of(const Json& value) { return value.is_number_unsigned() ? 
 std::optional<double> time_of(const Json& value) {
     if (!value.is_number() || std::abs(value.get<double>()) > 1e18) return std::nullopt;
     return value.get<double>();
+}
+
+/// The keys that are read, of events, their arguments and the header.
+bool is_known_key(const Json& key) {
+    static constexpr auto keys =
+        std::to_array<std::string_view>({"ph", "pid", "tid", "name", "cat", "ts", "dur", "id", "args", "op",
+                                         "correlation", "producer", "format_version", "dropped_events", "notes"});
+    return std::ranges::find(keys, key.get_ref<const std::string&>()) != keys.end();
 }
 
 class Reader {
@@ -74,6 +83,7 @@ private:
     /// Returns whether the parser is to keep the value.
     bool visit(int depth, Json::parse_event_t at, const Json& value) {
         using At = Json::parse_event_t;
+        constexpr size_t most_header_items = 1000;
         expect(depth <= formats::max_json_depth, "has JSON nested beyond the limit of {} levels",
                formats::max_json_depth);
         if (depth == 0 && at == At::array_start) event_depth_ = 1;
@@ -83,6 +93,10 @@ private:
             return section_ == "traceEvents" || section_ == "otherData";
         }
         if (depth == 1 && at == At::object_end && section_ == "otherData") add_header(value);
+        // Nothing that is kept may grow long: the parser searches a container each time that an object in it ends.
+        if (at == At::key) return is_known_key(value);
+        if (section_ == "otherData") return depth < 3 || ++header_items_ <= most_header_items;
+        if (at == At::array_start && depth > event_depth_) return false;
         if (depth != event_depth_ || (at != At::object_end && at != At::array_end && at != At::value)) return true;
         ++events_;
         if (!add_event(value)) ++malformed_;
@@ -185,6 +199,7 @@ private:
     TraceFile file_;
     std::string section_;
     int event_depth_ = -1;
+    size_t header_items_ = 0;
     size_t events_ = 0;
     size_t malformed_ = 0;
     std::map<std::pair<std::string, std::string>, size_t> tracks_;
@@ -196,16 +211,14 @@ private:
 
 }  // namespace
 
-TraceFile read_trace(const std::string& path) {
-    return formats::parse_file(path, [](formats::Bytes bytes) {
-        const std::string_view text = formats::as_text(bytes);
-        expect(!text.starts_with("\x1f\x8b"), "is compressed; unpack it with gunzip first");
-        const size_t start = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");  // the last three are a byte-order mark
-        if (start == std::string_view::npos || (text[start] != '{' && text[start] != '[')) {
-            formats::fail_as_other_than("a trace in Chrome's JSON format", formats::identify(bytes));
-        }
-        return Reader().read(text);
-    });
+TraceFile parse_trace(formats::Bytes bytes) {
+    const std::string_view text = as_text(bytes);
+    expect(!text.starts_with("\x1f\x8b"), "is compressed; unpack it with gunzip first");
+    const size_t start = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");  // the last three are a byte-order mark
+    if (start == std::string_view::npos || (text[start] != '{' && text[start] != '[')) {
+        formats::fail_as_other_than("a trace in Chrome's JSON format", formats::identify(bytes));
+    }
+    return Reader().read(text);
 }
 
 }  // namespace muster::cli

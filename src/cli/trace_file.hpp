@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "formats/parsing.hpp"
+
 namespace muster::cli {
 
 /// What `muster trace` needs of a file in the Trace Event Format, whoever wrote it. Times are in microseconds.
@@ -40,7 +42,7 @@ struct TraceFile {
     std::vector<std::string> notes;
 };
 
-/// Holds one event's JSON at a time. Throws ErrorCode::io, invalid_file or unsupported, naming the file.
-TraceFile read_trace(const std::string& path);
+/// Holds one event's JSON at a time. Throws ErrorCode::invalid_file or unsupported.
+TraceFile parse_trace(formats::Bytes bytes);
 
 }  // namespace muster::cli

@@ -37,7 +37,9 @@ void write_for_numpy(OutputFile& file, FileKind kind, StoredArrays& arrays) {
     }
 }
 
-StoredArrays open_by_contents(const std::shared_ptr<const MappedFile>& file) {
+}  // namespace
+
+StoredArrays open_arrays(const std::shared_ptr<const MappedFile>& file) {
     const FileIdentity found = identify(file->bytes());
     if (found.kind == FileKind::npz) return open_npz(file);
     if (found.kind == FileKind::safetensors) return open_safetensors(file);
@@ -45,12 +47,10 @@ StoredArrays open_by_contents(const std::shared_ptr<const MappedFile>& file) {
     return {{"", open_npy(reader_of(file), file->bytes().size())}};
 }
 
-}  // namespace
-
 StoredArrays open_arrays(const std::filesystem::path& path) {
     const auto file = std::make_shared<const MappedFile>(path);
     const std::string subject = fmt::format("'{}'", path.string());
-    StoredArrays arrays = about(subject, [&] { return open_by_contents(file); });
+    StoredArrays arrays = about(subject, [&] { return open_arrays(file); });
     for (auto& [name, array] : arrays) {
         array.read_at = [file, read = with_subject(array, subject).read_at](std::uint64_t offset,
                                                                             std::span<std::byte> target) {

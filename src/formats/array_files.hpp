@@ -12,6 +12,9 @@ namespace muster::formats {
 StoredArrays open_arrays(const std::filesystem::path& path);
 NamedArrays read_arrays(const std::filesystem::path& path);
 
+/// The same, with errors that do not name the file.
+StoredArrays open_arrays(const std::shared_ptr<const MappedFile>& file);
+
 /// Throws unless the extension names a format that can hold this many arrays.
 void check_array_file_name(const std::filesystem::path& path, std::size_t count);
 

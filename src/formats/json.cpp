@@ -5,8 +5,18 @@
 namespace muster::formats {
 namespace {
 
-/// Copying or printing a value recurses, so depth is bounded before anything is built.
-void check_depth(std::string_view text) {
+/// Python writes these bare, although JSON has no such numbers, so they turn up in Hugging Face's configs.
+std::string_view non_finite_number_at(std::string_view text) {
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+        if (text.starts_with(word)) return word;
+    }
+    return {};
+}
+
+/// The text with those numbers in quotes. Copying or printing a value recurses, so this also bounds its depth.
+std::string made_parsable(std::string_view text) {
+    std::string result;
+    std::size_t copied = 0;
     std::int64_t depth = 0;
     bool in_string = false;
     for (std::size_t i = 0; i < text.size(); ++i) {
@@ -18,16 +28,20 @@ void check_depth(std::string_view text) {
             expect(++depth <= max_json_depth, "has JSON nested beyond the limit of {} levels", max_json_depth);
         } else if (c == ']' || c == '}') {
             --depth;
+        } else if (const std::string_view word = non_finite_number_at(text.substr(i)); !word.empty()) {
+            result += fmt::format("{}\"{}\"", text.substr(copied, i - copied), word);
+            copied = i + word.size();
+            i = copied - 1;
         }
     }
+    return result.append(text.substr(copied));
 }
 
 }  // namespace
 
 Json parse_json(std::string_view text) {
-    check_depth(text);
     try {
-        return Json::parse(text);
+        return Json::parse(made_parsable(text));
     } catch (const Json::exception& error) {
         // The library's message begins with its own error code and may end with any amount of the file.
         std::string_view reason = error.what();

@@ -1,6 +1,7 @@
 #include "formats/labels.hpp"
 
 #include "base/system_files.hpp"
+#include "formats/file_kind.hpp"
 #include "formats/json.hpp"
 #include "formats/text.hpp"
 
@@ -17,12 +18,13 @@ std::string name_from(const Json& value) {
     return name.dump();
 }
 
-Labels from_map(const Json& map) {
+Labels from_map(const Json& map, bool is_root) {
     Labels labels;
     for (const auto& [key, value] : map.items()) {
         const bool is_inverse = value.is_number_unsigned();  // {"cat": 0}, as torchvision's class_to_idx
         const std::int64_t index = is_inverse ? value.get<std::int64_t>() : parse_natural(key).value_or(-1);
-        expect(index >= 0, "has no id2label, and its key '{:.40}' is no class index", key);
+        expect(index >= 0, "has {} key '{:.40}' is no class index",
+               is_root ? "no id2label, and its" : "an id2label whose", key);
         expect(index <= max_label_index, "has the class index {}; the limit is {}", index, max_label_index);
         if (index >= std::ssize(labels)) labels.resize(static_cast<std::size_t>(index) + 1);
         std::string& label = labels[static_cast<std::size_t>(index)];
@@ -34,7 +36,7 @@ Labels from_map(const Json& map) {
 
 Labels from_json(const Json& root) {
     const Json& names = root.contains("id2label") ? root["id2label"] : root;
-    if (names.is_object()) return from_map(names);
+    if (names.is_object()) return from_map(names, &names == &root);
     expect(names.is_array(), "has JSON that is neither a list nor a map of names");
     Labels labels;
     for (const Json& name : names) labels.push_back(name_from(name));
@@ -58,6 +60,11 @@ bool is_meant_as_json(std::string_view text) {
 
 Labels parse(Bytes bytes, bool named_as_json) {
     const std::string text = as_utf8(decode_text(bytes));
+    // What a failed download leaves would pass for lines of names.
+    const std::string start = lower_case(trimmed(text).substr(0, 16));
+    if (is_lfs_pointer(text) || start.starts_with("<!doctype html") || start.starts_with("<html")) {
+        fail_as_other_than("a file of labels", identify_file(text));
+    }
     Labels labels = named_as_json || is_meant_as_json(text) ? from_json(parse_json(text)) : from_lines(text);
     expect(!labels.empty(), "holds no labels");
     return labels;

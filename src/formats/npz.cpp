@@ -74,11 +74,11 @@ private:
     std::uint64_t position_ = 0;
 };
 
-StoredArray open_member(const std::shared_ptr<zip_t>& archive, const zip_stat_t& entry, std::uint64_t archive_size) {
+StoredArray open_member(const std::shared_ptr<zip_t>& archive, const zip_stat_t& entry) {
     const auto member = std::make_shared<Member>(archive, entry);
     StoredArray array =
         open_npy([member](std::uint64_t offset, std::span<std::byte> target) { member->read(offset, target); },
-                 std::min<std::uint64_t>(entry.size, archive_size * max_deflate_ratio));
+                 std::min<std::uint64_t>(entry.size, entry.comp_size * max_deflate_ratio));
     expect(member->position() + array.nbytes() == entry.size, "is damaged: it is longer than its header says");
     member->close();
     return array;
@@ -104,6 +104,7 @@ StoredArrays open_npz(const std::shared_ptr<const MappedFile>& file) {
     expect(archive != nullptr, "is a damaged or truncated archive ({})", reason);
 
     StoredArrays arrays;
+    std::uint64_t unclaimed = size;
     const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive.get(), 0));
     for (zip_uint64_t index = 0; index < count; ++index) {
         zip_stat_t entry{};
@@ -113,8 +114,11 @@ StoredArrays open_npz(const std::shared_ptr<const MappedFile>& file) {
         if (!name.ends_with(suffix) || name.starts_with("__MACOSX/")) continue;
 
         name.remove_suffix(suffix.size());
+        // Members that shared their bytes could make a small file hold any amount.
+        expect(entry.comp_size <= unclaimed, "is damaged: the array '{}' overlaps another, or the file's end", name);
+        unclaimed -= entry.comp_size;
         const std::string subject = fmt::format("array '{}'", name);
-        StoredArray array = with_subject(about(subject, [&] { return open_member(archive, entry, size); }), subject);
+        StoredArray array = with_subject(about(subject, [&] { return open_member(archive, entry); }), subject);
         expect(arrays.emplace(name, std::move(array)).second, "holds two arrays named '{}'", name);
     }
     expect(count == 0 || !arrays.empty(), "is a zip archive without any .npy file");

@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/mapped_file.hpp"
+#include "base/text.hpp"
 
 namespace muster::formats {
 
@@ -21,8 +22,6 @@ using Bytes = std::span<const std::byte>;
 
 /// Deflate spends at least 2 bits on a run of 258 bytes, which bounds what a small file can really hold.
 inline constexpr std::uint64_t max_deflate_ratio = 1032;
-
-inline std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
 /// Throws ErrorCode::invalid_file unless the condition holds.
 template <class... Args>

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/system_files.hpp"
+
 namespace muster::formats {
 namespace {
 
@@ -65,6 +67,16 @@ std::vector<std::string_view> split_lines(std::string_view text) {
         lines.push_back(line);
     }
     return lines;
+}
+
+std::vector<std::string> path_spellings(std::string_view line) {
+    std::string_view bare = trimmed(line);
+    if (bare.size() > 2 && bare.front() == bare.back() && (bare.front() == '"' || bare.front() == '\'')) {
+        bare = bare.substr(1, bare.size() - 2);
+    }
+    std::string from_windows = as_utf8(bare);
+    std::ranges::replace(from_windows, '\\', '/');
+    return {std::string(line), std::string(bare), from_windows};
 }
 
 std::string lower_case(std::string_view text) {

@@ -20,6 +20,9 @@ std::string as_utf8(std::string_view text);
 /// Lines that end in LF, CRLF or CR, without their ends.
 std::vector<std::string_view> split_lines(std::string_view text);
 
+/// What a line in a list of paths may mean, the most literal first: lists come from editors, spreadsheets and Windows.
+std::vector<std::string> path_spellings(std::string_view line);
+
 /// Changes ASCII letters only.
 std::string lower_case(std::string_view text);
 

@@ -3,32 +3,23 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/system_files.hpp"
 #include "onnx/element_types.hpp"
 
 namespace muster::onnx {
 namespace {
 
-/// Removes and returns what comes before the first separator.
-std::string_view take_word(std::string_view& text, char separator) {
-    const std::string_view word = text.substr(0, text.find(separator));
-    text.remove_prefix(std::min(word.size() + 1, text.size()));
-    return word;
-}
-
 /// What follows the "=" of an attribute in a row; nothing if the row does not take it.
 std::optional<std::string_view> allowed_values(const Operator& row, std::string_view name) {
-    for (std::string_view rest = row.attributes; !rest.empty();) {
-        std::string_view entry = take_word(rest, ' ');
-        if (take_word(entry, '=') == name) return entry;
+    for (const std::string_view entry : split(row.attributes, ' ')) {
+        const std::vector<std::string_view> parts = split(entry, '=');
+        if (!name.empty() && parts[0] == name) return parts.size() > 1 ? parts[1] : "";
     }
     return std::nullopt;
 }
 
 bool is_among(std::string_view value, std::string_view choices) {
-    while (!choices.empty()) {
-        if (take_word(choices, '|') == value) return true;
-    }
-    return false;
+    return std::ranges::count(split(choices, '|'), value) > 0;
 }
 
 void note(FlatNode& node, std::optional<std::string> lack) {

@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "onnx/binding.hpp"
 #include "onnx/flat_graph.hpp"
 #include "ops/constants.hpp"
@@ -18,6 +19,11 @@ Values decide(const Call& call) {
 
 constexpr Operator decide_row{"", {}, decide};
 constexpr Operator merge_row{"", {}, [](const Call& call) { return call[call[0].read_integer() != 0 ? 1 : 2]; }};
+
+/// Every step and command of a node has a copy, so it is kept short.
+std::string label_of(std::string_view type, std::string_view name) {
+    return fmt::format("{} '{}'", shortened(type), shortened(name));
+}
 
 using NamedAttributes = std::map<std::string_view, const proto::Attribute*>;
 
@@ -89,7 +95,7 @@ private:
 
     void add_initializers(const proto::Graph& graph, Scope& scope) {
         for (const proto::Tensor& tensor : graph.initializers) {
-            FlatNode node{fmt::format("initializer '{}'", tensor.name), find_operator("Constant")};
+            FlatNode node{label_of("initializer", tensor.name), find_operator("Constant")};
             node.outputs = {define(tensor.name, scope)};
             bind_tensor(node, tensor);
             flat_.nodes.push_back(std::move(node));
@@ -127,7 +133,7 @@ private:
     void add_node(const proto::Node& given, const Scope& scope) {
         const std::string type = fmt::format("{}{}{}", given.domain, given.domain.empty() ? "" : ".", given.type);
         const std::string_view name = given.name.empty() && !given.outputs.empty() ? given.outputs[0] : given.name;
-        FlatNode node{.label = fmt::format("{} '{}'", type, name), .guard = scope.guard};
+        FlatNode node{.label = label_of(type, name), .guard = scope.guard};
         for (const std::string_view input : given.inputs) node.inputs.push_back(scope.find(input, node.label));
         for (const std::string_view output : given.outputs) node.outputs.push_back(scope.find(output, node.label));
         NamedAttributes attributes = scope.attributes_of(given);

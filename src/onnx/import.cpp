@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/mapped_file.hpp"
+#include "base/text.hpp"
 #include "onnx/binding.hpp"
 #include "onnx/element_types.hpp"
 #include "onnx/flat_graph.hpp"
@@ -126,9 +127,7 @@ graph::Source::Step to_step(const FlatNode& node, bool is_from_pytorch, const st
     return step;
 }
 
-proto::Model parse(const MappedFile& file) {
-    return proto::parse_model({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()});
-}
+proto::Model parse(const MappedFile& file) { return proto::parse_model(as_text(file.bytes())); }
 
 std::string subject(const std::optional<std::filesystem::path>& path) {
     return path ? fmt::format("'{}'", path->string()) : "the model";

@@ -31,15 +31,24 @@ std::optional<Ints> Call::list(std::string_view name, size_t input) const {
     return std::nullopt;
 }
 
-const Operator* find_operator(std::string_view name) {
-    static const auto by_name = [] {
-        std::unordered_map<std::string_view, const Operator*> rows;
+std::span<const Operator* const> all_operators() {
+    static const auto all = [] {
+        std::vector<const Operator*> rows;
         for (const Operators topic :
              {elementwise_operators(), activation_operators(), constant_operators(), shape_operators(),
               indexing_operators(), reduction_operators(), product_operators(), attention_operators(),
               convolution_operators(), pool_operators(), normalization_operators(), image_operators()}) {
-            for (const Operator& row : topic) rows.emplace(row.name, &row);
+            for (const Operator& row : topic) rows.push_back(&row);
         }
+        return rows;
+    }();
+    return all;
+}
+
+const Operator* find_operator(std::string_view name) {
+    static const auto by_name = [] {
+        std::unordered_map<std::string_view, const Operator*> rows;
+        for (const Operator* row : all_operators()) rows.emplace(row->name, row);
         return rows;
     }();
     const auto found = by_name.find(name);

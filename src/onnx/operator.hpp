@@ -16,10 +16,6 @@ using op::Function;
 using op::Value;
 using op::Values;
 
-/// The newest operator set that the rows were written against. A node of a newer one runs if its row knows all of its
-/// attributes, inputs and outputs, since that is how ONNX's operators grow.
-inline constexpr int64_t newest_opset = 27;
-
 /// A node while it is lowered.
 struct Call {
     op::Builder& builder;
@@ -45,7 +41,8 @@ struct Call {
     std::optional<Ints> list(std::string_view name, size_t input) const;
 };
 
-/// One row of the table of operators.
+/// One row of the table of operators, which follows the operator sets up to 27. A node of a newer one runs if its row
+/// knows all of its attributes, inputs and outputs, since that is how ONNX's operators grow.
 struct Operator {
     static constexpr size_t many = std::numeric_limits<size_t>::max();
 
@@ -82,6 +79,9 @@ Operators convolution_operators();
 Operators pool_operators();
 Operators normalization_operators();
 Operators image_operators();
+
+/// The rows of all those topics.
+std::span<const Operator* const> all_operators();
 
 /// An operator of ONNX's own domain, or null.
 const Operator* find_operator(std::string_view name);

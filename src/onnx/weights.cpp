@@ -4,7 +4,9 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "base/file_identity.hpp"
 #include "base/mapped_file.hpp"
+#include "base/text.hpp"
 #include "onnx/element_types.hpp"
 
 namespace muster::onnx {
@@ -63,6 +65,15 @@ fs::path external_path(const fs::path& model, std::string_view location) {
     fail(ErrorCode::io, "keeps its weights in '{}', but there is no such file", (folder / relative).string());
 }
 
+std::shared_ptr<const MappedFile> open_external(const fs::path& model, std::string_view location) {
+    auto file = std::make_shared<const MappedFile>(external_path(model, location));
+    if (const std::string_view contents = as_text(file->bytes()); is_lfs_pointer(contents)) {
+        fail(ErrorCode::invalid_file, "keeps its weights in '{}', which is {}", location,
+             identify_file(contents).description);
+    }
+    return file;
+}
+
 }  // namespace
 
 std::shared_ptr<const op::Weight> WeightFinder::find(const proto::Tensor& tensor) {
@@ -93,7 +104,7 @@ op::Weight WeightFinder::locate_external(const proto::Tensor& tensor, const op::
         fail(ErrorCode::invalid_argument, "keeps its weights in '{}', so it must be loaded from its path", location);
     }
     std::shared_ptr<const MappedFile>& file = external_files_[location];
-    if (!file) file = std::make_shared<const MappedFile>(external_path(*path_, location));
+    if (!file) file = open_external(*path_, location);
 
     const std::span<const std::byte> bytes = file->bytes();
     const std::uint64_t offset = external_number(tensor, "offset").value_or(0);

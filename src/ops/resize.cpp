@@ -16,8 +16,11 @@ using Axis = Resizing::Axis;
 using Filter = Resizing::Filter;
 using Grid = Resizing::Grid;
 
-/// The tables of an axis are made on the host while planning; this keeps them to a few hundred megabytes.
+/// The tables of an axis are made on the host while planning; this keeps them to about a gigabyte.
 constexpr double max_table_entries = 1 << 25;
+
+/// No memory holds more, which is better said before the tables are made.
+constexpr double max_result_elements = 0x1p40;
 
 /// Where each element of the result lies among the `length` of the input.
 std::vector<double> coordinates(const Resizing& resizing, const Axis& axis, int64_t length) {
@@ -59,10 +62,11 @@ int64_t nearest(double position, Resizing::Rounding rounding) {
 }
 
 Value pick_nearest(Value x, int axis, const std::vector<double>& positions, Resizing::Rounding rounding) {
+    const int64_t last = x.size(axis) - 1;
     Ints indices;
-    for (const double position : positions) {
-        indices.push_back(std::clamp<int64_t>(nearest(position, rounding), 0, x.size(axis) - 1));
-    }
+    indices.reserve(positions.size());
+    for (const double position : positions)
+        indices.push_back(std::clamp<int64_t>(nearest(position, rounding), 0, last));
     return gather(x, integers(x.builder(), indices, {std::ssize(indices)}), axis);
 }
 
@@ -124,12 +128,21 @@ Value resize_axis(Value x, const Resizing& resizing, const Axis& axis, Value& is
                                               : interpolate_axis(x, resizing, axis, positions);
 }
 
+void check_result_size(Value x, const Resizing& resizing) {
+    Shape result = x.shape();
+    for (const Axis& axis : resizing.axes) result[normalize_axis(axis.axis, x.rank())] = axis.size;
+    double elements = 1;
+    for (const int64_t size : result) elements *= static_cast<double>(size);
+    require(elements <= max_result_elements, "cannot resize {} to {}, which has too many elements", x.shape(), result);
+}
+
 }  // namespace
 
 Value resize(Value x, const Resizing& resizing) {
     const DType dtype = x.dtype();
     const bool interpolates = resizing.filter != Filter::nearest;
     require(!interpolates || dtype != DType::boolean, "bool input can only be resized to the nearest element");
+    check_result_size(x, resizing);
     if (interpolates) x = is_float(dtype) ? widened(x) : cast(x, size_of(dtype) <= 2 ? DType::f32 : DType::f64);
 
     // Shrinking first keeps what lies between small. Among equals the innermost axis, the slowest, goes first.

@@ -7,8 +7,13 @@
 namespace muster::op {
 namespace {
 
+/// What is read are sizes, axes and the like. A few bytes of a model can describe a tensor of billions in their place.
+constexpr int64_t longest_list = 1 << 16;
+
 template <class T>
 std::vector<T> read_as(const Value& value) {
+    require(value.shape().numel() <= longest_list, "expected a list of at most {} numbers, not a tensor of shape {}",
+            longest_list, value.shape());
     const std::vector<std::byte> bytes = value.builder().read(value.id());
     std::vector<T> elements(bytes.size() / size_of(value.dtype()));
     int64_t index = 0;

@@ -161,6 +161,12 @@ TEST(Safetensors, ReadsUnpaddedHeadersAndMisalignedTensors) {
     EXPECT_EQ(as_text(arrays.at("b").bytes), "xy");
 }
 
+TEST(Safetensors, AreRecognisedWhateverTheirLengthSpellsAndWithBlanksFirst) {
+    std::string header = R"( {"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}})";
+    header.resize(0x2a4949, ' ');  // "II*", as a TIFF picture begins
+    EXPECT_EQ(as_text(open_arrays(file_of(bytes_of("II*\0\0\0\0\0"s + header + "x"))).at("a").read().bytes), "x");
+}
+
 TEST(Safetensors, RefusesClaimsBeyondTheFile) {
     const auto reading = [](const std::string& header) {
         return [=] { read_safetensors(bytes_of(safetensors_file(header, "x"))); };

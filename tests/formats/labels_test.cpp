@@ -24,6 +24,7 @@ TEST(Labels, AreTheSameInEveryForm) {
              R"({"1": "ox", "0": "café"})"sv,
              R"({"0": ["n01", "café"], "1": ["n02", "ox"]})"sv,
              R"({"ox": 1, "café": 0})"sv,
+             R"({"limit": [-Infinity, NaN, Infinity], "id2label": {"0": "café", "1": "ox"}})"sv,
              R"({"hidden_size": 8, "id2label": {"0": "café", "1": "ox"}})"sv,
          }) {
         EXPECT_THAT(parse_labels(bytes_of(file)), ElementsAre("café", "ox")) << file;
@@ -32,6 +33,7 @@ TEST(Labels, AreTheSameInEveryForm) {
 
 TEST(Labels, KeepTheirIndexAcrossGaps) {
     EXPECT_THAT(parse_labels(bytes_of("[PAD]\n\nox\n")), ElementsAre("[PAD]", "", "ox"));
+    EXPECT_THAT(parse_labels(bytes_of("<unk>\nox\n")), ElementsAre("<unk>", "ox"));
     EXPECT_EQ(parse_labels(bytes_of(R"({"10": "ten", "2": "two"})")).at(10), "ten");
 }
 
@@ -41,7 +43,11 @@ TEST(Labels, RefuseWhatHoldsNone) {
     EXPECT_THAT(parsing("[\"cat\",\n\"dog"),
                 fails_with(ErrorCode::invalid_file, "invalid JSON: parse error at line 2"));
     EXPECT_THAT(parsing(R"({"model_type": "vit"})"), fails_with(ErrorCode::invalid_file, "no id2label"));
+    EXPECT_THAT(parsing(R"({"id2label": {"a": "x"}})"), fails_with(ErrorCode::invalid_file, "id2label whose key 'a'"));
     EXPECT_THAT(parsing(R"({"99999999999": "x"})"), fails_with(ErrorCode::invalid_file, "limit"));
+    EXPECT_THAT(parsing("version https://git-lfs.github.com/spec/v1\n"),
+                fails_with(ErrorCode::invalid_file, "Git LFS"));
+    EXPECT_THAT(parsing("\n<!DOCTYPE html>\n<html>"), fails_with(ErrorCode::invalid_file, "is an HTML page"));
     EXPECT_THAT(parsing("\x93NUMPY\1\0"sv), fails_with(ErrorCode::invalid_file, "not a text file"));
 }
 

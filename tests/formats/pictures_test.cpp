@@ -71,7 +71,7 @@ TEST(Pictures, SurviveDamage) {
     EXPECT_EQ(decode_picture(bytes_of(as_png(picture))).samples, picture.samples);
     for (const std::string& file : {as_png(picture), as_jpeg(picture, false), as_jpeg(picture, true)}) {
         EXPECT_EQ(decode_picture(bytes_of(file)).size, picture.size);
-        EXPECT_GT(count_refusals_of_damage(file, decode_picture), file.size());
+        EXPECT_GT(count_refusals_of_damage(file, [](Bytes bytes) { decode_picture(bytes); }), file.size());
     }
 }
 
@@ -124,6 +124,8 @@ TEST(PreprocessorConfig, RefusesWhatItCannotDo) {
     EXPECT_THAT(parsing(R"({"size": 224, "do_pad": true})"), fails_with(ErrorCode::unsupported, "do_pad"));
     EXPECT_THAT(parsing(R"({"size": 1e9})"), fails_with(ErrorCode::invalid_file, "1 to 16384"));
     EXPECT_THAT(parsing(R"({"image_mean": 0, "image_std": 0})"), fails_with(ErrorCode::invalid_file, "zero"));
+    EXPECT_THAT(parsing(R"({"size": 8, "rescale_factor": NaN})"),
+                fails_with(ErrorCode::invalid_file, "needs a number"));
     EXPECT_THAT(parsing(R"({"hidden_size": 768})"), fails_with(ErrorCode::invalid_file, "no preprocessor_config"));
     const std::string valid = R"({"size": {"shortest_edge": 224}, "crop_pct": 0.875, "resample": 3, "do_resize": true,)"
                               R"( "image_mean": [0.4, 0.5, 0.6], "image_std": 0.5, "image_processor_type": "Bit"})";

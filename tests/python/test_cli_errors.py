@@ -106,11 +106,45 @@ def test_a_write_that_runs_out_of_room_keeps_the_old_files(out):
     assert set(os.listdir()) == before
 
 
-def test_a_closed_pipe_is_an_error():
+PRINTING = [
+    ["--help"],
+    ["--version"],
+    ["run", "--help"],
+    ["run", DIGITS, "good.npy"],
+    ["run", DIGITS, "good.png", "--top", 1],
+    ["run", DIGITS, "good.npy", "--json"],
+    ["bench", DIGITS],
+    ["inspect", DIGITS],
+    ["devices"],
+    ["doctor"],
+    ["calibrate"],
+    ["selftest"],
+    ["top"],
+    ["top", "--json"],
+    ["trace", "trace.json"],
+]
+
+
+@pytest.mark.parametrize("words", PRINTING, ids=lambda words: " ".join(w for w in words if isinstance(w, str)))
+def test_a_closed_pipe_or_a_full_disk_is_an_error(files, words, monkeypatch):
+    monkeypatch.setenv("MUSTER_DRIVERS", "cpu")
+    Path("trace.json").write_text("[]")
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer) as pipe:
-        assert "Broken pipe" in muster("inspect", DIGITS, stdout=pipe, status=1).stderr
+    for target, reason in [(writer, "Broken pipe"), ("/dev/full", "No space left on device")]:
+        with open(target, "w") as stdout:
+            assert f"cannot write the results: {reason}" in muster(*words, stdout=stdout, status=1).stderr
+
+
+@pytest.mark.parametrize("words", [["run", DIGITS, "good.npy", "--trace"], ["trace", "trace.json", "--svg"]])
+def test_a_trace_or_its_picture_that_runs_out_of_room_keeps_the_old_file(files, words):
+    Path("trace.json").write_text("[]")
+    Path("old").write_text("old")
+    before = set(os.listdir())
+    result = muster(*words, "old", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)))
+    assert "cannot write 'old': File too large" in result.stderr
+    assert Path("old").read_text() == "old"
+    assert set(os.listdir()) == before
 
 
 @pytest.mark.parametrize("words", [[], ["walk"], ["run"], ["inspect", "a", "b"]])

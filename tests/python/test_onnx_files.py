@@ -1,8 +1,10 @@
 """How tensors are stored, external data, and files that are damaged or are no models."""
 
 import io
+import os
 import pickle
 import random
+import resource
 import zipfile
 
 import numpy as np
@@ -108,9 +110,55 @@ def test_missing_external_data_is_named_but_does_not_stop_inspection(tmp_path):
     assert muster.inspect(path)["weight_bytes"] == 64
 
 
-def pytorch_checkpoint():
+def test_a_git_lfs_pointer_in_the_place_of_external_data_is_called_what_it_is(tmp_path):
+    path = save_with_external_data(tmp_path / "layer.onnx")
+    path.with_name("weights.bin").write_bytes(FOREIGN_FILES["is a Git LFS pointer"])
+    with pytest.raises(muster.InvalidFileError, match=r"'weights\.bin', which is a Git LFS pointer"):
+        muster.Model(path)
+
+
+def test_there_may_be_more_files_of_weights_than_a_process_may_hold_open(tmp_path):
+    weights = {f"w{i}": np.full(3, i, np.float32) for i in range(1500)}
+    model = make_model(f"y = Sum(x, {', '.join(weights)})", X, weights)
+    path = tmp_path / "model.onnx"
+    onnx.save(model, path, save_as_external_data=True, all_tensors_to_one_file=False, size_threshold=0)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
+    try:
+        first, second = muster.Model(path), muster.Model(path)
+        np.testing.assert_allclose(first.run(X)["y"], X["x"] + sum(range(1500)), rtol=1e-5)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    (tmp_path / "w1499").write_bytes(b"")
+    with pytest.raises(muster.InvalidFileError, match="w1499' was rewritten"):
+        second.run(X)
+
+
+@pytest.mark.parametrize("name", ["a b", "é 模型", "100% {0} [x] *?", "'\"\\", "-\n", os.fsdecode(b"\xff")])
+def test_a_path_may_hold_any_characters(tmp_path, name):
+    save_with_external_data(tmp_path / "plain" / "layer.onnx", "wé ight.bin").rename(tmp_path / "plain" / name)
+    path = (tmp_path / "plain").rename(tmp_path / name) / name
+    assert_is_the_layer(path)
+    assert_is_the_layer(str(path))
+    path.with_name("wé ight.bin").unlink()
+    with pytest.raises(muster.FileAccessError, match="no such file"):
+        muster.Model(path)
+
+
+def test_a_newer_ir_version_with_unknown_fields_is_read(tmp_path):
+    model = layer()
+    model.ir_version = 99
+    unknown_field = b"\xfa\x07\x03new"
+    for message in (model, model.graph, model.graph.node[0], model.graph.initializer[0], model.graph.input[0]):
+        message.MergeFromString(unknown_field)
+    assert_is_the_layer(model.SerializeToString())
+
+
+def pytorch_checkpoint(weights_first=0):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
+        for number in range(weights_first):
+            archive.writestr(f"model/data/{number}", bytes(100_000))
         archive.writestr("model/data.pkl", pickle.dumps({}, 2))
     return file.getvalue()
 
@@ -122,6 +170,7 @@ FOREIGN_FILES = {
     "is a JSON file": b'{"architectures": ["BertModel"]}',
     "is a text file": b"Entry not found",
     r"is a PyTorch checkpoint \(export": pytorch_checkpoint(),
+    "is a PyTorch checkpoint": pytorch_checkpoint(weights_first=2),
     "is a PyTorch checkpoint or another pickle": pickle.dumps({"weight": 1}, 2),
     "is a safetensors file": safetensors.numpy.save({"w": WEIGHT}),
     "is not an ONNX model": random.Random(0).randbytes(500),

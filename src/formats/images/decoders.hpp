@@ -3,6 +3,7 @@
 // The decoders throw from their libraries' error callbacks. C code has unwind tables on every supported platform, and
 // all that the libraries allocate hangs on a handle that a destructor frees.
 
+#include <algorithm>
 #include <string>
 
 #include "formats/images/picture.hpp"
@@ -17,12 +18,19 @@ struct StoredPicture {
 
 inline constexpr std::string_view exif_prefix{"Exif\0\0", 6};
 
-StoredPicture decode_jpeg(Bytes bytes);
-StoredPicture decode_png(Bytes bytes);
+StoredPicture decode_jpeg(Bytes bytes, int64_t pixel_limit);
+StoredPicture decode_png(Bytes bytes, int64_t pixel_limit);
 
-inline void check_pixel_limit(Extent size) {
-    expect(size.height * size.width <= max_pixels, "has {}x{} pixels; the limit is {} in all", size.width, size.height,
-           max_pixels);
+inline void check_pixel_limit(Extent size, int64_t limit) {
+    expect(size.height * size.width <= limit, "has {}x{} pixels; the limit is {} in all", size.width, size.height,
+           limit);
+}
+
+/// Row `y`, which is added if it is new. So a small file that claims to be huge fails before it has taken much memory.
+inline std::uint8_t* grown_to_row(Picture& picture, int64_t y) {
+    picture.samples.reserve(static_cast<size_t>(picture.size.height * picture.row_length()));
+    picture.samples.resize(std::max(picture.samples.size(), static_cast<size_t>((y + 1) * picture.row_length())));
+    return picture.row(y);
 }
 
 }  // namespace muster::formats

@@ -53,7 +53,7 @@ void cmyk_to_rgb(std::span<const std::uint8_t> cmyk, bool stores_white, std::uin
 
 }  // namespace
 
-StoredPicture decode_jpeg(Bytes bytes) {
+StoredPicture decode_jpeg(Bytes bytes, int64_t pixel_limit) {
     jpeg_error_mgr errors{};
     jpeg_progress_mgr progress{.progress_monitor = on_progress};
     jpeg_decompress_struct decoder{};
@@ -70,19 +70,16 @@ StoredPicture decode_jpeg(Bytes bytes) {
 
     const bool is_cmyk = decoder.out_color_space == JCS_CMYK;
     Picture picture{{decoder.image_height, decoder.image_width}, decoder.num_components == 1 ? 1 : 3};
-    check_pixel_limit(picture.size);
+    check_pixel_limit(picture.size, pixel_limit);
     if (!is_cmyk && picture.channels == 3) decoder.out_color_space = JCS_RGB;
     jpeg_start_decompress(&decoder);
 
-    // The picture grows by rows, so that a small file that claims to be huge fails before it has taken much memory.
-    const auto row_length = static_cast<size_t>(picture.row_length());
-    picture.samples.reserve(row_length * decoder.image_height);
     std::vector<std::uint8_t> cmyk(is_cmyk ? size_t{4} * decoder.image_width : 0);
     for (int64_t y = 0; y < picture.size.height; ++y) {
-        picture.samples.resize(picture.samples.size() + row_length);
-        JSAMPROW row = is_cmyk ? cmyk.data() : picture.row(y);
+        std::uint8_t* target = grown_to_row(picture, y);
+        JSAMPROW row = is_cmyk ? cmyk.data() : target;
         jpeg_read_scanlines(&decoder, &row, 1);
-        if (is_cmyk) cmyk_to_rgb(cmyk, decoder.saw_Adobe_marker != 0, picture.row(y));
+        if (is_cmyk) cmyk_to_rgb(cmyk, decoder.saw_Adobe_marker != 0, target);
     }
     return {std::move(picture), find_exif(decoder)};
 }

@@ -62,10 +62,10 @@ Picture Picture::black(Extent size, int channels) {
     return {size, channels, std::vector<std::uint8_t>(static_cast<size_t>(size.height * size.width * channels))};
 }
 
-Picture decode_picture(Bytes bytes) {
+Picture decode_picture(Bytes bytes, int64_t pixel_limit) {
     const FileIdentity found = identify(bytes);
     if (!is_readable_picture(found.kind)) fail_as_other_than("a JPEG or PNG picture", found);
-    StoredPicture stored = found.kind == FileKind::jpeg ? decode_jpeg(bytes) : decode_png(bytes);
+    StoredPicture stored = (found.kind == FileKind::jpeg ? decode_jpeg : decode_png)(bytes, pixel_limit);
     return turned_upright(std::move(stored.picture), orientation_in(stored.exif));
 }
 

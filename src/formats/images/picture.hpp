@@ -32,7 +32,7 @@ struct Picture {
 };
 
 /// Decodes a JPEG or PNG of any colour mode and depth, and turns it upright. Transparency is dropped.
-Picture decode_picture(Bytes bytes);
+Picture decode_picture(Bytes bytes, int64_t pixel_limit = max_pixels);
 
 /// Luma by ITU-R BT.601.
 Picture to_grey(Picture picture);

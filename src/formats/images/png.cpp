@@ -20,6 +20,10 @@ void on_read(png_structp png, png_bytep target, size_t count) {
     expect(count <= rest.size(), "is a truncated PNG picture");
     std::memcpy(target, rest.data(), count);
     rest = rest.subspan(count);
+    // libpng would allocate and clear as much as an EXIF chunk claims, before it reads any.
+    if ((png_get_io_state(png) & PNG_IO_CHUNK_HDR) != 0) {
+        expect(png_get_uint_32(target) <= rest.size(), "is a truncated PNG picture");
+    }
 }
 
 struct Decoder {
@@ -34,7 +38,7 @@ struct Decoder {
 
 }  // namespace
 
-StoredPicture decode_png(Bytes bytes) {
+StoredPicture decode_png(Bytes bytes, int64_t pixel_limit) {
     const Decoder decoder;
     png_structp png = decoder.png;
     png_infop info = decoder.info;
@@ -48,7 +52,7 @@ StoredPicture decode_png(Bytes bytes) {
     png_read_info(png, info);
 
     const Extent size{png_get_image_height(png, info), png_get_image_width(png, info)};
-    check_pixel_limit(size);
+    check_pixel_limit(size, pixel_limit);
     expect(png_get_rowbytes(png, info) * static_cast<size_t>(size.height) <= bytes.size() * max_deflate_ratio,
            "is truncated: {} bytes cannot hold {}x{} pixels", bytes.size(), size.width, size.height);
 
@@ -58,9 +62,9 @@ StoredPicture decode_png(Bytes bytes) {
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
 
-    StoredPicture stored{Picture::black(size, png_get_channels(png, info))};
+    StoredPicture stored{{size, png_get_channels(png, info)}};
     for (int pass = 0; pass < passes; ++pass) {
-        for (int64_t y = 0; y < size.height; ++y) png_read_row(png, stored.picture.row(y), nullptr);
+        for (int64_t y = 0; y < size.height; ++y) png_read_row(png, grown_to_row(stored.picture, y), nullptr);
     }
     png_read_end(png, info);
 

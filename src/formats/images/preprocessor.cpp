@@ -49,7 +49,8 @@ Extent resized_size(const Recipe& recipe, Extent from) {
         to.height = to.width * from.height / from.width;
     }
     const int64_t longer = std::max(to.height, to.width);
-    const int64_t limit = std::min(longer, recipe.longest_side.value_or(longer));
+    const int64_t limit = recipe.longest_side.value_or(longer);
+    if (longer <= limit) return to;
     return {std::max<int64_t>(to.height * limit / longer, 1), std::max<int64_t>(to.width * limit / longer, 1)};
 }
 
@@ -88,7 +89,10 @@ std::string in_words(Extent size) {
 }  // namespace
 
 Preprocessor::Preprocessor(std::string_view name, const PictureInput& input)
-    : name_(name), input_(input), recipe_(find_recipe(name, input)) {
+    : Preprocessor(name, find_recipe(name, input), input) {}
+
+Preprocessor::Preprocessor(std::string_view name, const Recipe& recipe, const PictureInput& input)
+    : name_(name), input_(input), recipe_(recipe) {
     if (input.dtype == DType::u8) {  // a model that takes bytes scales them itself
         recipe_.scale = 1;
         recipe_.mean.fill(0);

@@ -14,6 +14,7 @@ class Preprocessor {
 public:
     /// `name` is "imagenet", "unit" or the path of a preprocessor_config.json.
     Preprocessor(std::string_view name, const PictureInput& input);
+    Preprocessor(std::string_view name, const Recipe& recipe, const PictureInput& input);
 
     const PictureInput& input() const { return input_; }
 
