@@ -12,7 +12,7 @@ export STAND_IN_CACHE_DIR ?= $(CACHE)/stand-ins
 
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
-.PHONY: build demo test test-torch test-ray test-package sanitize sanitize-threads compare gpu-check record-api lint format clean configure-dev build-dev \
+.PHONY: build demo test test-torch test-ray test-package sanitize sanitize-threads fuzz compare gpu-check record-api lint format clean configure-dev build-dev \
     rival-libraries linters
 .NOTPARALLEL:
 
@@ -57,6 +57,13 @@ sanitize-threads:
 	cmake --preset sanitize-threads $(CMAKE_FLAGS)
 	cmake --build --preset sanitize-threads
 	setarch -R ctest --preset sanitize-threads --no-tests=error
+
+fuzz:
+	@scripts/install-packages build test fuzz
+	@scripts/python-env "$(TOOLS)" test
+	cmake --preset fuzz
+	cmake --build --preset fuzz
+	"$(TOOLS)/bin/python" tests/fuzz/run.py build/fuzz $(ARGS)
 
 compare: rival-libraries build-dev
 	@scripts/python-env "$(RIVALS)" compare

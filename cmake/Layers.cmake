@@ -2,7 +2,7 @@
 # clash there, rename one.
 #
 # These layers seldom change, so ccache has their objects one by one, in any checkout.
-if(MUSTER_SANITIZE)
+if(MUSTER_SANITIZE AND NOT MUSTER_FUZZ)
   set(MUSTER_UNBATCHED muster_base muster_ops muster_onnx muster_formats muster_images muster_cpu_kernels)
 endif()
 function(muster_compile_in_batches target)

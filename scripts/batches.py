@@ -17,7 +17,9 @@ class Names:
     def __init__(self, path: str) -> None:
         text = Path(path).read_text()
         bodies = "".join(re.findall(r"^namespace \{$(.*?)^\}  // namespace$", text, re.MULTILINE | re.DOTALL))
-        declaration = r"^(?!TEST|template|using enum|using [\w:]+;)\w[^(={\n]*?(\w+)(?: final)?(?:\(| =|\{| \{| : |;)"
+        declaration = (
+            r"^(?!TEST|template|using enum|using [\w:]+;)\w[^(={\n]*?(\w+)(?: final)?(?:\(|\[| =|\{| \{| : |;)"
+        )
         self.private = set(re.findall(declaration, bodies, re.MULTILINE))
         code = re.sub(r'//.*|"(?:\\.|[^"\\\n])*"', "", text)
         self.mentioned = set(re.findall(r"(?<![\w.])(?<!::)(?<!->)\w+", code))
