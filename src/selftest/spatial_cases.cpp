@@ -134,6 +134,11 @@ void add_spatial_cases(OpCases& cases) {
     add_conv(cases, {2, 3, 16, 16}, 9, square(8, 8, 0));
     add_conv(cases, {1, 0, 4, 4}, 3, square(3, 1, 1));
 
+    // Groups of whole vectors, of one cut short, and too wide to be read in place.
+    add_conv(cases, {2, 24, 5, 7}, 48, square(3, 1, 1), 3);
+    add_conv(cases, {1, 10, 9, 6}, 38, square(3, 2, 1), 2, f32, op::Function::leaky_relu);
+    add_conv(cases, {1, 6, 6, 5}, 70, square(3, 1, 1), 2);
+
     // Large enough for Winograd's algorithm, with tiles and vectors that are cut short.
     add_conv(cases, {1, 32, 16, 16}, 32, square(3, 1, 1));
     add_conv(cases, {2, 21, 11, 10}, 70, square(3, 1, 1), 1, f32, op::Function::leaky_relu);

@@ -14,8 +14,8 @@ bool is_pointwise(Value value) {
 
 bool is_depthwise(Value value) {
     const auto* conv = made_by<op::Conv>(value);
-    return conv != nullptr && conv->groups > 1 && conv->groups == value.size(1) &&
-           conv->groups == input_of(value).size(1) && !input_of(value, op::product_residual);
+    return conv != nullptr && conv->is_depthwise(input_of(value).size(1), value.size(1)) &&
+           !input_of(value, op::product_residual);
 }
 
 }  // namespace

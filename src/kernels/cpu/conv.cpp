@@ -78,13 +78,6 @@ private:
     MatrixCopy copy_ = matrix_copy(sizeof(T));
 };
 
-/// The weight as [output channels, input channels, taps].
-Operand with_flat_taps(Planner& planner, Operand weight) {
-    const Shape shape{weight.shape()[0], weight.shape()[1], weight.shape().sub(2, weight.layout.rank()).numel()};
-    if (!weight.layout.reshaped(shape)) weight = contiguous(planner, weight);
-    return weight.viewed_as(weight.layout.reshaped(shape).value());
-}
-
 /// `layout` is that of with_flat_taps.
 template <class T>
 void pack_panel(const Gemm<T>& gemm, const T* weight, const Layout& layout, Range columns, T* panel) {
@@ -98,6 +91,13 @@ void pack_panel(const Gemm<T>& gemm, const T* weight, const Layout& layout, Rang
 
 bool needs_patches(const Geometry& geometry) {
     return !op::is_pointwise({geometry.window.begin(), geometry.window.end()});
+}
+
+/// A wider group uses each patch often enough to pay for gathering it.
+bool has_narrow_groups(const Convolution& conv) {
+    constexpr int64_t widest = 32;
+    return conv.groups > 1 && conv.output_channels() <= widest * conv.groups && conv.geometry.channels > 0 &&
+           needs_patches(conv.geometry);
 }
 
 void plan_strassen_conv(const Convolution& conv) {
@@ -168,6 +168,12 @@ void plan_direct(const Convolution& conv) {
 
 }  // namespace
 
+Operand with_flat_taps(Planner& planner, Operand weight) {
+    const Shape shape{weight.shape()[0], weight.shape()[1], weight.shape().sub(2, weight.layout.rank()).numel()};
+    if (!weight.layout.reshaped(shape)) weight = contiguous(planner, weight);
+    return weight.viewed_as(weight.layout.reshaped(shape).value());
+}
+
 template <class T>
 Operand pack_conv_weights(Planner& planner, Operand weight, int64_t groups, const Gemm<T>& gemm) {
     weight = with_flat_taps(planner, weight);
@@ -205,8 +211,10 @@ Operand plan(const Request& request, const op::Conv& attributes) {
                            .bias = contiguous(planner, request.inputs[op::product_bias]),
                            .residual = channels_last(planner, request.inputs[op::product_residual]),
                            .result = request.allocate_result(channels_last_axes(image.layout.rank()))};
-    if (conv.groups > 1 && conv.groups == conv.geometry.channels && conv.groups == conv.output_channels()) {
+    if (attributes.is_depthwise(conv.geometry.channels, conv.output_channels())) {
         plan_depthwise(conv);
+    } else if (has_narrow_groups(conv)) {
+        plan_narrow_groups(conv);
     } else if (const int64_t tile = choose_winograd_tile(conv); tile > 0) {
         plan_winograd(conv, tile);
     } else if (conv.groups == 1 && suits_strassen(planner, conv.weight, conv.geometry.taps() * conv.geometry.channels,

@@ -21,6 +21,9 @@ struct Convolution {
     int64_t output_channels() const { return result.shape()[1]; }
 };
 
+/// The weight as [output channels, input channels, taps].
+Operand with_flat_taps(Planner& planner, Operand weight);
+
 /// Packs each group's weights into panels whose rows run through the taps, and within a tap through the channels.
 template <class T>
 Operand pack_conv_weights(Planner& planner, Operand weight, int64_t groups, const Gemm<T>& gemm);
@@ -30,6 +33,9 @@ Operand pack_depthwise_weights(Planner& planner, const Operand& weight);
 
 /// For one input and one output channel per group.
 void plan_depthwise(const Convolution& conv);
+
+/// For groups of a few channels each.
+void plan_narrow_groups(const Convolution& conv);
 
 /// The side of the output tile with which Winograd's algorithm is quickest, or 0 where it does not apply or pay.
 int64_t choose_winograd_tile(const Convolution& conv);

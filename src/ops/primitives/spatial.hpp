@@ -18,6 +18,11 @@ struct Conv {
     int64_t groups = 1;
     Formula activation;
 
+    /// Whether, with these numbers of channels, each output is made from one input of its own.
+    bool is_depthwise(int64_t inputs, int64_t outputs) const {
+        return groups > 1 && groups == inputs && groups == outputs;
+    }
+
     auto fields() const { return std::tie(window, groups, activation.function, activation.alpha, activation.beta); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
