@@ -128,6 +128,23 @@ TEST(GpuPlanning, OnlyHugeOperandsGetWideIndices) {
     EXPECT_THAT(text(op::Pool{op::Pooling::max, far_padding}, {{1, 1, 4}}, 1), HasSubstr("INDEX_BITS 64"));
 }
 
+TEST(GpuPlanning, ManyShortLinesAndThinTransposesKeepWithinHipsGrid) {
+    const Recorder recorder(large_card);
+    const auto expect_fit = [](const std::vector<Launched>& launches) {
+        EXPECT_FALSE(launches.empty());
+        for (const Launched& launch : launches) {
+            EXPECT_LT(launch.groups * launch.group_size, int64_t{1} << 32) << launch.entry;
+        }
+    };
+    expect_fit(launches_of(recorder, op::Softmax{1}, {{1 << 29, 5}}));
+    expect_fit(launches_of(recorder, op::Reduce{Function::add, {1}}, {{1 << 29, 5}}));
+
+    StridedTensor pixels = StridedTensor::empty(recorder.device(), u8, {1 << 29, 4});
+    pixels.layout = pixels.layout.permuted({1, 0});
+    graph::contiguous(pixels);
+    expect_fit(recorder.take());
+}
+
 TEST(GpuPlanning, AProductAndAShiftDivideEveryNumberThatANarrowIndexHolds) {
     std::mt19937 random(5);
     for (int round = 0; round < 100000; ++round) {

@@ -33,8 +33,9 @@ KernelPointer transposition(Planner& planner, DType bits, std::array<Layout, 2> 
                                          .result_column_step = result.strides[columns],
                                          .dtype = static_cast<i64>(bits)};
     const int64_t tiles = ceil_div(parameters.rows, transpose_tile) * ceil_div(parameters.columns, transpose_tile);
-    return Compiled(planner, Source("transpose").compute_in(bits), reach)
-        .on_groups(tiles * parameters.matrices.count, parameters);
+    const int64_t groups = tiles * parameters.matrices.count;
+    if (groups > most_grid_items / most_items) return nullptr;  // a plain copy loops, and so fits any grid
+    return Compiled(planner, Source("transpose").compute_in(bits), reach).on_groups(groups, parameters);
 }
 
 KernelPointer copy_kernel(Planner& planner, const Operand& source, const Layout& destination) {

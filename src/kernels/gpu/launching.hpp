@@ -18,6 +18,9 @@ using op::Operands;
 using KernelPointer = std::shared_ptr<const hal::Kernel>;
 using OperandList = std::initializer_list<Operand>;
 
+/// HIP refuses a grid of 2^32 items, however it is grouped. This leaves room to round up to whole groups.
+inline constexpr int64_t most_grid_items = (int64_t{1} << 32) - most_items;
+
 /// The bytes of a kernel's struct of parameters, which must outlive this.
 struct Parameters {
     template <class T>

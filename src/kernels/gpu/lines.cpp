@@ -45,6 +45,7 @@ Teams::Teams(const Planner& planner, const Compiled& compiled, const Layout& dat
     const int64_t group = compiled.group_size();
     const int64_t most = is_across_ ? std::max<int64_t>(group / power_of_two(count_, 32), 1) : group;
     team_size_ = power_of_two(std::max(length_ / 8, is_across_ ? 1 : std::min<int64_t>(length_, 8)), most);
+    while (team_size_ > 1 && count_ * team_size_ > most_grid_items) team_size_ /= 2;
     if (!may_cut) return;
 
     // Another launch takes as long as about 32 elements for each item. Beyond 1,024, rounding errors pile up.
