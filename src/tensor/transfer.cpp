@@ -18,6 +18,18 @@ bool copy_directly(const StridedTensor& source, const StridedTensor& destination
     return true;
 }
 
+void download_later(hal::Queue& queue, hal::Address source, const StridedTensor& result, size_t bytes) {
+    const std::span destination(result.host_data(), bytes);
+    queue.start_download(source, destination);
+    try {
+        result.storage->arrives_with(queue.record());
+    } catch (...) {
+        // The result is about to be freed. Without an event, only a download that blocks can wait for the first.
+        queue.download(source, destination.first(1));
+        throw;
+    }
+}
+
 }  // namespace
 
 StridedTensor transfer(const StridedTensor& source, runtime::Device& device, bool blocking) {
@@ -34,8 +46,7 @@ StridedTensor transfer(const StridedTensor& source, runtime::Device& device, boo
         if (blocking) {
             queue.download(source.address(), {result.host_data(), bytes});
         } else {
-            queue.start_download(source.address(), {result.host_data(), bytes});
-            result.storage->arrives_with(queue.record());
+            download_later(queue, source.address(), result, bytes);
         }
         return result;
     }

@@ -9,6 +9,8 @@
 #include "base/half.hpp"
 #include "cuda/rig.hpp"
 #include "muster/cuda_library.hpp"
+#include "runtime/registry.hpp"
+#include "tensor/transfer.hpp"
 
 namespace muster::testing {
 namespace {
@@ -124,6 +126,21 @@ TEST_P(BothApis, TransfersWorkWithoutPinnedMemoryOrHostFunctions) {
         rig.queue->record()->wait();
         EXPECT_TRUE(result == ramp(result.size()));
     }
+}
+
+TEST_P(BothApis, ADownloadThatGetsNoEventEndsBeforeItsMemoryIsReused) {
+    runtime::Device card(*stand_in.driver, stand_in.devices.at(1));
+    runtime::Device& host = runtime::host_device();
+    const Floats values = ramp(100, 1), zeros(100);
+    const auto source = StridedTensor::from_host(card, DType::f32, {100}, std::as_bytes(std::span(values)));
+
+    const std::string creation = named("cuEventCreate", "hipEventCreateWithFlags");
+    stand_in.fail(creation + ":2:2");  // the first event is the pinned block's
+    EXPECT_THAT([&] { transfer(source, host, false); }, fails_with(ErrorCode::out_of_memory, creation));
+
+    const auto next = StridedTensor::from_host(host, DType::f32, {100}, std::as_bytes(std::span(zeros)));
+    card.synchronize();
+    EXPECT_EQ(std::memcmp(next.host_data(), zeros.data(), 100 * sizeof(float)), 0);
 }
 
 TEST_P(BothApis, CopiesBetweenCardsWithOrWithoutADirectLinkButNotBetweenApis) {
