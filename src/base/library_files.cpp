@@ -1,6 +1,5 @@
 #include "base/library_files.hpp"
 
-#include <dirent.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -12,6 +11,7 @@
 #include <memory>
 
 #include "base/system_files.hpp"
+#include "base/system_lists.hpp"
 
 namespace muster {
 
@@ -34,13 +34,7 @@ std::string folder_part(std::string_view path) {
 std::string_view name_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::vector<std::string> newest_entries(const std::string& folder, std::string_view prefix) {
-    std::vector<std::string> paths;
-    const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
-    if (!listing) return paths;
-    while (const dirent* entry = ::readdir(listing.get())) {
-        const std::string_view name = entry->d_name;
-        if (name.starts_with(prefix) && !name.starts_with('.')) paths.push_back(folder + '/' + entry->d_name);
-    }
+    std::vector<std::string> paths = system_entries(folder, prefix);
     std::sort(paths.begin(), paths.end(),
               [](const std::string& a, const std::string& b) { return ::strverscmp(a.c_str(), b.c_str()) > 0; });
     return paths;

@@ -3,8 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include <cstdlib>
-#include <memory>
+#include "base/library_files.hpp"
 
 namespace muster {
 
@@ -28,8 +27,7 @@ void* SharedLibrary::symbol(const char* name) const { return handle_ != nullptr 
 std::string own_library_path() {
     Dl_info info{};
     if (::dladdr(reinterpret_cast<void*>(&own_library_path), &info) == 0 || info.dli_fname == nullptr) return {};
-    const std::unique_ptr<char, void (*)(void*)> real(::realpath(info.dli_fname, nullptr), std::free);
-    return real ? real.get() : info.dli_fname;
+    return resolved_path(info.dli_fname);
 }
 
 }  // namespace muster
