@@ -43,7 +43,6 @@ public:
     Source& append(std::string_view text);
 
     bool uses_f64() const;
-    const std::string& name() const { return name_; }
     std::string entry() const { return "muster_" + name_; }
     std::string text(int index_bits) const;
 
