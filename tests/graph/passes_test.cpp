@@ -204,6 +204,18 @@ TEST(Passes, SpelledOutAttentionIsOneCommand) {
                 ElementsAre("map", "attention"));
 }
 
+TEST(Passes, AFillInAttentionReplacesTheMaskUnderIt) {
+    // Every score of the second sentence is filled, so its weights are even.
+    const CaseInput mask{
+        .shape = {2, 1, 1, 6},
+        .values = {0, 1, 0, 2, -INFINITY, -INFINITY, -INFINITY, -INFINITY, -INFINITY, -INFINITY, -INFINITY, -INFINITY}};
+    const auto weights = [](Value q, Value k, Value added) {
+        const Value is_padding = op::binary(less, added, op::scalar_like(added, -1));
+        return op::softmax(op::where(is_padding, op::scalar_like(q, -3e38), op::matmul(q, k) + added), -1);
+    };
+    EXPECT_THAT(attention_commands(weights, mask), Contains("attention"));
+}
+
 TEST(Passes, LookalikesOfAttentionAreLeftAlone) {
     EXPECT_THAT(attention_commands([](Value q, Value k, Value) { return op::softmax(op::matmul(q, k), -2); }, {}),
                 Not(Contains("attention")));

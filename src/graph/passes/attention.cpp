@@ -26,23 +26,28 @@ Scores split_scores(Value value, int depth = 0) {
     if (!is_used_once(value) || depth > most_masks) return {};
     if (made_by<op::MatMul>(value) != nullptr) return {value};
 
-    const auto with_mask = [&](Value scores, const auto& make_mask) {
-        Scores inner = scores.shape() == value.shape() ? split_scores(scores, depth + 1) : Scores{};
-        if (inner.product) inner.mask = inner.mask ? inner.mask + make_mask() : make_mask();
-        return inner;
+    const auto within = [&](Value scores) {
+        return scores.shape() == value.shape() ? split_scores(scores, depth + 1) : Scores{};
     };
     if (const auto [rest, scale] = split_scale(value); rest != value) {
         return is_used_once(rest) && made_by<op::MatMul>(rest) != nullptr ? Scores{rest, scale} : Scores{};
     }
-    if (argument_of(value, Function::add)) {
-        const Scores scores = with_mask(input_of(value, 0), [&] { return input_of(value, 1); });
-        return scores.product ? scores : with_mask(input_of(value, 1), [&] { return input_of(value, 0); });
+    for (const size_t side : {0, 1}) {
+        const Value mask = argument_of(value, Function::add, 1 - side);
+        Scores scores = mask ? within(input_of(value, side)) : Scores{};
+        if (!scores.product) continue;
+        scores.mask = scores.mask ? scores.mask + mask : mask;
+        return scores;
     }
     if (const Value condition = argument_of(value, Function::where)) {
-        const Value a = input_of(value, 1);
-        const Value b = input_of(value, 2);
-        if (is_masking(a)) return with_mask(b, [&] { return op::where(condition, a, op::scalar_like(a, 0)); });
-        if (is_masking(b)) return with_mask(a, [&] { return op::where(condition, op::scalar_like(b, 0), b); });
+        const bool fills_if_true = is_masking(input_of(value, 1));
+        const Value fill = input_of(value, fills_if_true ? 1 : 2);
+        Scores scores = is_masking(fill) ? within(input_of(value, fills_if_true ? 2 : 1)) : Scores{};
+        if (!scores.product) return {};
+        // The fill replaces an earlier mask too. Their sum could be infinite, and a row of that gives NaN.
+        const Value kept = scores.mask ? scores.mask : op::scalar_like(fill, 0);
+        scores.mask = fills_if_true ? op::where(condition, fill, kept) : op::where(condition, kept, fill);
+        return scores;
     }
     return {};
 }
