@@ -48,6 +48,8 @@ void call_each(Hook Hooks::* which, const Argument& argument) noexcept {
             if (const Hook& hook = (*entry.second).*which) hook(argument);
         } catch (const std::exception& error) {
             log(LogLevel::warning, std::string("a graph hook failed: ") + error.what());
+        } catch (...) {
+            log(LogLevel::warning, "a graph hook failed");
         }
     }
 }

@@ -162,6 +162,13 @@ TEST_F(Recorder, AHookMayThrowOrRemoveItself) {
     EXPECT_THAT(seen, ElementsAre(5));
 }
 
+TEST_F(Recorder, AHookMayThrowWhatIsNoStandardException) {
+    struct Unusual {};
+    const std::uint64_t number = add_hooks({[](const GraphRecord&) { throw Unusual(); }});
+    EXPECT_NE(publish(foreign(5, diamond)), nullptr);
+    remove_hooks(number);
+}
+
 struct Listener final : Collector {
     Listener() { add_collector(*this); }
     ~Listener() override { remove_collector(*this); }
