@@ -152,12 +152,11 @@ private:
     bool probes_closed_ = false;
 };
 
-/// For tests, which give the janitor a clock of their own, and for the layers above.
+/// For tests, which give the janitor a clock of their own.
 struct Access {
     static DevicePool make(PoolOptions options, std::shared_ptr<Clock> clock) {
         return DevicePool(Core::start(std::move(options), std::move(clock)));
     }
-    static Core& core(const DevicePool& pool) { return *pool.core_; }
 };
 
 /// What `work` throws, if anything.
