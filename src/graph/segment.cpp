@@ -30,22 +30,6 @@ Values enter(Graph& graph, const Source& source, const Frontier& start, Inputs t
     return variables;
 }
 
-void lower_step(Graph& graph, const Source::Step& step, Values& variables) {
-    Values inputs;
-    inputs.reserve(step.inputs.size());
-    for (const int variable : step.inputs) inputs.push_back(variable == Source::absent ? Value{} : variables[variable]);
-    try {
-        const Values outputs = step.lower(graph, inputs);
-        for (size_t i = 0; i < step.outputs.size(); ++i) {
-            if (step.outputs[i] == Source::absent) continue;
-            require(i < outputs.size() && outputs[i], "has no output number {}", i + 1);
-            variables[step.outputs[i]] = outputs[i];
-        }
-    } catch (const Error& error) {
-        rethrow_with("[" + step.label + "]", error);
-    }
-}
-
 /// The inputs of a step from which it computed `wanted`. Values from `first_own` on are the step's own.
 Values needed_inputs(const Graph& graph, Value wanted, size_t first_own) {
     if (static_cast<size_t>(wanted.id()) < first_own) return {wanted};

@@ -28,4 +28,7 @@ struct Source {
     std::vector<Step> steps;
 };
 
+/// Emits a step's primitives, and assigns its outputs among `variables`. Errors name the step.
+void lower_step(op::Builder& builder, const Source::Step& step, op::Values& variables);
+
 }  // namespace muster::graph

@@ -18,19 +18,12 @@ double bytes_of(const op::Type& type) { return static_cast<double>(type.bytes())
 
 /// The graph's outputs become the source's or, if it stops short, whatever the remaining steps would use.
 void lower(graph::Graph& graph, const Source& source, std::span<const op::Type> inputs) {
-    std::map<int, op::Value> variables;
+    op::Values variables(static_cast<size_t>(source.variable_count));
     for (size_t i = 0; i < inputs.size(); ++i)
         variables[source.inputs[i]] = graph.add_input(static_cast<int>(i), inputs[i]);
     auto step = source.steps.begin();
     try {
-        for (; step != source.steps.end(); ++step) {
-            op::Values arguments;
-            for (const int variable : step->inputs) arguments.push_back(variables[variable]);
-            const op::Values results = step->lower(graph, arguments);
-            for (size_t i = 0; i < std::min(results.size(), step->outputs.size()); ++i) {
-                if (step->outputs[i] != Source::absent) variables[step->outputs[i]] = results[i];
-            }
-        }
+        for (; step != source.steps.end(); ++step) graph::lower_step(graph, *step, variables);
     } catch (const graph::NeedsData&) {
         // The rest cannot be known yet.
     } catch (const Error&) {
@@ -39,7 +32,7 @@ void lower(graph::Graph& graph, const Source& source, std::span<const op::Type> 
     std::vector<int> wanted = source.outputs;
     for (; step != source.steps.end(); ++step) wanted.insert(wanted.end(), step->inputs.begin(), step->inputs.end());
     for (const int variable : wanted) {
-        if (variables[variable]) graph.add_output(variables[variable]);
+        if (variable != Source::absent && variables[variable]) graph.add_output(variables[variable]);
     }
 }
 

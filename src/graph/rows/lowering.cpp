@@ -1,7 +1,5 @@
 #include "graph/rows/lowering.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 
 namespace muster::graph::rows {
@@ -17,18 +15,7 @@ Lowering::Lowering(const Source& source, const std::vector<op::Type>& inputs, co
     }
     for (const Source::Step& step : source.steps) {
         ++step_;
-        Values arguments(step.inputs.size());
-        std::ranges::transform(step.inputs, arguments.begin(), [&](int variable) {
-            return variable == Source::absent ? Value{} : variables[variable];
-        });
-        try {
-            const Values results = step.lower(*this, arguments);
-            for (size_t i = 0; i < std::min(results.size(), step.outputs.size()); ++i) {
-                if (step.outputs[i] != Source::absent) variables[step.outputs[i]] = results[i];
-            }
-        } catch (const Error& error) {
-            rethrow_with("[" + step.label + "]", error);
-        }
+        lower_step(*this, step, variables);
     }
     for (const int variable : source.outputs) {
         require(static_cast<bool>(variables[variable]), "no step gives output number {}", outputs_.size() + 1);
