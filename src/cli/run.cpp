@@ -3,10 +3,12 @@
 
 #include "base/error.hpp"
 #include "base/interrupts.hpp"
+#include "base/mapped_file.hpp"
 #include "base/output_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/run_output.hpp"
+#include "formats/file_kind.hpp"
 #include "muster/io.hpp"
 #include "muster/profile.hpp"
 
@@ -29,9 +31,18 @@ fs::path resolved(const fs::path& path) {
     return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
 }
 
+/// A picture, tensors, or binary data without a signature, which is what an ONNX model is. No trace is any of these.
+bool may_be_an_input(const fs::path& path) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored)) return false;
+    const FileIdentity found = formats::identify(MappedFile(path).bytes());
+    return found.kind != FileKind::other || found.description.empty();
+}
+
 /// A trace is written even if the run fails, as it does when --trace has taken an input for its value.
 void check_trace_path(const RunOptions& options) {
     const fs::path trace = resolved(options.trace.value());
+    require(!may_be_an_input(trace), "--trace would overwrite '{}', which is no trace", *options.trace);
     std::vector<std::string> used = options.files;
     for (const std::string& named : options.named_files) used.push_back(named.substr(named.find('=') + 1));
     for (const auto& path :

@@ -85,6 +85,15 @@ def test_a_bad_destination_is_refused(files, out, expected):
     assert expected in refusal("run", DIGITS, "good.npy", "-o", out)
 
 
+@pytest.mark.parametrize(
+    ("first", "taken"), [("model.onnx", "good.png"), ("model.onnx", "good.npy"), ("good.npy", "model.onnx")]
+)
+def test_an_input_that_trace_takes_for_its_value_is_kept(files, first, taken):
+    before = Path(taken).read_bytes()
+    assert f"--trace would overwrite '{taken}'" in refusal("run", first, "--trace", taken)
+    assert Path(taken).read_bytes() == before
+
+
 @pytest.mark.parametrize("out", ["out.npz", "out.safetensors"])
 def test_a_write_that_runs_out_of_room_keeps_the_old_files(out):
     noise(8, 8).save("x.png")
