@@ -21,7 +21,8 @@ std::string name_from(const Json& value) {
 Labels from_map(const Json& map, bool is_root) {
     Labels labels;
     for (const auto& [key, value] : map.items()) {
-        const bool is_inverse = value.is_number_unsigned();  // {"cat": 0}, as torchvision's class_to_idx
+        // {"cat": 0}, as torchvision's class_to_idx. In an id2label a number is a name, such as a rating.
+        const bool is_inverse = is_root && value.is_number_unsigned();
         const std::int64_t index = is_inverse ? value.get<std::int64_t>() : parse_natural(key).value_or(-1);
         expect(index >= 0, "has {} key '{:.40}' is no class index",
                is_root ? "no id2label, and its" : "an id2label whose", key);

@@ -37,6 +37,10 @@ TEST(Labels, KeepTheirIndexAcrossGaps) {
     EXPECT_EQ(parse_labels(bytes_of(R"({"10": "ten", "2": "two"})")).at(10), "ten");
 }
 
+TEST(Labels, MayBeNumbersInAConfig) {
+    EXPECT_THAT(parse_labels(bytes_of(R"({"id2label": {"0": 1, "1": 0, "2": 5}})")), ElementsAre("1", "0", "5"));
+}
+
 TEST(Labels, RefuseWhatHoldsNone) {
     const auto parsing = [](std::string_view file) { return [=] { parse_labels(bytes_of(file)); }; };
     EXPECT_THAT(parsing("\n\n"), fails_with(ErrorCode::invalid_file, "no labels"));
