@@ -49,11 +49,17 @@ public:
                     input.name);
             feeds_.picture_input = input;
             add_pictures(std::move(pictures));
+        } else if (feeds_.pictures.size() == 1 && pictures.size() > 1) {
+            // The batch is the input with many pictures, even if a single one was named first.
+            require_unfed(input.name, path);
+            feed_picture(*feeds_.picture_input, feeds_.pictures.front());
+            feeds_.picture_input = input;
+            feeds_.pictures = std::move(pictures);
         } else {
             require(pictures.size() == 1, "only one input can take many pictures, but '{}' and '{}' were given them",
                     feeds_.picture_input->name, input.name);
             require_unfed(input.name, path);
-            feeds_.tensors.emplace(input.name, ImageLoader(input, feeds_.preprocess).load(pictures.front()));
+            feed_picture(input, pictures.front());
         }
     }
 
@@ -125,6 +131,10 @@ private:
     void feed(const std::string& name, const StoredArray& tensor, const fs::path& source) {
         require_unfed(name, source);
         feeds_.arrays.emplace(name, tensor);
+    }
+
+    void feed_picture(const ValueInfo& input, const std::string& picture) {
+        feeds_.tensors.emplace(input.name, ImageLoader(input, feeds_.preprocess).load(picture));
     }
 
     std::vector<ValueInfo> unfed_inputs() const {

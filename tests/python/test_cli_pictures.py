@@ -85,6 +85,16 @@ def test_two_inputs_take_a_picture_each():
     np.testing.assert_array_equal(saved["y"], [a - b])
 
 
+@pytest.mark.parametrize("named", [["a=set", "b=one.png"], ["b=one.png", "a=set"]])
+def test_a_folder_and_a_single_picture_may_come_in_either_order(named):
+    pictures = save_pictures("one.png", "set/a.png", "set/b.png")
+    inputs = [value("a", ["n", 3, 4, 5]), value("b", [1, 3, 4, 5])]
+    model = save_model([helper.make_node("Sub", "ab", "y")], inputs, [value("y")])
+    saved = outputs_of(model, "-i", *named, "--preprocess", "unit")
+    np.testing.assert_array_equal(saved["y"], pictures[1:] - pictures[0])
+    assert rows() == ["set/a.png", "set/b.png"]
+
+
 def test_corrupt_pictures_are_skipped_and_the_rest_written():
     expected = save_pictures("set/a.png", "set/e.png")
     noise(64, 64).save("set/b.jpg")
