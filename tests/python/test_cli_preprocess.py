@@ -88,11 +88,19 @@ def test_each_png_colour_mode(mode, options):
     assert_same(fed("x.png"), unit(picture))
 
 
-@pytest.mark.parametrize(("colour_type", "channels"), [(0, 1), (2, 3), (6, 4)])
+@pytest.mark.parametrize(("colour_type", "channels"), [(0, 1), (4, 2), (2, 3), (6, 4)])
 def test_a_16_bit_png_equals_its_8_bit_twin(colour_type, channels):
     picture = noise(13, 9, channels=channels)
     write_png("x.png", 13, 9, 16, colour_type, (np.asarray(picture, np.uint16) * 257).astype(">u2"))
     assert_same(fed("x.png"), unit(picture))
+
+
+@pytest.mark.parametrize("depth", [2, 4])
+def test_a_grey_png_of_few_bits_spans_black_to_white(depth):
+    samples = np.asarray(noise(13, 9, channels=1)) >> (8 - depth)
+    bits = np.unpackbits(samples[..., None], axis=2)[..., -depth:]
+    write_png("x.png", 13, 9, depth, 0, np.packbits(bits.reshape(9, -1), axis=1))
+    assert_same(fed("x.png"), np.stack([samples / (2**depth - 1)] * 3))
 
 
 def test_an_interlaced_png():
@@ -116,6 +124,16 @@ def test_an_interlaced_png():
 def test_each_jpeg_colour_mode(mode, options):
     Image.frombytes(mode, (37, 29), noise(37, 29, channels=len(mode)).tobytes()).save("x.jpg", **options)
     # Pillow has its own build of libjpeg, and the standard lets decoders differ by one level.
+    assert_same(fed("x.jpg"), unit(Image.open("x.jpg")), levels=1)
+
+
+def test_a_ycck_jpeg():
+    Image.frombytes("CMYK", (37, 29), noise(37, 29, channels=4).tobytes()).save("x.jpg")
+    # Pillow does not write YCCK, but the last byte of Adobe's marker alone says what the channels mean.
+    contents = bytearray(Path("x.jpg").read_bytes())
+    contents[contents.index(b"Adobe") + 11] = 2
+    Path("x.jpg").write_bytes(contents)
+    assert Image.open("x.jpg").info["adobe_transform"] == 2
     assert_same(fed("x.jpg"), unit(Image.open("x.jpg")), levels=1)
 
 

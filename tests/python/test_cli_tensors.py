@@ -72,6 +72,26 @@ def test_each_npy_version_is_read(version):
     np.testing.assert_array_equal(np.load("y.npy"), X, strict=True)
 
 
+@pytest.mark.parametrize(("name", "save"), [("x.npy", np.save), ("x.npz", np.savez_compressed)])
+def test_a_big_endian_fortran_array_is_read_in_batches(name, save):
+    x = np.arange(84, dtype=np.float32).reshape(7, 3, 4)
+    save(name, np.array(x, ">f4", order="F"))
+    saved = outputs_of(identity_model(["n", 3, 4]), name, "--batch-size", 3)
+    np.testing.assert_array_equal(saved["y"], x, strict=True)
+
+
+@pytest.mark.parametrize("name", ["a b", "é 模型", "100% {0} [x] *?", "'\"\\", "a=b,c\n", "\udcff"])
+def test_every_path_of_a_run_may_hold_any_characters(name):
+    Path(name).mkdir()
+    model = Path(identity_model(["n", 3, 4])).rename(Path(name, f"{name}.onnx"))
+    given, out = Path(name, f"{name}.npy"), Path(name, f"{name}.npz")
+    np.save(given, X)
+    for words in [[given], ["-i", f"x={given}"]]:
+        muster("run", model, *words, "-o", out)
+        np.testing.assert_array_equal(np.load(out)["y"], X)
+        out.unlink()
+
+
 def test_a_compressed_array_larger_than_one_read_is_whole():
     large = (np.arange(700_000) % 1000).astype(np.float32)
     np.savez_compressed("x.npz", x=large)
