@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "formats/text.hpp"
+#include "base/text.hpp"
 #include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/reducing.hpp"
@@ -22,22 +22,21 @@ using op::Values;
 int likeness_to_mask(const ValueInfo& input) {
     if (input.name == "attention_mask") return 2;
     const bool is_matrix = !input.shape || input.shape->size() == 2;
-    return is_matrix && formats::lower_case(input.name).find("mask") != std::string::npos ? 1 : 0;
+    return is_matrix && lower_case(input.name).find("mask") != std::string::npos ? 1 : 0;
 }
 
 /// The mask's variable. One that the chosen outputs do not need becomes an input again.
 int mask_of(onnx::Imported& model) {
     const auto used = std::ranges::max_element(model.inputs, {}, likeness_to_mask);
-    if (used != model.inputs.end() && likeness_to_mask(*used) > 0)
-        return model.source.inputs[used - model.inputs.begin()];
-
-    const auto pruned = std::ranges::find_if(model.pruned_variables,
-                                             [](const auto& input) { return likeness_to_mask(input.first) > 0; });
-    if (pruned == model.pruned_variables.end()) return Source::absent;
-    model.inputs.push_back(pruned->first);
-    model.source.inputs.push_back(pruned->second);
-    std::erase(model.pruned_inputs, pruned->first.name);
-    model.pruned_variables.erase(pruned);
+    const auto pruned = std::ranges::max_element(
+        model.pruned, {}, [](const onnx::PrunedInput& input) { return likeness_to_mask(input.info); });
+    const int used_likeness = used == model.inputs.end() ? 0 : likeness_to_mask(*used);
+    if (pruned == model.pruned.end() || likeness_to_mask(pruned->info) <= used_likeness) {
+        return used_likeness > 0 ? model.source.inputs[used - model.inputs.begin()] : Source::absent;
+    }
+    model.inputs.push_back(pruned->info);
+    model.source.inputs.push_back(pruned->variable);
+    model.pruned.erase(pruned);
     return model.source.inputs.back();
 }
 

@@ -48,7 +48,7 @@ struct Model::State {
         : selection(runtime::registry().choose(options.devices)),
           inputs(std::move(model.inputs)),
           outputs(std::move(model.outputs)),
-          pruned_inputs(std::move(model.pruned_inputs)),
+          pruned(std::move(model.pruned)),
           runner(std::move(model.source), selection.devices, trimmed(options.devices) != "auto", plan_options(options),
                  calibrations()) {}
 
@@ -57,7 +57,8 @@ struct Model::State {
     void check_names(const Map& given) const {
         std::vector<std::string> names;
         for (const auto& [name, value] : given) {
-            if (std::ranges::count(pruned_inputs, name) == 0) names.push_back(name);
+            if (std::ranges::count(pruned, name, [](const auto& input) { return input.info.name; }) == 0)
+                names.push_back(name);
         }
         check_input_names(inputs, names);
     }
@@ -95,7 +96,7 @@ struct Model::State {
     runtime::Selection selection;
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> outputs;
-    std::vector<std::string> pruned_inputs;
+    std::vector<onnx::PrunedInput> pruned;
     schedule::Runner runner;
 };
 

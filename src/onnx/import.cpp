@@ -68,8 +68,7 @@ struct Selection {
         for (const proto::Declaration* input : flat.inputs) {
             const int variable = flat.variables.at(input->name);
             if (!names.empty() && !is_used[variable]) {
-                imported.pruned_inputs.emplace_back(input->name);
-                imported.pruned_variables.emplace_back(to_value_info(*input), variable);
+                imported.pruned.push_back({to_value_info(*input), variable});
                 continue;
             }
             if (const auto lack = lacking_for(*input)) lacking.insert(*lack);

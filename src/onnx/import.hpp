@@ -12,18 +12,19 @@
 
 namespace muster::onnx {
 
+/// An input that the chosen outputs do not need.
+struct PrunedInput {
+    ValueInfo info;
+    int variable;
+};
+
 struct Imported {
     graph::Source source;
 
     /// Parallel to the source's. Inputs that have an initializer are left out.
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> outputs;
-
-    /// The inputs that the chosen outputs do not need.
-    std::vector<std::string> pruned_inputs;
-
-    /// Parallel to those: what it takes to make one an input again.
-    std::vector<std::pair<ValueInfo, int>> pruned_variables;
+    std::vector<PrunedInput> pruned;
 };
 
 /// Maps a model and its external data without reading the weights. `outputs`, if not empty, picks any values of the

@@ -180,6 +180,14 @@ def test_the_mean_heeds_a_mask_that_the_chosen_output_does_not_need():
     np.testing.assert_allclose(saved["states"], masked_mean(TABLE[IDS]), atol=1e-6)
 
 
+def test_the_mean_prefers_the_attention_mask_to_another_that_the_output_needs():
+    np.savez("tokens.npz", masked_ids=IDS, attention_mask=MASK)
+    body = "states = Gather(table, masked_ids) kept = Cast<to=1>(attention_mask)"
+    path = model(body, "int64[n, t] masked_ids, int64[n, t] attention_mask", "float[n, t] kept", table=TABLE)
+    saved = outputs_of(path, "tokens.npz", "--output", "states", "--pool", "mean")
+    np.testing.assert_allclose(saved["states"], masked_mean(TABLE[IDS]), atol=1e-6)
+
+
 def test_without_a_mask_every_token_counts_and_pooled_features_keep_their_axes():
     x = floats(2, 3, 4)
     np.testing.assert_allclose(
