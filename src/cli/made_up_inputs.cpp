@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/integers.hpp"
 #include "base/system_files.hpp"
+#include "base/text.hpp"
 #include "cli/input_names.hpp"
 #include "formats/text.hpp"
 
@@ -20,7 +21,7 @@ using Shapes = std::map<std::string, Shape>;
 using AxisSizes = std::map<std::string, int64_t>;
 
 Shape parse_shape(const Assignment& given) {
-    std::string text = formats::lower_case(given.value);
+    std::string text = lower_case(given.value);
     std::ranges::replace(text, ',', 'x');
     Shape shape;
     if (text.empty()) return shape;
@@ -82,7 +83,7 @@ Shapes settle_shapes(const std::vector<ValueInfo>& inputs, const std::vector<std
 
 Tensor make_up(const ValueInfo& input, const Shape& shape, std::mt19937& random) {
     const DType dtype = input.dtype.value_or(DType::f32);
-    const std::string name = formats::lower_case(input.name);
+    const std::string name = lower_case(input.name);
     const auto is_named = [&](std::string_view word) { return name.find(word) != std::string::npos; };
     const bool all_ones = is_named("mask") || dtype == DType::boolean || shape.empty();
     const bool positions = is_integer(dtype) && is_named("position");

@@ -1,6 +1,6 @@
 #include "formats/file_kind.hpp"
 
-#include "formats/text.hpp"
+#include "base/text.hpp"
 
 namespace muster::formats {
 

@@ -79,14 +79,6 @@ std::vector<std::string> path_spellings(std::string_view line) {
     return {std::string(line), std::string(bare), from_windows};
 }
 
-std::string lower_case(std::string_view text) {
-    std::string result(text);
-    for (char& letter : result) {
-        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-    }
-    return result;
-}
-
 std::optional<std::int64_t> parse_natural(std::string_view text) {
     std::int64_t value = 0;
     const char* end = text.data() + text.size();

@@ -23,9 +23,6 @@ std::vector<std::string_view> split_lines(std::string_view text);
 /// What a line in a list of paths may mean, the most literal first: lists come from editors, spreadsheets and Windows.
 std::vector<std::string> path_spellings(std::string_view line);
 
-/// Changes ASCII letters only.
-std::string lower_case(std::string_view text);
-
 /// The value of a text that consists of decimal digits alone.
 std::optional<std::int64_t> parse_natural(std::string_view text);
 

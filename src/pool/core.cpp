@@ -39,16 +39,6 @@ std::exception_ptr attempt(FunctionRef<void()> work) {
     }
 }
 
-std::string message_of(const std::exception_ptr& error) {
-    try {
-        std::rethrow_exception(error);
-    } catch (const std::exception& known) {
-        return known.what();
-    } catch (...) {
-        return "an exception of unknown type";
-    }
-}
-
 Core::Core(PoolOptions options, std::shared_ptr<Clock> clock)
     : roster_(options, process_cores()),
       hooks_(std::move(options.hooks)),

@@ -162,6 +162,4 @@ struct Access {
 /// What `work` throws, if anything.
 std::exception_ptr attempt(FunctionRef<void()> work);
 
-std::string message_of(const std::exception_ptr& error);
-
 }  // namespace muster::pool

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "pool/core.hpp"
 #include "pool/reports.hpp"
 #include "trace/span.hpp"

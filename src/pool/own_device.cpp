@@ -1,5 +1,7 @@
 #include "pool/own_device.hpp"
 
+#include <algorithm>
+
 #include "runtime/registry.hpp"
 
 namespace muster::pool {
@@ -13,7 +15,7 @@ ExternalDevice callbacks_of(runtime::Device& device) {
         .memory_used = [&device]() -> std::optional<std::uint64_t> {
             const auto memory = device.free_memory();
             if (!memory) return std::nullopt;
-            return memory->total_bytes - memory->free_bytes;
+            return memory->total_bytes - std::min(memory->free_bytes, memory->total_bytes);
         },
         .activate_each_task = true,
     };

@@ -1,12 +1,12 @@
 #include "pool/roster.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <tuple>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/system_files.hpp"
+#include "base/text.hpp"
 #include "pool/own_device.hpp"
 #include "runtime/registry.hpp"
 
@@ -23,11 +23,6 @@ bool is_number(std::string_view text) {
 bool is_name(std::string_view text) {
     const auto fits = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
     return !text.empty() && text != "all" && text[0] != '-' && !is_number(text) && std::ranges::all_of(text, fits);
-}
-
-std::string lower_case(std::string text) {
-    for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return text;
 }
 
 /// What stands before and after the first colon.

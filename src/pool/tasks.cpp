@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "base/threads.hpp"
 #include "muster/cpu.hpp"
 #include "pool/core.hpp"
@@ -15,7 +16,7 @@ PoolTask::~PoolTask() {
     if (!error_) return;
     pool::attempt([&] {
         log(LogLevel::warning, fmt::format("a task on {} failed, and nobody asked for its result: {}",
-                                           core_->roster().lanes()[lane_].key, pool::message_of(error_)));
+                                           core_->roster().lanes()[lane_].key, message_of(error_)));
     });
 }
 

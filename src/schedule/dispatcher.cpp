@@ -6,21 +6,9 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace muster::schedule {
-namespace {
-
-std::string message_of(const std::exception_ptr& error) {
-    try {
-        std::rethrow_exception(error);
-    } catch (const std::exception& exception) {
-        return exception.what();
-    } catch (...) {
-        return "an unknown exception";
-    }
-}
-
-}  // namespace
 
 Dispatcher::Dispatcher(Job job) : job_(std::move(job)), waiting_count_(job_.items.size()) {
     require(waiting_count_ >= 0, "a batch cannot have {} items", waiting_count_);
