@@ -63,9 +63,11 @@ class RecordingDevice final : public hal::Device {
 public:
     RecordingDevice(Record& record, const Card& card, int limit) : record_(record), card_(card), limit_(limit) {}
 
-    /// A handle with no memory behind it, so a test may ask for any amount.
-    void* allocate(size_t /*bytes*/) override { return new char; }
-    void release(void* buffer, size_t /*bytes*/) noexcept override { delete static_cast<char*>(buffer); }
+    /// Addresses with no memory behind them, so a test may ask for any amount.
+    void* allocate(size_t bytes) override {
+        return reinterpret_cast<void*>(std::exchange(next_, next_ + (bytes / 256 + 1) * 256));
+    }
+    void release(void* /*buffer*/, size_t /*bytes*/) noexcept override {}
     std::unique_ptr<hal::Queue> create_queue() override { return std::make_unique<RecordingQueue>(record_); }
 
     std::string compiler_identity() override { return "recorder"; }
@@ -83,6 +85,7 @@ private:
     Record& record_;
     Card card_;
     int limit_;
+    std::uintptr_t next_ = 256;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 """Bad input gives status 2 and one message, and no failure touches an existing output file."""
 
 import os
+import re
 import resource
 from pathlib import Path
 
@@ -151,7 +152,7 @@ def test_a_trace_or_its_picture_that_runs_out_of_room_keeps_the_old_file(files, 
     Path("old").write_text("old")
     before = set(os.listdir())
     result = muster(*words, "old", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)))
-    assert "cannot write 'old': File too large" in result.stderr
+    assert re.search(r"cannot write '(.*/)?old': File too large", result.stderr)
     assert Path("old").read_text() == "old"
     assert set(os.listdir()) == before
 

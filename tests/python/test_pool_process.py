@@ -71,7 +71,7 @@ def test_a_little_work_is_finished_at_exit_in_silence():
 def test_ctrl_c_ends_a_blocking_call_and_the_process(call):
     # The signal is sent by a thread that gets the interpreter lock only when the call gives it up.
     process = start(f"""
-import os, sys, threading, muster
+import os, sys, threading, muster._pool_threads
 muster._pool_threads.JOIN_SECONDS = 0.1
 pool, started, calling = muster.DevicePool("cpu"), threading.Event(), threading.Event()
 pool.submit("cpu", lambda: started.set() or threading.Event().wait())
