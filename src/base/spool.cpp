@@ -67,7 +67,7 @@ void Spool::read(std::uint64_t offset, std::span<std::byte> target) const {
         offset += taken;
         target = target.subspan(taken);
     }
-    if (!target.empty()) std::ranges::copy(std::span(tail_).subspan(offset - written_, target.size()), target.begin());
+    if (!target.empty()) std::copy_n(tail_.data() + (offset - written_), target.size(), target.data());
 }
 
 }  // namespace muster

@@ -59,7 +59,8 @@ public:
     }
 
     void upload(std::span<const std::byte> source, hal::Address destination) override {
-        std::ranges::copy(source, pointer_to(destination));
+        // Not ranges::copy, which libstdc++ 12 does byte by byte from a span to a pointer.
+        std::copy_n(source.data(), source.size(), pointer_to(destination));
     }
 
     void download(hal::Address source, std::span<std::byte> destination) override {

@@ -44,7 +44,7 @@ void Staging::upload(std::span<const std::byte> source, hal::Address destination
         if (used_ >= buffer_bytes) advance();
         Buffer& buffer = ring_[current_];
         const size_t bytes = std::min(source.size(), buffer_bytes - used_);
-        std::ranges::copy(source.first(bytes), buffer.mapped + used_);
+        std::copy_n(source.data(), bytes, buffer.mapped + used_);
 
         EventId written = nullptr;
         device_.check(cl.EnqueueWriteBuffer(queue_, static_cast<Memory>(destination.buffer), false, destination.offset,
