@@ -95,6 +95,12 @@ def test_a_huge_constant_is_refused_before_it_is_made(huge):
     assert "out of memory" in run_confined(as_result, "x.npy", status=1)
 
 
+def test_one_element_of_a_long_axis_takes_no_table_of_that_length():
+    model = saved("h = Expand(seven, list) y = GatherND(h, last)", {"seven": [7], "list": [2**30], "last": [-1]})
+    confined("run", model, "x.npy", "--devices", "cpu", "--threads", 1, "-o", "y.npy", status=0)
+    assert np.load("y.npy") == 7
+
+
 def test_a_huge_resize_is_refused_before_its_tables_are_made():
     model = saved('y = Resize<mode="linear">(x, , scales)', {"scales": [1.0, 1.0, 8e6, 8e6]})
     assert "too many elements" in run_confined(model, "x.npy")

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "onnx/operators/common.hpp"
+#include "ops/primitives/indexing.hpp"
 
 namespace muster::onnx {
 namespace {
@@ -12,6 +13,16 @@ Function reduction_of(const Call& call) {
 
 Value scatter(const Call& call) {
     return scatter_elements(call[0], call[1], call[2], call.integer("axis", 0), reduction_of(call));
+}
+
+/// Looking a coordinate up checks its range and counts a negative one from the end. A single constant is read while
+/// planning, which must not take a table as long as the axis.
+Value checked_coordinates(Value given, int64_t size) {
+    if (given.shape().numel() != 1 || !given.is_constant() || !is_integer(given.dtype())) {
+        return gather(arange(given.builder(), size), given, 0);
+    }
+    const int64_t coordinate = op::checked_index(given.read_integer(), size);
+    return op::integers(given.builder(), {&coordinate, 1}, given.shape());
 }
 
 /// For GatherND and ScatterND: `data` with the axes that are indexed joined into one, and the row of it that each
@@ -33,10 +44,9 @@ Rows as_rows(Value data, Value indices, int64_t batch_axes) {
     for (int axis = 0; axis < indexed; ++axis) {
         require(axis >= batch_axes || indices.size(axis) == data.size(axis), "shapes {} and {} differ in the batch",
                 data.shape(), indices.shape());
-        // Looking each coordinate up checks its range and counts a negative one from the end.
-        const Value coordinate = axis < batch_axes ? positions_along(indices, axis)
-                                                   : gather(arange(data.builder(), data.size(axis)),
-                                                            slice(indices, -1, axis - batch_axes, 1), 0);
+        const Value coordinate = axis < batch_axes
+                                     ? positions_along(indices, axis)
+                                     : checked_coordinates(slice(indices, -1, axis - batch_axes, 1), data.size(axis));
         row = row * static_cast<double>(data.size(axis)) + coordinate;
     }
     Shape shape = sizes_from(indexed, data);
