@@ -1,8 +1,9 @@
-"""Large layers take shortcuts that mix rows, features and columns. None of that may show in the results."""
+"""Large layers take shortcuts that mix rows, features, columns and pixels. None of that may show in the results."""
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from onnx_models import load, make_model
 
 import muster
 
@@ -38,18 +39,6 @@ def test_very_uneven_scales_cost_no_accuracy(rows, uneven, scales):
 
 
 @pytest.mark.parametrize("rows", ROW_COUNTS)
-@pytest.mark.parametrize("poison", [np.nan, np.inf, -np.inf])
-def test_a_row_that_is_not_finite_spoils_no_other(rows, poison):
-    x, weight = operands(rows)
-    expected = x @ weight
-    x[[0, 3], [7, DEPTH - 1]] = poison
-    actual = run_layer(x, weight)
-    assert not np.isfinite(actual[[0, 3]]).any()
-    others = np.delete(np.arange(rows), [0, 3])
-    np.testing.assert_allclose(actual[others], expected[others], rtol=0, atol=1e-5 * DEPTH**0.5)
-
-
-@pytest.mark.parametrize("rows", ROW_COUNTS)
 def test_zero_rows_and_columns_give_exactly_the_bias(rows):
     x, weight = operands(rows)
     x[2] = 0
@@ -61,3 +50,101 @@ def test_zero_rows_and_columns_give_exactly_the_bias(rows):
     np.testing.assert_array_equal(actual[2], bias)
     np.testing.assert_array_equal(actual[:, 9], bias[9])
     np.testing.assert_allclose(actual, x @ weight + bias, rtol=0, atol=1e-5 * DEPTH**0.5)
+
+
+EXTREMES = [1e4, 1e6, 1e30, -3.4e38, np.inf, -np.inf, np.nan]
+
+
+def assert_like_the_direct_sum(actual, multiply, x, weight):
+    """Each sum may be off by a small share of its own terms, so one without terms is exactly zero."""
+    x, weight = (array.astype(np.float32).astype(float) for array in (x, weight))
+    with np.errstate(invalid="ignore"):
+        expected, terms = multiply(x, weight), multiply(abs(x), abs(weight))
+    is_finite = np.isfinite(expected)
+    np.testing.assert_array_equal(actual[~is_finite], expected[~is_finite])
+    np.testing.assert_array_less(abs(actual[is_finite] - expected[is_finite]), 4e-6 * terms[is_finite] + 1e-300)
+
+
+def product(x, weight):
+    return np.einsum("ik,kj->ij", x, weight)  # BLAS libraries may skip zeros, and with them NaN
+
+
+def convolution(x, weight, stride=1):
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::stride, ::stride]
+    return np.einsum("ncyxij,ocij->noyx", windows, weight)
+
+
+def run_convolution(x, weight, stride=1):
+    inputs = {"x": x.astype(np.float32)}
+    body = f"y = Conv<pads=[1, 1, 1, 1], strides=[{stride}, {stride}]>(x, w)"
+    model = make_model(body, inputs, {"w": weight.astype(np.float32)})
+    return load(model, devices="cpu", threads=2).run(inputs)["y"]
+
+
+# By Winograd's large and small tiles, and by Strassen's algorithm on gathered patches.
+CONVOLUTIONS = {"large tiles": (64, 64, 28, 1), "small tiles": (100, 70, 5, 1), "patches": (44, 256, 23, 2)}
+
+
+@pytest.fixture(params=["rows singly", "rows in pairs", *CONVOLUTIONS])
+def layer(request):
+    """Inputs [1, features, places...], weights [outputs, features, taps...], and a check of the layer on such."""
+    random = np.random.default_rng(0)
+    if request.param not in CONVOLUTIONS:
+
+        def check_product(x, weight):
+            assert_like_the_direct_sum(run_layer(x[0].T, weight.T), product, x[0].T, weight.T)
+
+        rows = ROW_COUNTS[request.param == "rows in pairs"]
+        return random.standard_normal((1, DEPTH, rows)), random.standard_normal((COLUMNS, DEPTH)) / 20, check_product
+
+    channels, outputs, side, stride = CONVOLUTIONS[request.param]
+
+    def check_convolution(x, weight):
+        assert_like_the_direct_sum(run_convolution(x, weight, stride), lambda *a: convolution(*a, stride), x, weight)
+
+    weight = random.standard_normal((outputs, channels, 3, 3)) / 24
+    return random.standard_normal((1, channels, side, side)), weight, check_convolution
+
+
+@pytest.mark.parametrize("extreme", EXTREMES)
+def test_an_extreme_input_reaches_only_the_sums_that_it_is_part_of(layer, extreme):
+    x, weight, check = layer
+    x[0, 7].flat[x[0, 7].size // 2] = x[0, -1].flat[0] = extreme
+    weight[::5, 7] = 0
+    check(x, weight)
+
+
+@pytest.mark.parametrize("extreme", [1e6, np.inf, np.nan])
+def test_an_extreme_weight_reaches_only_the_sums_that_it_is_part_of(layer, extreme):
+    x, weight, check = layer
+    weight[3, 7:8].flat[0] = extreme
+    x[0, 7].flat[::2] = 0
+    check(x, weight)
+
+
+def test_an_outlier_is_noticed_beside_a_feature_in_larger_units(layer):
+    x, weight, check = layer
+    x[0, 0] *= 1e7
+    weight[:, 0] /= 1e7
+    x[0, 7].flat[x[0, 7].size // 2] = 1e6
+    check(x, weight)
+
+
+@pytest.mark.parametrize("outputs", [slice(None), slice(40, 41)], ids=["all outputs", "one output"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_terms_of_one_sign_give_a_sum_of_that_sign(layer, outputs, sign):
+    x, weight, check = layer
+    # Odd features are dense, and the chosen outputs see only even ones, which are mostly zero.
+    x = abs(x)
+    x[0, ::2] *= x[0, ::2] > 3
+    weight[outputs] = sign * abs(weight[outputs])
+    weight[outputs, 1::2] = 0
+    check(x, weight)
+
+
+def test_a_lone_input_leaves_zeros_where_it_does_not_reach(layer):
+    x, weight, check = layer
+    x[0, 1:] = x[0, 0, 1:] = 0
+    weight[::3, 0] = 0
+    check(x, weight)

@@ -41,10 +41,4 @@ void plan_narrow_groups(const Convolution& conv);
 int64_t choose_winograd_tile(const Convolution& conv);
 void plan_winograd(const Convolution& conv, int64_t tile);
 
-/// As [panels, points, input channels, panel width].
-Operand transform_winograd_weights(const Convolution& conv, const Gemm<float>& gemm, int64_t tile);
-
-/// As [panels, input channels, taps, panel width].
-Operand pack_winograd_taps(const Convolution& conv, const Gemm<float>& gemm);
-
 }  // namespace muster::cpu

@@ -1,10 +1,12 @@
 #include "kernels/cpu/strassen.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "kernels/cpu/simd/strassen.hpp"
 #include "kernels/cpu/strassen_cut.hpp"
+#include "kernels/cpu/strassen_plain.hpp"
 
 namespace muster::cpu {
 namespace {
@@ -20,9 +22,10 @@ public:
           block_width_(ceil_div(format_.pairs, cut_.blocks) * format_.width),
           block_depth_(
               round_up(ceil_div(format_.half_depth, ceil_div(format_.half_depth, deepest)), cache_line_floats)),
-          line_stride_(round_up((is_paired() ? 1 : 3) * format_.half_depth, cache_line_floats)),
-          operand_stride_(is_paired() ? in_odd_lines(cut_.part_lines() * line_stride_) : format_.half_depth),
+          line_stride_(round_up((is_paired() ? 1 : 2) * format_.half_depth, cache_line_floats)),
+          operand_stride_(in_odd_lines(cut_.part_lines() * line_stride_)),
           product_stride_(in_odd_lines(cut_.part_lines() * block_width_)),
+          plain_(layer, gemm, 2 * block_width_),
           epilogue_(epilogue_for<float>(layer.activation)) {}
 
     int64_t tasks() const { return cut_.parts * cut_.blocks; }
@@ -31,10 +34,10 @@ public:
     int64_t part_elements() const { return scales_offset() + round_up(2 * cut_.part_lines(), cache_line_floats); }
     int64_t parts_at_once() const { return cut_.is_private ? std::min<int64_t>(threads_, tasks()) : cut_.parts; }
 
-    /// The products, and two sums of weights; or gathered rows.
+    /// The products and a sum of weights. Gathered rows take less than the plain product does.
     int64_t lane_elements() const {
-        return std::max(7 * product_stride_ + 2 * block_depth_ * block_width_,
-                        layer_.gather ? gathered_rows * layer_.depth : 0);
+        const int64_t sums = (block_width_ / format_.width - 1) * pair_stride() + block_depth_ * format_.width;
+        return std::max(7 * product_stride_ + sums, plain_.scratch_elements());
     }
 
     void run(Arguments arguments, int64_t lane_stride) const {
@@ -56,12 +59,17 @@ public:
         parallel::compute_pool().for_each(tasks(), threads_, [&](int64_t task, int lane) {
             const int64_t index = task / cut_.blocks;
             const Range part = cut_.part(index);
+            const Range pairs = part_of(format_.pairs, cut_.blocks, task % cut_.blocks);
+            const auto* weights = arguments.at<const float>(op::product_weight);
+            const float* flags = weights + format_.plain_flags();
+            if (std::find(flags + 2 * pairs.begin, flags + 2 * pairs.end, 1.F) != flags + 2 * pairs.end) {
+                return multiply_plainly(arguments, part, pairs, lane_memory(lane), [](int64_t) { return true; });
+            }
+
             float* operands = part_memory(cut_.is_private ? lane : index);
             if (cut_.is_private && std::exchange(split_parts[lane], index) != index) {
                 split(arguments, part, {0, part.size()}, operands, lane_memory(lane));
             }
-            const Range pairs = part_of(format_.pairs, cut_.blocks, task % cut_.blocks);
-            const auto* weights = arguments.at<const float>(op::product_weight);
             const Block block{operands,
                               part.size(),
                               weights + pairs.begin * pair_stride(),
@@ -70,6 +78,9 @@ public:
                               lane_memory(lane)};
             is_paired() ? multiply_sevenfold(block) : multiply_twofold(block);
             join(arguments, part, pairs, block);
+            const float* scales = operands + scales_offset();
+            multiply_plainly(arguments, part, pairs, lane_memory(lane),
+                             [&](int64_t row) { return std::isnan(scales[is_paired() ? row : 2 * row]); });
         });
     }
 
@@ -127,12 +138,12 @@ private:
     }
 
     void multiply_twofold(const Block& block) const {
-        const int64_t whole = 2 * format_.half_depth;
+        const int64_t whole = layer_.depth;
         for (int side = 0; side < 2; ++side) {
             const float* panel = block.weights + side * 2 * format_.quarter();
             for (int64_t first = 0; first < whole; first += block_depth_) {
                 GemmBlock<float> step = product(block, side, first, std::min(block_depth_, whole - first));
-                step.a = block.operands + (1 - side) * format_.half_depth + first;
+                step.a = block.operands + first;
                 step.b = panel + first * format_.width;
                 const bool is_last = side == 1 && first + step.depth == whole;
                 step.next_b = reinterpret_cast<std::uintptr_t>(is_last ? block.next_weights
@@ -143,43 +154,44 @@ private:
     }
 
     void multiply_sevenfold(const Block& block) const {
-        float* diagonal = block.products + 7 * product_stride_;
-        float* other = diagonal + block_depth_ * block_width_;
+        float* sums = block.products + 7 * product_stride_;
         for (int64_t first = 0; first < format_.half_depth; first += block_depth_) {
             const int64_t depth = std::min(block_depth_, format_.half_depth - first);
-            const int64_t panel = depth * format_.width;
-            const auto step_for = [&](int m) {
+            const auto multiply = [&](int m, const float* x, int sign, const float* y, const float* next) {
+                const PanelSum<float> sum{{x, y}, sign < 0, sums};
                 GemmBlock<float> step = product(block, m - 1, first, depth);
                 step.a = block.operands + (m - 1) * operand_stride_ + first;
-                return step;
-            };
-            const auto by_stored = [&](int m, const float* weights, const float* next) {
-                GemmBlock<float> step = step_for(m);
-                step.b = weights;
+                step.b = y != nullptr ? sums : x;
+                step.sum = y != nullptr ? &sum : nullptr;
                 step.next_b = reinterpret_cast<std::uintptr_t>(next);
                 gemm_.multiply(step);
             };
-            const auto by_sum = [&](int m, const float* x, const float* y, float* sums) {
-                const PanelSum<float> sum{{x, y}, {x == diagonal ? panel : pair_stride(), pair_stride()}, sums};
-                GemmBlock<float> step = step_for(m);
-                step.b = sums;
-                step.panel_stride = panel;
-                step.sum = &sum;
-                gemm_.multiply(step);
-            };
             const float* b11 = block.weights + first * format_.width;
-            const float* b21_b11 = b11 + format_.quarter();
-            const float* b12_b22 = b21_b11 + format_.quarter();
-            const float* b22 = b12_b22 + format_.quarter();
-            // Each quarter is fetched during the product with the one before, and summed while it is in the cache.
-            by_stored(2, b11, b22);
-            by_stored(5, b22, b12_b22);
-            by_sum(1, b11, b22, diagonal);
-            by_stored(3, b12_b22, b21_b11);
-            by_sum(6, diagonal, b12_b22, other);
-            by_sum(7, diagonal, b21_b11, diagonal);
-            by_stored(4, b21_b11, first + depth < format_.half_depth ? b11 + panel : block.next_weights);
+            const float* b21 = b11 + format_.quarter();
+            const float* b12 = b21 + format_.quarter();
+            const float* b22 = b12 + format_.quarter();
+            // Each quarter is fetched during a product before its first, and summed while it is in the cache.
+            multiply(2, b11, 0, nullptr, b22);
+            multiply(5, b22, 0, nullptr, nullptr);
+            multiply(1, b11, +1, b22, b12);
+            multiply(3, b12, -1, b22, nullptr);
+            multiply(6, b11, +1, b12, b21);
+            multiply(4, b21, -1, b11, nullptr);
+            multiply(7, b21, +1, b22,
+                     first + depth < format_.half_depth ? b11 + depth * format_.width : block.next_weights);
         }
+    }
+
+    /// For those of a part's rows that `is_plain` picks, by their place in it.
+    void multiply_plainly(Arguments arguments, Range part, Range pairs, float* memory,
+                          FunctionRef<bool(int64_t)> is_plain) const {
+        std::vector<int64_t> rows;
+        const int64_t first = part.begin * cut_.line_rows;
+        for (int64_t row = first; row < std::min(part.end * cut_.line_rows, layer_.rows); ++row) {
+            if (is_plain(row - first)) rows.push_back(row);
+        }
+        const Range columns{pairs.begin * 2 * format_.width, std::min(pairs.end * 2 * format_.width, layer_.columns)};
+        plain_.run(arguments, with_operands(epilogue_, arguments), rows, columns, memory);
     }
 
     void join(Arguments arguments, Range part, Range pairs, const Block& block) const {
@@ -210,6 +222,7 @@ private:
     int64_t line_stride_;
     int64_t operand_stride_;
     int64_t product_stride_;
+    PlainRows plain_;
     Epilogue<float> epilogue_;
 };
 

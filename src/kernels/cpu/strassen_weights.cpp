@@ -4,6 +4,7 @@
 
 #include "base/key.hpp"
 #include "kernels/cpu/simd/strassen.hpp"
+#include "kernels/cpu/simd/weight_profile.hpp"
 
 namespace muster::cpu {
 
@@ -11,26 +12,32 @@ Operand prepare_strassen_weights(Planner& planner, const Layer& layer, const Gem
     const StrassenFormat format(layer, gemm.panel_width());
     const auto prepare = [&, kernels = strassen_kernels(), threads = planner.options().threads](Arguments arguments) {
         auto* weights = arguments.at<float>(1);
-        const PanelPairs panels{weights, format.pairs, format.half_depth, format.width};
+        const WeightPanels panels{weights, 2 * format.pairs, 2 * format.half_depth, format.width};
         float* column_scales = weights + format.column_scales();
-        const Split by_pairs(format.pairs, 4 * format.quarter(), threads);
-        by_pairs.run([&](Range pairs, int) {
-            for (int64_t i = 2 * pairs.begin; i < 2 * pairs.end; ++i) {
+        float* factors = weights + format.factors();
+        float* plain_flags = weights + format.plain_flags();
+        std::fill(factors, plain_flags, 0.F);
+
+        // With fewer zeros than a row's bulk, no sum can miss all of that.
+        const int64_t most_zeros = layer.depth / bulk_share - 1;
+        const ProfileKernels profile = profile_kernels();
+        const Split by_panels(panels.count, 2 * format.quarter(), threads);
+        by_panels.run([&](Range range, int) {
+            for (int64_t i = range.begin; i < range.end; ++i) {
                 const Range columns{i * format.width, std::min(layer.columns, (i + 1) * format.width)};
-                float* panel = weights + i * panels.panel_elements();
-                if (columns.size() > 0) layer.pack(gemm, arguments.at<const float>(0), columns, panel);
-                std::fill(panel + (columns.size() > 0 ? layer.depth * format.width : 0),
-                          panel + panels.panel_elements(), 0.F);
-                kernels.measure_columns(panels, i, column_scales);
+                if (columns.size() > 0) layer.pack(gemm, arguments.at<const float>(0), columns, panels[i]);
+                std::fill(panels[i] + (columns.size() > 0 ? layer.depth * format.width : 0), panels[i + 1], 0.F);
+                plain_flags[i] = profile.measure_columns(panels, i, most_zeros, column_scales) ? 0 : 1;
             }
         });
-        float* factors = weights + format.factors();
-        std::fill(factors, weights + format.elements(), 0.F);
         Split(layer.depth, layer.columns, threads).run([&](Range rows, int) {
-            kernels.measure_rows(panels, column_scales, rows, factors);
+            profile.measure_rows(panels, column_scales, rows, factors);
         });
-        by_pairs.run([&](Range pairs, int) {
-            for (int64_t i = pairs.begin; i < pairs.end; ++i) kernels.prepare_pair(panels, i, factors, column_scales);
+        by_panels.run([&](Range range, int) {
+            for (int64_t i = range.begin; i < range.end; ++i) {
+                if (plain_flags[i] == 0)
+                    kernels.scale_panel(panels[i], panels.depth, factors, column_scales + i * format.width);
+            }
         });
     };
     // The weights are constant, so the kernel has run before the references that it holds expire.

@@ -1,66 +1,38 @@
 // 3 x 3 convolution by Winograd's algorithm: F(4 x 4) needs a quarter of the multiplications, F(2 x 2) four ninths.
+//
+// Each output of a tile takes on rounding errors from all of the tile's inputs. So a tile whose pixels are of very
+// uneven sizes, or not finite, gets the direct sum instead, and so do weights that simd/weight_profile.hpp finds unfit.
 
 #include "kernels/cpu/simd/winograd.hpp"
 
 #include <algorithm>
+#include <numeric>
 
-#include "kernels/cpu/conv.hpp"
-#include "kernels/cpu/gemm.hpp"
+#include "kernels/cpu/winograd_direct.hpp"
+#include "kernels/cpu/winograd_weights.hpp"
 
 namespace muster::cpu {
 namespace {
 
-/// The images, cut into tiles of `size` x `size` output pixels.
-struct Tiling {
-    Tiling(const Geometry& of, int64_t side)
-        : geometry(of), size(side), down(ceil_div(of.output[1], side)), across(ceil_div(of.output[2], side)) {}
-
-    int64_t count() const { return geometry.batch * down * across; }
-    int64_t points() const { return (size + 2) * (size + 2); }
-
-    PixelTile<const float> input(const float* images, int64_t index) const {
-        return tile(images, index, size + 2, geometry.input, geometry.channels,
-                    {geometry.window[1].pad_begin, geometry.window[2].pad_begin});
-    }
-
-    PixelTile<float> output(float* images, int64_t index, int64_t channels) const {
-        return tile(images, index, size, geometry.output, channels, {0, 0});
-    }
-
-    Geometry geometry;
-    int64_t size;
-    int64_t down;
-    int64_t across;
-
-private:
-    template <class T>
-    PixelTile<T> tile(T* images, int64_t index, int64_t side, const std::array<int64_t, 3>& sizes, int64_t channels,
-                      std::array<int64_t, 2> padding) const {
-        const int64_t y = index / across % down * size - padding[0];
-        const int64_t x = index % across * size - padding[1];
-        const auto inside = [&](int64_t first, int64_t length) {
-            return Range{std::clamp<int64_t>(-first, 0, side), std::clamp<int64_t>(length - first, 0, side)};
-        };
-        const int64_t corner = ((index / across / down * sizes[1] + y) * sizes[2] + x) * channels;
-        return {images, corner, sizes[2] * channels, channels, inside(y, sizes[1]), inside(x, sizes[2]), channels};
-    }
-};
-
-/// In the widest layers, fourfold weights would be most of a network's memory. They are kept as taps, and transformed
-/// in every run, unless the transformed images are of a like size: that is, for a quarter as many tiles as channels.
+/// In the widest layers, transformed weights would be most of a network's memory. Only their taps are kept, and
+/// transformed in every run, unless the transformed images are of a like size: that is, for a quarter as many tiles as
+/// channels.
 bool transforms_late(const Convolution& conv, const Tiling& tiling) {
     constexpr int64_t modest_elements = 4 << 20;
-    return tiling.size == 4 && conv.geometry.channels * conv.output_channels() > modest_elements / tiling.points() &&
+    return conv.geometry.channels * conv.output_channels() >= modest_elements / tiling.points() &&
            4 * tiling.count() < conv.output_channels();
 }
 
 /// Takes a task's tiles through all three stages, so that the transformed data never leaves the cache.
 class TiledConvolution {
 public:
-    TiledConvolution(const Convolution& conv, const Gemm<float>& gemm, const Tiling& tiling, int64_t most_tiles)
+    TiledConvolution(const Convolution& conv, const Gemm<float>& gemm, const Tiling& tiling,
+                     const WinogradFormat& format, int64_t most_tiles)
         : gemm_(gemm),
           tiling_(tiling),
-          is_late_(transforms_late(conv, tiling)),
+          format_(format),
+          direct_(tiling, conv.output_channels()),
+          is_late_(!format.has_points),
           output_channels_(conv.output_channels()),
           input_stride_(round_up(conv.geometry.channels, cache_line_floats)),
           input_points_(in_odd_lines(most_tiles * input_stride_)),
@@ -70,19 +42,58 @@ public:
           product_points_(in_odd_lines(most_tiles * block_columns_)),
           epilogue_(epilogue_for<float>(conv.activation)) {}
 
-    int64_t scratch_elements() const { return tiling_.points() * (input_points_ + product_points_ + weight_points_); }
+    int64_t scratch_elements() const {
+        return std::max(tiling_.points() * (input_points_ + product_points_ + weight_points_),
+                        direct_.scratch_elements());
+    }
 
     void run(Arguments arguments, const ProductTasks::Task& task, int64_t next_column, float* memory) const {
-        float* inputs = memory;
-        float* products = memory + tiling_.points() * input_points_;
-        for (int64_t i = 0; i < task.rows.size(); ++i) {
-            const auto tile = tiling_.input(arguments.at<const float>(op::product_data), task.rows.begin + i);
-            kernels_.transform_input(tile, inputs + i * input_stride_, input_points_);
+        const Epilogue<float> epilogue = with_operands(epilogue_, arguments);
+        const std::vector<Range> unfit = unfit_columns(arguments, task.columns);
+        if (unfit.empty() || unfit.front().size() < task.columns.size()) {
+            const std::vector<int64_t> uneven = transform_inputs(arguments, task.rows, memory);
+            if (std::ssize(uneven) < task.rows.size()) multiply(arguments, task, next_column, memory);
+            direct_.run(arguments, epilogue, uneven, task.columns, memory);
         }
+        for (const Range columns : unfit) {
+            std::vector<int64_t> tiles(task.rows.size());
+            std::iota(tiles.begin(), tiles.end(), task.rows.begin);
+            direct_.run(arguments, epilogue, tiles, columns, memory);
+        }
+    }
 
+private:
+    /// The runs of these columns whose weights need the direct sum.
+    std::vector<Range> unfit_columns(Arguments arguments, Range columns) const {
+        const float* flags = arguments.at<const float>(op::product_weight) + format_.direct_flags();
+        std::vector<Range> runs;
+        for (int64_t column = columns.begin; column < columns.end; column += format_.width) {
+            if (flags[column / format_.width] == 0) continue;
+            if (runs.empty() || runs.back().end != column) runs.push_back({column, column});
+            runs.back().end = std::min(column + format_.width, columns.end);
+        }
+        return runs;
+    }
+
+    /// Returns the tiles that need the direct sum.
+    std::vector<int64_t> transform_inputs(Arguments arguments, Range tiles, float* inputs) const {
+        const float* channel_weights = arguments.at<const float>(op::product_weight) + format_.channel_weights();
+        std::vector<int64_t> uneven;
+        for (int64_t index = tiles.begin; index < tiles.end; ++index, inputs += input_stride_) {
+            const auto tile = tiling_.input(arguments.at<const float>(op::product_data), index);
+            kernels_.transform_input(tile, inputs, input_points_);
+            if (!kernels_.is_even(tile, channel_weights)) uneven.push_back(index);
+        }
+        return uneven;
+    }
+
+    void multiply(Arguments arguments, const ProductTasks::Task& task, int64_t next_column, float* memory) const {
+        const float* inputs = memory;
+        float* products = memory + tiling_.points() * input_points_;
         const int64_t column_weights = tiling_.geometry.channels * (is_late_ ? 9 : tiling_.points());
         const auto weights_of = [&](int64_t column) {
-            return arguments.at<const float>(op::product_weight) + column * column_weights;
+            return arguments.at<const float>(op::product_weight) + (is_late_ ? 0 : format_.points()) +
+                   column * column_weights;
         };
         for (int64_t column = task.columns.begin; column < task.columns.end; column += block_columns_) {
             const int64_t columns = std::min(block_columns_, task.columns.end - column);
@@ -108,7 +119,6 @@ public:
         }
     }
 
-private:
     /// `block` is for the first point.
     void multiply_point(GemmBlock<float> block, int64_t point, const float* weights, const float* next) const {
         block.a += point * input_points_;
@@ -147,6 +157,8 @@ private:
 
     Gemm<float> gemm_;
     Tiling tiling_;
+    WinogradFormat format_;
+    DirectTiles direct_;
     WinogradKernels kernels_ = winograd_kernels(tiling_.size);
     bool is_late_;
     int64_t output_channels_;
@@ -173,7 +185,7 @@ double estimate(const Convolution& conv, int64_t size) {
     const Tiling tiling(geometry, size);
     const auto points = static_cast<double>(tiling.points());
     const auto rows = static_cast<double>(tiling.count());
-    constexpr double transform = 10;  // for each point of a weight
+    const double transform = size == 2 ? 3 : 10;  // for each point of a weight
     const double per_weight = transforms_late(conv, tiling)           ? points * (rows + transform)
                               : conv.planner.is_constant(conv.weight) ? points * std::max(rows, fetch)
                                                                       : points * (rows + fetch + transform);
@@ -184,7 +196,8 @@ double estimate(const Convolution& conv, int64_t size) {
 
 int64_t choose_winograd_tile(const Convolution& conv) {
     const auto is_plain_three = [](const op::WindowAxis& axis) {
-        return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+        // With more padding, the check of a tile would not tell each output's inputs apart.
+        return axis.size == 3 && axis.stride == 1 && axis.dilation == 1 && std::max(axis.pad_begin, axis.pad_end) <= 1;
     };
     if (conv.planner.options().precision == Precision::strict || conv.result.dtype != DType::f32 || conv.groups != 1 ||
         conv.image.layout.rank() != 4 || !is_plain_three(conv.geometry.window[1]) ||
@@ -204,7 +217,9 @@ void plan_winograd(const Convolution& conv, int64_t tile) {
     const int64_t channels = conv.geometry.channels;
     const Gemm<float> gemm(channels);
     const bool is_late = transforms_late(conv, tiling);
-    const Operand weights = is_late ? pack_winograd_taps(conv, gemm) : transform_winograd_weights(conv, gemm, tile);
+    const WinogradFormat format{gemm.panel_width(), ceil_div(conv.output_channels(), gemm.panel_width()), channels,
+                                tile, !is_late};
+    const Operand weights = prepare_winograd_weights(conv, gemm, format);
 
     // Enough tiles to pay for fetching the weights, and beyond that as many as stay in the second-level cache.
     const int64_t fitting =
@@ -213,7 +228,7 @@ void plan_winograd(const Convolution& conv, int64_t tile) {
     const ProductTasks tasks(
         {1, tiling.count(), conv.output_channels(), tiling.points() * channels, gemm.panel_width(), most_tiles, true},
         conv.threads());
-    const TiledConvolution tiled(conv, gemm, tiling, tasks.most_rows());
+    const TiledConvolution tiled(conv, gemm, tiling, format, tasks.most_rows());
     const Scratch scratch(conv.planner, DType::f32, tiled.scratch_elements(), tasks.count());
     launch(conv.planner, is_late ? "winograd_from_taps" : "winograd", {conv.image, weights, conv.bias, conv.residual},
            {conv.result, scratch.operand}, [tiled, tasks, stride = scratch.stride](Arguments arguments) {

@@ -1,60 +1,54 @@
+#include "kernels/cpu/winograd_weights.hpp"
+
 #include <algorithm>
 
 #include "base/key.hpp"
-#include "kernels/cpu/conv.hpp"
+#include "kernels/cpu/simd/weight_profile.hpp"
 #include "kernels/cpu/simd/winograd.hpp"
 
 namespace muster::cpu {
 namespace {
 
-/// Puts some input channels of one panel as [channels, taps, panel width].
-void pack_taps(const Gemm<float>& gemm, const float* weight, const Shape& shape, int64_t panel, Range channels,
-               float* taps) {
-    const int64_t first = panel * gemm.panel_width();
-    gemm.pack(weight + (first * shape[1] + channels.begin) * 9, {1, shape[1] * 9}, channels.size() * 9,
-              std::min(gemm.panel_width(), shape[0] - first), taps);
+void prepare_taps_and_points(const Gemm<float>& gemm, const WinogradFormat& format, int64_t columns, int threads,
+                             const float* given, float* weights) {
+    const int64_t depth = format.channels * 9;
+    const WeightPanels taps{weights, format.panels, depth, format.width};
+    const ProfileKernels profile = profile_kernels();
+    const WinogradKernels kernels = winograd_kernels(format.tile);
+    std::vector<float> column_sizes(format.panels * format.width);
+    Split(format.panels, format.panel_taps(), threads).run([&](Range panels, int) {
+        for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+            const int64_t first = panel * format.width;
+            gemm.pack(given + first * depth, {1, depth}, depth, std::min(format.width, columns - first), taps[panel]);
+            // Zeros do no harm here: the tiles that are transformed have no outliers for them to shut out.
+            const bool suits = profile.measure_columns(taps, panel, depth, column_sizes.data());
+            weights[format.direct_flags() + panel] = suits ? 0 : 1;
+            if (!format.has_points) continue;
+            kernels.transform_weights(taps[panel], format.channels, format.width,
+                                      weights + format.points() + panel * format.panel_points(),
+                                      format.channels * format.width);
+        }
+    });
+
+    std::vector<float> tap_sizes(depth);
+    Split(depth, columns, threads).run([&](Range rows, int) {
+        profile.measure_rows(taps, column_sizes.data(), rows, tap_sizes.data());
+    });
+    for (int64_t channel = 0; channel < format.channels; ++channel) {
+        const float size = std::ranges::max(std::span(tap_sizes).subspan(channel * 9, 9));
+        weights[format.channel_weights() + channel] = size * size;
+    }
 }
 
 }  // namespace
 
-Operand pack_winograd_taps(const Convolution& conv, const Gemm<float>& gemm) {
-    const Shape shape = conv.weight.shape();
-    const Layout packed = Layout::contiguous({ceil_div(shape[0], gemm.panel_width()), shape[1], 9, gemm.panel_width()});
-    return conv.planner.prepare("pack_taps", contiguous(conv.planner, conv.weight), packed, Key(), [&] {
-        const Split split(packed.shape[0], packed.strides[0], conv.threads());
-        return std::make_shared<HostKernel>([=](Arguments arguments) {
-            split.run([&](Range range, int) {
-                for (int64_t panel = range.begin; panel < range.end; ++panel) {
-                    pack_taps(gemm, arguments.at<const float>(0), shape, panel, {0, shape[1]},
-                              arguments.at<float>(1) + panel * packed.strides[0]);
-                }
-            });
-        });
-    });
-}
-
-Operand transform_winograd_weights(const Convolution& conv, const Gemm<float>& gemm, int64_t tile) {
-    const Shape shape = conv.weight.shape();
-    const int64_t width = gemm.panel_width();
-    const Layout packed = Layout::contiguous({ceil_div(shape[0], width), (tile + 2) * (tile + 2), shape[1], width});
-    return conv.planner.prepare("transform_weights", contiguous(conv.planner, conv.weight), packed, Key(), [&] {
-        const Split split(packed.shape[0], packed.strides[0], conv.threads());
-        return std::make_shared<HostKernel>([=, kernels = winograd_kernels(tile)](Arguments arguments) {
-            split.run([&](Range range, int) {
-                constexpr int64_t stretch = 8;  // of channels, transposed at a time
-                std::vector<float> taps(stretch * 9 * width);
-                for (int64_t panel = range.begin; panel < range.end; ++panel) {
-                    for (int64_t first = 0; first < shape[1]; first += stretch) {
-                        const Range channels{first, std::min(first + stretch, shape[1])};
-                        pack_taps(gemm, arguments.at<const float>(0), shape, panel, channels, taps.data());
-                        kernels.transform_weights(taps.data(), channels.size(), width,
-                                                  arguments.at<float>(1) + panel * packed.strides[0] + first * width,
-                                                  packed.strides[1]);
-                    }
-                }
-            });
-        });
-    });
+Operand prepare_winograd_weights(const Convolution& conv, const Gemm<float>& gemm, const WinogradFormat& format) {
+    const auto prepare = [=, columns = conv.output_channels(), threads = conv.threads()](Arguments arguments) {
+        prepare_taps_and_points(gemm, format, columns, threads, arguments.at<const float>(0), arguments.at<float>(1));
+    };
+    return conv.planner.prepare("winograd_weights", contiguous(conv.planner, conv.weight),
+                                Layout::contiguous({format.elements()}), Key() << format.width,
+                                [&] { return std::make_shared<HostKernel>(prepare); });
 }
 
 }  // namespace muster::cpu

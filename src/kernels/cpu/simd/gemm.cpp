@@ -46,16 +46,16 @@ private:
 };
 
 /// Is summed and stored as it is read.
-template <class T>
+template <class T, bool Subtracts>
 class SummedPanel {
 public:
     HWY_INLINE SummedPanel(const GemmBlock<T>& block, int64_t panel)
-        : x_(block.sum->terms[0] + panel * block.sum->panel_strides[0]),
-          y_(block.sum->terms[1] + panel * block.sum->panel_strides[1]),
+        : x_(block.sum->terms[0] + panel * block.panel_stride),
+          y_(block.sum->terms[1] + panel * block.panel_stride),
           sums_(block.sum->result + panel * block.panel_stride) {}
 
     HWY_INLINE Vec<T> read(int64_t column) const {
-        const Vec<T> sum = load(x_ + column) + load(y_ + column);
+        const Vec<T> sum = Subtracts ? load(x_ + column) - load(y_ + column) : load(x_ + column) + load(y_ + column);
         store(sum, sums_ + column);
         return sum;
     }
@@ -240,8 +240,10 @@ void multiply(const GemmBlock<T>& block) {
             strips_left > 3 && left != rows * strips_left ? strips_left - 3 : left - (rows - 1) * strips_left;
         strips.count = sums ? 1 : std::min(alike, most_strips);
         if (sums) {
-            multiply_tiles<T, tile_rows, tile_vectors, false, SummedPanel<T>>(block, strips,
-                                                                              {0, block.columns / panel_width<T>});
+            const auto first_strip = block.sum->subtracts
+                                         ? multiply_tiles<T, tile_rows, tile_vectors, false, SummedPanel<T, true>>
+                                         : multiply_tiles<T, tile_rows, tile_vectors, false, SummedPanel<T, false>>;
+            first_strip(block, strips, {0, block.columns / panel_width<T>});
         } else {
             multiply_strips(block, rows, strips);
         }

@@ -10,11 +10,11 @@ namespace muster::cpu {
 /// The micro-kernel reads A where it lies, one register per row address, which is what limits the rows.
 inline constexpr int64_t tile_rows = 6;
 
-/// Two matrices in panels, and where their sum goes. That may be where the first is.
+/// Two matrices in panels, and where their sum or difference goes. All three have the block's panel stride.
 template <class T>
 struct PanelSum {
     std::array<const T*, 2> terms;
-    std::array<int64_t, 2> panel_strides;
+    bool subtracts;
     T* result;
 };
 

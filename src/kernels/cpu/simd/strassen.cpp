@@ -2,11 +2,13 @@
 
 #include <cmath>
 
+#include "kernels/cpu/simd/weight_profile.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/strassen.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/vectors-inl.hpp"
+#include "kernels/cpu/simd/magnitudes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace muster::cpu::HWY_NAMESPACE {
@@ -16,95 +18,33 @@ using V = Vec<float>;
 constexpr int64_t step = lanes<float>;
 constexpr int64_t width = panel_width<float>;
 
-/// The power of two at or below the size of x; infinite for infinities and NaN, and 0 for subnormal numbers.
-HWY_INLINE V magnitude(V x) { return hn::And(x, splat(INFINITY)); }
-
-HWY_INLINE V finite_magnitude(V x) {
-    return hn::IfThenZeroElse(hn::Eq(magnitude(x), splat(INFINITY)), hn::Min(magnitude(x), splat(0x1p126F)));
-}
-
-/// Of a power of two below 2^127: its exponent, negated.
-HWY_INLINE V reciprocal_or_zero(V x) {
-    const Tag<std::int32_t> bits;
-    const auto negated = hn::Set(bits, 254 << 23) - hn::BitCast(bits, x);
-    return hn::IfThenZeroElse(hn::Eq(x, splat(0.F)), hn::BitCast(Tag<float>(), negated));
-}
-
-HWY_INLINE float largest_lane(V x) { return hn::GetLane(hn::MaxOfLanes(Tag<float>(), x)); }
-
-void measure_columns(const PanelPairs& panels, int64_t panel, float* sizes) {
-    const float* weights = panels.first + panel * panels.panel_elements();
-    V largest[tile_vectors];
-    for (V& each : largest) each = splat(0.F);
-    for (int64_t row = 0; row < 2 * panels.half_depth; ++row, weights += width) {
-        for (int i = 0; i < tile_vectors; ++i)
-            largest[i] = hn::Max(largest[i], finite_magnitude(load(weights + i * step)));
-    }
-    for (int i = 0; i < tile_vectors; ++i) store(largest[i], sizes + panel * width + i * step);
-}
-
-void measure_rows(const PanelPairs& panels, const float* column_sizes, Range rows, float* factors) {
-    constexpr int64_t stretch = 64;  // rows, of which each panel gives a page or so in one piece
-    for (int64_t first = rows.begin; first < rows.end; first += stretch) {
-        const int64_t count = std::min(stretch, rows.end - first);
-        V sums[stretch];
-        V largest[stretch];
-        for (int64_t row = 0; row < count; ++row) sums[row] = largest[row] = splat(0.F);
-        for (int64_t panel = 0; panel < 2 * panels.count; ++panel) {
-            const float* weights = panels.first + panel * panels.panel_elements() + first * width;
-            V inverses[tile_vectors];
-            for (int i = 0; i < tile_vectors; ++i)
-                inverses[i] = reciprocal_or_zero(load(column_sizes + panel * width + i * step));
-            for (int64_t row = 0; row < count; ++row, weights += width) {
-                for (int i = 0; i < tile_vectors; ++i) {
-                    const V size = finite_magnitude(load(weights + i * step));
-                    sums[row] = hn::MulAdd(size, inverses[i], sums[row]);
-                    largest[row] = hn::Max(largest[row], size);
-                }
-            }
-        }
-        for (int64_t row = 0; row < count; ++row) {
-            const float mean = std::max(sum_of(sums[row]) / static_cast<float>(2 * panels.count * width), 0x1p-126F);
-            factors[first + row] = largest_lane(largest[row]) > 0 ? hn::GetLane(magnitude(splat(mean))) : 0;
-        }
+void scale_panel(float* panel, int64_t depth, const float* factors, float* column_scales) {
+    for (int64_t column = 0; column < width; column += step) {
+        const auto divided = [=](int64_t row) HWY_ATTR {
+            return load(panel + row * width + column) * reciprocal_or_zero(splat(factors[row]));
+        };
+        V largest = splat(0.F);
+        for (int64_t row = 0; row < depth; ++row) largest = hn::Max(largest, finite_magnitude(divided(row)));
+        store(largest, column_scales + column);
+        const V inverse = reciprocal_or_zero(largest);
+        for (int64_t row = 0; row < depth; ++row) store(divided(row) * inverse, panel + row * width + column);
     }
 }
 
-/// Divides a vector of columns by the rows' factors, and returns their scales.
-HWY_INLINE V divide_rows(float* columns, const PanelPairs& panels, const float* factors) {
-    V largest = splat(0.F);
-    for (int64_t row = 0; row < 2 * panels.half_depth; ++row, columns += width) {
-        const V weights = load(columns) * reciprocal_or_zero(splat(factors[row]));
-        largest = hn::Max(largest, finite_magnitude(weights));
-        store(weights, columns);
-    }
-    return largest;
-}
-
-void prepare_pair(const PanelPairs& panels, int64_t pair, const float* factors, float* column_scales) {
-    const int64_t quarter = panels.half_depth * width;
-    for (int64_t side = 0; side < 2; ++side) {
-        for (int64_t column = 0; column < width; column += step) {
-            float* upper = panels.first + (2 * pair + side) * panels.panel_elements() + column;
-            const V scales = divide_rows(upper, panels, factors);
-            store(scales, column_scales + (2 * pair + side) * width + column);
-            const V inverse = reciprocal_or_zero(scales);
-            float* kept = side == 0 ? upper : upper + quarter;
-            float* reduced = side == 0 ? upper + quarter : upper;
-            for (int64_t at = 0; at < quarter; at += width) {
-                const V subtracted = load(kept + at) * inverse;
-                store(subtracted, kept + at);
-                store(load(reduced + at) * inverse - subtracted, reduced + at);
-            }
-        }
+void restore_panel(const float* panel, int64_t depth, const float* factors, const float* column_scales,
+                   float* restored) {
+    for (int64_t row = 0; row < depth; ++row) {
+        for (int64_t column = 0; column < width; column += step, panel += step, restored += step)
+            store(load(panel) * load(column_scales + column) * splat(factors[row]), restored);
     }
 }
 
-/// A row of A, read as scaled. One that is absent or not finite reads as zeros, so that it cannot spoil its neighbour,
-/// and in the second case has a scale of NaN.
+/// A row of A, read as scaled. One that is absent or needs the plain product reads as zeros, so that it cannot spoil
+/// its neighbour.
 class ScaledRow {
 public:
-    HWY_INLINE ScaledRow(const RowsToSplit& job, int index) : row_(job.rows[index]), factors_(job.factors) {
+    HWY_INLINE ScaledRow(const RowsToSplit& job, int index, bool is_paired)
+        : row_(job.rows[index]), factors_(job.factors) {
         V largest[2] = {splat(0.F), splat(0.F)};
         const int64_t depth = row_ != nullptr ? job.depth : 0;
         int64_t k = 0;
@@ -114,8 +54,9 @@ public:
         }
         for (; k < depth; k += step) largest[0] = hn::Max(largest[0], magnitude(weighted(k, depth - k)));
         const float scale = largest_lane(hn::Max(largest[0], largest[1]));
-        job.scales[index] = std::isinf(scale) ? NAN : scale;
-        const bool is_usable = scale > 0 && !std::isinf(scale);
+        const bool is_plain = scale > moderate_magnitude || (is_paired && scale > 0 && has_outliers(depth, scale));
+        job.scales[index] = is_plain ? NAN : scale;
+        const bool is_usable = scale > 0 && !is_plain;
         inverse_ = splat(is_usable ? 1 / scale : 0);
         if (!is_usable) row_ = job.zeros;
     }
@@ -124,6 +65,17 @@ public:
 
 private:
     HWY_INLINE V weighted(int64_t k, int64_t count) const { return load(row_ + k, count) * load(factors_ + k); }
+
+    /// An outlier this far above the bulk costs the sums that it has no part in seven of their 24 bits.
+    HWY_INLINE bool has_outliers(int64_t depth, float largest) const {
+        const V least = splat(largest * 0x1p-7F);
+        int64_t missing = ceil_div(depth, bulk_share);
+        for (int64_t k = 0; k < depth && missing > 0; k += step) {
+            missing -=
+                static_cast<int64_t>(hn::CountTrue(Tag<float>(), hn::Gt(hn::Abs(weighted(k, depth - k)), least)));
+        }
+        return missing > 0;
+    }
 
     const float* row_;
     const float* factors_;
@@ -140,8 +92,8 @@ HWY_INLINE void for_both_halves(int64_t depth, const Visit& visit) {
 }
 
 void split_two(const RowsToSplit& job) {
-    const ScaledRow upper(job, 0);
-    const ScaledRow lower(job, 1);
+    const ScaledRow upper(job, 0, true);
+    const ScaledRow lower(job, 1, true);
     float* operands = job.operands;
     const int64_t stride = job.operand_stride;
     for_both_halves(job.depth, [=](int64_t k, int64_t count, int64_t other, int64_t other_count) HWY_ATTR {
@@ -156,16 +108,8 @@ void split_two(const RowsToSplit& job) {
 }
 
 void split_one(const RowsToSplit& job) {
-    const ScaledRow row(job, 0);
-    float* operands = job.operands;
-    const int64_t stride = job.operand_stride;
-    for_both_halves(job.depth, [=](int64_t k, int64_t count, int64_t other, int64_t other_count) HWY_ATTR {
-        const V a1 = row.at(k, count);
-        const V a2 = row.at(other, other_count);
-        store(a1, operands + k, count);
-        store(a1 + a2, operands + stride + k, count);
-        store(a2, operands + 2 * stride + k, count);
-    });
+    const ScaledRow row(job, 0, false);
+    for (int64_t k = 0; k < job.depth; k += step) store(row.at(k, job.depth - k), job.operands + k);
 }
 
 /// `combine(product, write)` makes the result's quarters of product(i), and gives each to write(row, side, sums).
@@ -230,9 +174,7 @@ void join_one(const RowsToJoin& job, const Epilogue<float>& epilogue) {
 
 }  // namespace
 
-StrassenKernels find_strassen() {
-    return {measure_columns, measure_rows, prepare_pair, split_two, join_two, split_one, join_one};
-}
+StrassenKernels find_strassen() { return {scale_panel, restore_panel, split_two, join_two, split_one, join_one}; }
 
 }  // namespace muster::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -2,27 +2,16 @@
 
 // One level of Strassen's algorithm: seven products of half the size in every direction, where the plain way has eight.
 //
-// The halves are a pair of neighbouring rows, the two ends of the depth, and a pair of neighbouring panels. In place of
-// their quarters B11, B21, B12 and B22, the panels hold B11, B21 - B11, B12 - B22 and B22. That takes no more room, and
-// leaves only three of the seven operands to be summed at run time.
+// The halves are a pair of neighbouring rows, the two ends of the depth, and a pair of neighbouring panels. The sums of
+// the panels' quarters are made at run time, so that the weights stay whole for the rows that need the plain product.
 //
 // The algorithm adds up numbers that a plain product keeps apart, which is accurate only if they are of a like size. So
 // each row of B is scaled to a like size, and its column of A inversely; then each row of A and each column of B. All
-// scales are powers of two, which round nothing.
+// scales are powers of two, which round nothing. Rows that are not finite or have outliers get the plain product.
 
 #include "kernels/cpu/simd/epilogue.hpp"
 
 namespace muster::cpu {
-
-/// Pairs of panels. Each panel has twice `half_depth` rows.
-struct PanelPairs {
-    float* first;
-    int64_t count;
-    int64_t half_depth;
-    int64_t width;
-
-    int64_t panel_elements() const { return 2 * half_depth * width; }
-};
 
 /// Rows of A on their way to being operands of the products.
 struct RowsToSplit {
@@ -32,7 +21,7 @@ struct RowsToSplit {
     const float* zeros;      ///< as many
     float* operands;         ///< with room to round each up to whole vectors
     int64_t operand_stride;  ///< from one operand to the next
-    float* scales;           ///< gets what each row of the result is to be multiplied by
+    float* scales;  ///< gets what each row of the result is to be multiplied by; NaN if it needs the plain product
 };
 
 /// Products on their way to being rows of the result.
@@ -49,21 +38,18 @@ struct RowsToJoin {
 };
 
 struct StrassenKernels {
-    /// Finds the rough sizes of one panel's columns, in their places among those of all.
-    void (*measure_columns)(const PanelPairs& panels, int64_t panel, float* sizes);
+    /// Divides a panel's rows by their factors, and then its columns by scales that it finds.
+    void (*scale_panel)(float* panel, int64_t depth, const float* factors, float* column_scales);
 
-    /// Finds the factors for a range of the depth: the rows' mean sizes, with every column counting alike.
-    void (*measure_rows)(const PanelPairs& panels, const float* column_sizes, Range rows, float* factors);
-
-    /// Scales one pair of panels and takes its differences.
-    void (*prepare_pair)(const PanelPairs& panels, int64_t pair, const float* factors, float* column_scales);
+    /// The reverse, for some rows of a panel.
+    void (*restore_panel)(const float* panel, int64_t depth, const float* factors, const float* column_scales,
+                          float* restored);
 
     /// The seven operands of two rows, in the order of Strassen's M1 to M7; and the rows from those seven products.
     void (*split_two)(const RowsToSplit& rows);
     void (*join_two)(const RowsToJoin& rows, const Epilogue<float>& epilogue);
 
-    /// A row [A1, A2] by itself has the operands A1, A1 + A2 and A2. Without sums of B, the last two times the first
-    /// panel and the first two times the second are the two products that make its result.
+    /// A row by itself is only scaled, and multiplied by each panel.
     void (*split_one)(const RowsToSplit& row);
     void (*join_one)(const RowsToJoin& row, const Epilogue<float>& epilogue);
 };

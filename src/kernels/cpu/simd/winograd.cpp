@@ -1,5 +1,7 @@
 #include "kernels/cpu/simd/winograd.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -154,6 +156,41 @@ void transform_input(const PixelTile<const float>& tile, float* points, int64_t 
     input_channels<M, false, false>(tile, {full, tile.channels}, points, point_stride);
 }
 
+/// Compares cells of 2 x 2 pixels, since the window of every output holds one whole.
+template <int M>
+bool is_even(const PixelTile<const float>& tile, const float* channel_weights) {
+    float least = INFINITY;
+    float total = 0;
+    for (int64_t top = tile.rows.begin / 2 * 2; top < tile.rows.end; top += 2) {
+        for (int64_t left = tile.columns.begin / 2 * 2; left < tile.columns.end; left += 2) {
+            // In place of padding, a cell counts its other pixels again.
+            const auto pixel = [&](int64_t row, int64_t column) {
+                return tile.image +
+                       (tile.corner + std::clamp(row, tile.rows.begin, tile.rows.end - 1) * tile.row_stride +
+                        std::clamp(column, tile.columns.begin, tile.columns.end - 1) * tile.pixel_stride);
+            };
+            const float* pixels[] = {pixel(top, left), pixel(top, left + 1), pixel(top + 1, left),
+                                     pixel(top + 1, left + 1)};
+            V sum = splat(0.F);
+            const auto add = [&](int64_t channel, int64_t count) HWY_ATTR {
+                const V a = load(pixels[0] + channel, count), b = load(pixels[1] + channel, count);
+                const V c = load(pixels[2] + channel, count), d = load(pixels[3] + channel, count);
+                const V squares = hn::MulAdd(a, a, hn::MulAdd(b, b, hn::MulAdd(c, c, d * d)));
+                sum = hn::MulAdd(squares, load(channel_weights + channel, count), sum);
+            };
+            int64_t channel = 0;
+            for (; channel + lanes<float> <= tile.channels; channel += lanes<float>) add(channel, lanes<float>);
+            if (channel < tile.channels) add(channel, tile.channels - channel);
+            const float energy = sum_of(sum);
+            least = std::min(least, energy);
+            total += energy;
+        }
+    }
+    // Rounding errors go by the root of the total. At this limit they are eight times those of an even tile.
+    constexpr float most_per_cell = 64;
+    return total < INFINITY && total <= least * (most_per_cell * (M + 2) * (M + 2) / 4);
+}
+
 template <int M, bool Whole, bool Full>
 HWY_INLINE void output_channels(const float* points, int64_t point_stride, const PixelTile<float> tile, Range channels,
                                 const Epilogue<float>& epilogue) {
@@ -196,7 +233,7 @@ void transform_output(const float* points, int64_t point_stride, const PixelTile
 }
 
 template <int M>
-constexpr WinogradKernels kernels{transform_weights<M>, transform_input<M>, transform_output<M>};
+constexpr WinogradKernels kernels{transform_weights<M>, transform_input<M>, is_even<M>, transform_output<M>};
 
 }  // namespace
 

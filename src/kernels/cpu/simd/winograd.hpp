@@ -24,6 +24,10 @@ struct WinogradKernels {
     void (*transform_weights)(const float* taps, int64_t channels, int64_t width, float* points, int64_t point_stride);
     void (*transform_input)(const PixelTile<const float>& tile, float* points, int64_t point_stride);
 
+    /// Whether the pixels are finite and of a like size, so that none can spoil an output that does not see it. Each
+    /// channel's squares count by its weight.
+    bool (*is_even)(const PixelTile<const float>& tile, const float* channel_weights);
+
     /// The epilogue is for the image, not for the tile.
     void (*transform_output)(const float* points, int64_t point_stride, const PixelTile<float>& tile,
                              const Epilogue<float>& epilogue);
