@@ -19,7 +19,9 @@ Value Graph::add(op::Primitive primitive, std::span<const Value> inputs, const o
         std::vector<Constant> arguments;
         arguments.reserve(inputs.size());
         for (const Value input : inputs) arguments.push_back(input ? (*this)[input].constant : Constant{});
-        return add_constant(constants_.apply(primitive, std::move(arguments), result));
+        const Value folded = add_constant(constants_.apply(primitive, std::move(arguments), result));
+        if (inputs.size() == 1 && inputs[0].dtype() != result.dtype) nodes_.back().cast_from = inputs[0].dtype();
+        return folded;
     }
     Node node{.type = result, .primitive = std::move(primitive), .inputs = {inputs.begin(), inputs.end()}};
     if (origin_ >= 0) node.origins = {origin_};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,7 @@ struct Node {
     op::Type type;
     int input_index = -1;
     Constant constant;
+    std::optional<DType> cast_from;  ///< of a constant, which is no more precise than that
     op::Primitive primitive;
     op::Values inputs;
     std::vector<int> origins;  ///< the steps of the source that it stands for

@@ -14,18 +14,18 @@ namespace {
 using op::Value;
 using op::Values;
 
-Values enter(Graph& graph, const Source& source, const Frontier& start, Inputs tensors) {
-    Values variables(static_cast<size_t>(source.variable_count));
+Variables enter(Graph& graph, const Source& source, const Frontier& start, Inputs tensors) {
+    Variables variables(static_cast<size_t>(source.variable_count));
     for (const LiveVariable& live : start.variables) {
         if (live.constant) {
-            variables[live.variable] = graph.add_constant(live.constant);
+            variables[live.variable] = {graph.add_constant(live.constant), live.stands_for};
             continue;
         }
         const StridedTensor& tensor = *tensors[live.tensor];
         const op::Type type{tensor.dtype, tensor.shape()};
         const bool is_needed = std::ranges::find(start.needed, live.tensor) != start.needed.end();
-        variables[live.variable] =
-            is_needed ? graph.literal(type, read_bytes(tensor)) : graph.add_input(live.tensor, type);
+        variables[live.variable] = {
+            is_needed ? graph.literal(type, read_bytes(tensor)) : graph.add_input(live.tensor, type), live.stands_for};
     }
     return variables;
 }
@@ -44,7 +44,7 @@ Values needed_inputs(const Graph& graph, Value wanted, size_t first_own) {
 }
 
 /// Makes an output of every variable that is still to be used.
-Frontier leave(Graph& graph, const Source& source, size_t next_step, const Values& variables, const Values& needed) {
+Frontier leave(Graph& graph, const Source& source, size_t next_step, const Variables& variables, const Values& needed) {
     std::vector<bool> is_live(variables.size());
     for (const int variable : source.outputs) is_live[variable] = true;
     for (const Source::Step& step : std::span(source.steps).subspan(next_step)) {
@@ -55,15 +55,15 @@ Frontier leave(Graph& graph, const Source& source, size_t next_step, const Value
 
     Frontier frontier{next_step};
     for (int variable = 0; variable < source.variable_count; ++variable) {
-        const Value value = variables[variable];
+        const auto [value, stands_for] = variables[variable];
         if (!value || !is_live[variable]) continue;
         if (value.is_constant()) {
-            frontier.variables.push_back({variable, graph[value].constant});
+            frontier.variables.push_back({variable, graph[value].constant, -1, stands_for});
             continue;
         }
         const auto tensor = static_cast<int>(graph.outputs().size());
         graph.add_output(value);
-        frontier.variables.push_back({variable, {}, tensor});
+        frontier.variables.push_back({variable, {}, tensor, stands_for});
         if (std::ranges::find(needed, value) != needed.end()) frontier.needed.push_back(tensor);
     }
     return frontier;
@@ -83,7 +83,7 @@ Segment plan_part(const Source& source, const Frontier& start, Inputs tensors, C
     static std::atomic<std::uint64_t> last_id = 0;
     Segment segment{.id = ++last_id, .is_last = true};
     Graph graph(constants);
-    Values variables = enter(graph, source, start, tensors);
+    Variables variables = enter(graph, source, start, tensors);
 
     for (size_t step = start.next_step; step < source.steps.size() && segment.is_last; ++step) {
         const size_t first_own = graph.size();
@@ -98,7 +98,7 @@ Segment plan_part(const Source& source, const Frontier& start, Inputs tensors, C
         }
     }
     if (segment.is_last) {
-        for (const int variable : source.outputs) graph.add_output(variables[variable]);
+        for (const int variable : source.outputs) graph.add_output(variables[variable].rounded());
     }
 
     optimize(graph, device);

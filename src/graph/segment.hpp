@@ -12,6 +12,7 @@ struct LiveVariable {
     int variable = Source::absent;
     Constant constant;
     int tensor = -1;
+    std::optional<DType> stands_for;  ///< as in Variable
 };
 
 /// Where a source's execution stands, apart from the tensors' contents.

@@ -90,7 +90,6 @@ struct Lowering {
     const Operator* row;
     op::Attributes attributes;
     int64_t opset;
-    bool is_from_pytorch;
     std::vector<bool> wanted;
     std::shared_ptr<const op::Weight> weight;
     bool is_guarded;  ///< by its last input
@@ -102,7 +101,7 @@ struct Lowering {
             inputs = inputs.first(inputs.size() - 1);
         }
         const Value tensor = weight ? builder.weight(weight) : Value{};
-        const Call call{builder, inputs, attributes, opset, is_from_pytorch, wanted, tensor};
+        const Call call{builder, inputs, attributes, opset, wanted, tensor};
         Values results = std::visit([&](auto lower) { return Values{lower(call)}; }, row->lower);
         results.resize(wanted.size());
         for (size_t i = 0; i < results.size(); ++i) {
@@ -112,10 +111,10 @@ struct Lowering {
     }
 };
 
-graph::Source::Step to_step(const FlatNode& node, bool is_from_pytorch, const std::vector<bool>& is_used,
-                            WeightFinder& weights) {
-    graph::Source::Step step{node.label, node.inputs, node.outputs, {}};
-    Lowering lowering{node.row, node.attributes, node.opset, is_from_pytorch, {}, {}, node.guard != absent};
+graph::Source::Step to_step(const FlatNode& node, const std::vector<bool>& is_used, WeightFinder& weights) {
+    graph::Source::Step step{
+        .label = node.label, .inputs = node.inputs, .outputs = node.outputs, .keeps_halves_wide = true};
+    Lowering lowering{node.row, node.attributes, node.opset, {}, {}, node.guard != absent};
     if (node.tensor != nullptr) lowering.weight = weights.find(*node.tensor);
     if (lowering.is_guarded) step.inputs.push_back(node.guard);
     for (int& output : step.outputs) {
@@ -144,9 +143,7 @@ Imported import_model(const std::shared_ptr<const MappedFile>& file, const std::
     WeightFinder weights(file, path);
     std::vector<graph::Source::Step>& steps = selection.imported.source.steps;
     steps.reserve(selection.nodes.size());
-    for (const FlatNode* node : selection.nodes) {
-        steps.push_back(to_step(*node, model.producer == "pytorch", selection.is_used, weights));
-    }
+    for (const FlatNode* node : selection.nodes) steps.push_back(to_step(*node, selection.is_used, weights));
     file->evict(file->bytes());
     return std::move(selection.imported);
 } catch (const Error& error) {

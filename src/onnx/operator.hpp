@@ -22,7 +22,6 @@ struct Call {
     std::span<const Value> inputs;
     const op::Attributes& attributes;
     int64_t opset;
-    bool is_from_pytorch;             ///< whose meaning holds where ONNX's text and its reference disagree
     const std::vector<bool>& wanted;  ///< for each output of the node, whether anything uses it
     Value tensor;                     ///< its tensor attribute, if it has one
 
@@ -41,7 +40,7 @@ struct Call {
     std::optional<Ints> list(std::string_view name, size_t input) const;
 };
 
-/// One row of the table of operators, which follows the operator sets up to 27. A node of a newer one runs if its row
+/// One row of the table of operators, which follows the operator sets up to 29. A node of a newer one runs if its row
 /// knows all of its attributes, inputs and outputs, since that is how ONNX's operators grow.
 struct Operator {
     static constexpr size_t many = std::numeric_limits<size_t>::max();

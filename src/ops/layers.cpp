@@ -57,11 +57,11 @@ Value matmul(Value a, Value b) {
     return emit(MatMul{}, {a, b, {}, {}});
 }
 
-Value attention(const Attention& options, Value query, Value key, Value value, Value mask, Value seed) {
+Value attention(const Attention& options, Value query, Value key, Value value, Value mask, Value seed, Value visible) {
     require_one_float_dtype(std::array{&query.type(), &key.type(), &value.type()});
     const Value wide = widened(query);
     if (mask && mask.dtype() == DType::boolean) mask = where(mask, scalar_like(wide, 0), scalar_like(wide, -INFINITY));
-    return cast(emit(options, {wide, widened(key), widened(value), widened(mask), seed}), query.dtype());
+    return cast(emit(options, {wide, widened(key), widened(value), widened(mask), seed, visible}), query.dtype());
 }
 
 Value conv(Value x, Value weight, Value bias, const Window& window, int64_t groups) {

@@ -13,7 +13,8 @@ namespace muster::op {
 Value matmul(Value a, Value b);
 
 /// The mask may be additive or boolean (true attends). See Attention.
-Value attention(const Attention& options, Value query, Value key, Value value, Value mask = {}, Value seed = {});
+Value attention(const Attention& options, Value query, Value key, Value value, Value mask = {}, Value seed = {},
+                Value visible = {});
 
 Value conv(Value x, Value weight, Value bias, const Window& window, int64_t groups = 1);
 

@@ -109,4 +109,15 @@ Value pad(Value x, const Shape& before, const Shape& after, Padding mode, Value 
     return pieces.join();
 }
 
+Value crop_and_pad(Value x, Shape before, Shape after, Padding mode) {
+    const auto take_crops = [](Shape& amounts) {
+        Shape crops = amounts;
+        for (int64_t& crop : crops) crop = std::min<int64_t>(crop, 0);
+        for (int64_t& amount : amounts) amount = std::max<int64_t>(amount, 0);
+        return crops;
+    };
+    const Value cropped = pad(x, take_crops(before), take_crops(after));
+    return pad(cropped, before, after, mode);
+}
+
 }  // namespace muster::op

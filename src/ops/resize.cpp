@@ -38,7 +38,7 @@ std::vector<double> coordinates(const Resizing& resizing, const Axis& axis, int6
             case Grid::align_corners: break;
         }
         if (axis.size == 1) return resizing.outside ? (axis.begin + axis.end) * last / 2 : 0;
-        return axis.begin * last + i * (axis.end - axis.begin) * last / (exact_size - 1);
+        return axis.begin * last + i * (axis.end - axis.begin) * last / static_cast<double>(axis.size - 1);
     };
     std::vector<double> result(axis.size);
     for (int64_t i = 0; i < axis.size; ++i) {

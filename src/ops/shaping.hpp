@@ -28,6 +28,9 @@ enum class Padding : std::uint8_t { constant, reflect, edge, wrap };
 /// One amount per axis on each side; a negative one crops. An absent `fill` is zero.
 Value pad(Value x, const Shape& before, const Shape& after, Padding mode = Padding::constant, Value fill = {});
 
+/// Where `pad` takes its borders from all of the input, this takes them from what is left after cropping.
+Value crop_and_pad(Value x, Shape before, Shape after, Padding mode);
+
 /// Replaces an axis by the axes of `indices`, which may be of any integer type.
 Value gather(Value x, Value indices, int64_t axis);
 Value gather_elements(Value x, Value indices, int64_t axis);

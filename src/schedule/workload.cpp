@@ -18,9 +18,9 @@ double bytes_of(const op::Type& type) { return static_cast<double>(type.bytes())
 
 /// The graph's outputs become the source's or, if it stops short, whatever the remaining steps would use.
 void lower(graph::Graph& graph, const Source& source, std::span<const op::Type> inputs) {
-    op::Values variables(static_cast<size_t>(source.variable_count));
+    graph::Variables variables(static_cast<size_t>(source.variable_count));
     for (size_t i = 0; i < inputs.size(); ++i)
-        variables[source.inputs[i]] = graph.add_input(static_cast<int>(i), inputs[i]);
+        variables[source.inputs[i]].stored = graph.add_input(static_cast<int>(i), inputs[i]);
     auto step = source.steps.begin();
     try {
         for (; step != source.steps.end(); ++step) graph::lower_step(graph, *step, variables);
@@ -32,7 +32,7 @@ void lower(graph::Graph& graph, const Source& source, std::span<const op::Type> 
     std::vector<int> wanted = source.outputs;
     for (; step != source.steps.end(); ++step) wanted.insert(wanted.end(), step->inputs.begin(), step->inputs.end());
     for (const int variable : wanted) {
-        if (variable != Source::absent && variables[variable]) graph.add_output(variables[variable]);
+        if (variable != Source::absent && variables[variable].stored) graph.add_output(variables[variable].rounded());
     }
 }
 

@@ -27,6 +27,7 @@ void add_long_lines(OpCases& cases, const Shape& shape, int axis) {
     std::vector<double> masked(static_cast<size_t>(shape.numel()), -INFINITY);
     for (size_t i = masked.size() * 2 / 3; i < masked.size(); ++i) masked[i] = static_cast<double>(i % 17);
     add("softmax", {.shape = shape, .values = masked}, [=](CaseInputs in) { return op::softmax(in[0], axis); });
+    add("log softmax", {.shape = shape, .values = masked}, [=](CaseInputs in) { return op::log_softmax(in[0], axis); });
     add("mean", {shape, f32, 0, 1}, [=](CaseInputs in) { return op::mean(in[0], {axis}); });
     add("cumsum", {shape, i32, -9, 20}, [=](CaseInputs in) { return op::cumsum(in[0], axis); });
     add("best", {shape, i16, -900, 900}, [=](CaseInputs in) { return op::top_k_indices(in[0], axis, 1); });

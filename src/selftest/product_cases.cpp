@@ -49,7 +49,7 @@ void add_attention_cases(OpCases& cases) {
         cases.push_back({name, std::move(inputs), [=](CaseInputs in) {
                              const op::Value seed = op::full(in[0].builder(), {}, 42, i64);
                              return op::attention(options, in[0], in[1], in[2], in.size() > 3 ? in[3] : op::Value{},
-                                                  seed);
+                                                  seed, in.size() > 4 ? in[4] : op::Value{});
                          }});
     };
     add("attention", {0.3}, {{{2, 3, 17, 8}}, {{2, 3, 21, 8}}, {{2, 3, 21, 19}}});
@@ -60,8 +60,20 @@ void add_attention_cases(OpCases& cases) {
     add("causal with spare keys", {1, true}, {{{5, 4}}, {{300, 4}}, {{300, 4}}});
     add("boolean mask", {1}, {{{2, 2, 9, 4}}, {{2, 2, 3, 4}}, {{2, 2, 3, 4}}, {{2, 1, 9, 3}, boolean, 0, 2}});
     add("mask of whole rows", {1}, {{{9, 4}}, {{3, 4}}, {{3, 4}}, {{9, 1}, boolean, 0, 2}});
-    add("masked rows as NaN", {.scale = 1, .masked_rows_are_nan = true},
+    add("masked rows as NaN", {.scale = 1, .undefined = op::Attention::Undefined::nan},
         {{{9, 4}}, {{3, 4}}, {{3, 4}}, {{9, 1}, boolean, 0, 2}});
+    const CaseInput spoilt_keys{.shape = {300, 2}, .values = {1, -1, NAN, 0, 0.5, 2, INFINITY, 1, 3e38, 3e38}};
+    const CaseInput sound_keys{.shape = {300}, .dtype = boolean, .values = {1, 0, 1, 0, 0}};
+    add("hidden keys that are not finite", {0.1},
+        {{{2, 7, 2}}, spoilt_keys, {{300, 3}}, {.shape = {300}, .values = {0, -2, 1, -INFINITY, -3e38}}, sound_keys});
+    add("keys hidden from some queries", {1}, {{{2, 9, 4}}, {{5, 4}}, {{5, 4}}, {{5}}, {{2, 9, 5}, boolean, 0, 2}});
+    add("a product that overflows unless it is scaled", {0.1},
+        {{{3, 2}, f32, 1, 2}, {.shape = {2, 2}, .values = {1, 2, 3e38, 3e38}}, {{2, 3}}, given({0, -INFINITY})});
+    add("NaN weights cleared", {.scale = 1, .undefined = op::Attention::Undefined::zero_weights},
+        {{.shape = {6, 2}, .values = {1, 2, NAN, 1, -1, 0.5, INFINITY, 1}},
+         {{300, 2}},
+         {{300, 3}},
+         {.shape = {6, 1}, .values = {0, 0, -INFINITY, 0, 1, 0}}});
     add("dropout", {1, false, 0.4}, {{{2, 7, 4}}, {{2, 300, 4}}, {{2, 300, 4}}});
     add("no keys", {1}, {{{3, 4}}, {{0, 4}}, {{0, 5}}});
     std::vector<double> late(600, -INFINITY);

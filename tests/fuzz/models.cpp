@@ -9,6 +9,7 @@
 #include "graph/executable.hpp"
 #include "graph/passes/passes.hpp"
 #include "graph/rows.hpp"
+#include "graph/wide_halves.hpp"
 #include "graph/work.hpp"
 #include "onnx/import.hpp"
 #include "runtime/registry.hpp"
@@ -38,7 +39,8 @@ bool is_small(Shape shape) {
 graph::Source within_budget(graph::Source source, bool runs) {
     for (graph::Source::Step& step : source.steps) {
         step.lower = [lower = std::move(step.lower), runs](op::Builder& builder, std::span<const Value> inputs) {
-            const auto& graph = static_cast<const graph::Graph&>(builder);
+            const auto* wide = dynamic_cast<const graph::WideHalves*>(&builder);
+            const auto& graph = static_cast<const graph::Graph&>(wide != nullptr ? wide->inner() : builder);
             size_t id = graph.size();
             Values outputs = lower(builder, inputs);
             for (; id < graph.size(); ++id) {
@@ -65,17 +67,10 @@ op::Type type_for(const ValueInfo& input) {
 bool lower_and_optimize(const graph::Source& source, const std::vector<op::Type>& inputs) try {
     graph::ConstantPool constants(options);
     graph::Graph graph(constants);
-    Values variables(source.variable_count);
-    for (int i = 0; i < std::ssize(inputs); ++i) variables[source.inputs[i]] = graph.add_input(i, inputs[i]);
-    for (const graph::Source::Step& step : source.steps) {
-        Values arguments;
-        for (const int variable : step.inputs) arguments.push_back(variable < 0 ? Value{} : variables[variable]);
-        const Values results = step.lower(graph, arguments);
-        for (size_t i = 0; i < step.outputs.size(); ++i) {
-            if (step.outputs[i] >= 0) variables[step.outputs[i]] = results.at(i);
-        }
-    }
-    for (const int variable : source.outputs) graph.add_output(variables[variable]);
+    graph::Variables variables(source.variable_count);
+    for (int i = 0; i < std::ssize(inputs); ++i) variables[source.inputs[i]].stored = graph.add_input(i, inputs[i]);
+    for (const graph::Source::Step& step : source.steps) graph::lower_step(graph, step, variables);
+    for (const int variable : source.outputs) graph.add_output(variables[variable].rounded());
     graph::optimize(graph, runtime::host_device());
     return true;
 } catch (const graph::NeedsData&) {

@@ -3,7 +3,6 @@
 import io
 import json
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -85,14 +84,13 @@ def texts() -> Seeds:
 
 def node_cases() -> Iterator[onnx.ModelProto]:
     """The inputs after the first become constants, so that mutation reaches the sizes and axes that they hold."""
-    for case in [*load_model_tests(kind="node"), *load_model_tests(kind="pytorch-converted")]:
-        folder = Path(case.model_dir)
-        model = onnx.load(folder / "model.onnx")
-        for index, declared in reversed(list(enumerate(model.graph.input))[1:]):
-            data = folder / "test_data_set_0" / f"input_{index}.pb"
-            if declared.type.HasField("tensor_type") and data.exists() and data.stat().st_size < 300:
-                model.graph.initializer.append(onnx.load_tensor(data))
-                model.graph.initializer[-1].name = declared.name
+    for case in load_model_tests(kind="node"):
+        model = case.model
+        assert model is not None and case.data_sets is not None
+        for index, given in reversed(list(enumerate(case.data_sets[0][0]))[1:]):
+            if isinstance(given, np.ndarray | np.generic) and given.nbytes < 300:
+                name = model.graph.input[index].name
+                model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(given), name))
                 del model.graph.input[index]
         yield model
 

@@ -198,10 +198,16 @@ TEST(Passes, SpelledOutAttentionIsOneCommand) {
                 ElementsAre("attention"));
     EXPECT_THAT(attention_commands(
                     [](Value q, Value k, Value mask) {
-                        return op::softmax(op::where(mask, op::scalar_like(q, -3e38), op::matmul(q, k)), -1);
+                        return op::softmax(op::where(mask, op::matmul(q, k), op::scalar_like(q, -3e38)), -1);
                     },
                     {{2, 1, 6, 6}, DType::boolean, 0.5, 2}),
                 ElementsAre("map", "attention"));
+    EXPECT_THAT(attention_commands(
+                    [](Value q, Value k, Value mask) {
+                        return op::softmax(op::where(mask, op::scalar_like(q, -2), op::matmul(q, k)), -1);
+                    },
+                    {{6}, DType::boolean, 0, 2}),
+                ElementsAre("map", "map", "attention"));
 }
 
 TEST(Passes, AFillInAttentionReplacesTheMaskUnderIt) {
@@ -222,11 +228,7 @@ TEST(Passes, LookalikesOfAttentionAreLeftAlone) {
     EXPECT_THAT(attention_commands(
                     [](Value q, Value k, Value mask) { return op::softmax((op::matmul(q, k) + mask) * 3, -1); }, {{6}}),
                 Not(Contains("attention")));
-    EXPECT_THAT(attention_commands(
-                    [](Value q, Value k, Value mask) {
-                        return op::softmax(op::where(mask, op::scalar_like(q, -2), op::matmul(q, k)), -1);
-                    },
-                    {{6}, DType::boolean, 0, 2}),
+    EXPECT_THAT(attention_commands([](Value q, Value k, Value) { return op::softmax(op::matmul(q * 0, k), -1); }, {}),
                 Not(Contains("attention")));
 }
 

@@ -1,11 +1,15 @@
 """Small ONNX models written as text, and their comparison with ONNX Runtime."""
 
+import json
+
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
 import muster
+
+DEVICES = ["cpu", "opencl:0"]
 
 
 def floats(*shape):
@@ -37,6 +41,16 @@ def make_model(body, inputs, constants=None, *, opset=18, outputs="y", functions
 
 def load(model, **options):
     return muster.Model(model.SerializeToString(), **options)
+
+
+def kernels_of(loaded, inputs, folder):
+    """What a run launches once the model is planned, in order."""
+    loaded.run(inputs)
+    with muster.profile(folder / "trace.json"):
+        loaded.run(inputs)
+    events = json.loads((folder / "trace.json").read_text())["traceEvents"]
+    kernels = sorted((event for event in events if event.get("cat") == "kernel"), key=lambda event: event["ts"])
+    return [name for kernel in kernels for name in kernel["args"]["kernels"]]
 
 
 def assert_like_onnx_runtime(model, *runs, tolerance=1e-5):

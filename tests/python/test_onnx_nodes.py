@@ -1,8 +1,9 @@
-"""ONNX's own test cases, read from the onnx package, through muster.onnx_backend."""
+"""ONNX's own test cases, from the onnx package, through muster.onnx_backend."""
 
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,71 +12,90 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
+from onnx_models import assert_like_onnx_runtime
 
 import muster
 from muster import onnx_backend
 
+EXPECTED_REFUSALS = set(Path(__file__).with_name("onnx_refusals.txt").read_text().split())
 
-def tensors(folder, role):
+# Its expected values count what ceil_mode adds beyond the padding in the divisor. PyTorch and ONNX Runtime do not.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
+
+def as_array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+
+
+def stored_tensors(folder, role):
     count = len(list(folder.glob(f"{role}_*.pb")))
     return [onnx.load_tensor(folder / f"{role}_{index}.pb") for index in range(count)]
 
 
+@pytest.fixture(scope="module")
+def cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # some cases overflow on purpose
+        return [*load_model_tests(kind="node"), *load_model_tests(kind="simple")]
+
+
+def model_of(case):
+    return case.model or onnx.load(Path(case.model_dir) / "model.onnx")
+
+
+def data_sets_of(case):
+    if case.data_sets is not None:
+        return case.data_sets
+    folders = sorted(Path(case.model_dir).glob("test_data_set_*"))
+    return [(stored_tensors(folder, "input"), stored_tensors(folder, "output")) for folder in folders]
+
+
 def run_case(case, fed_inputs):
     """Feeds the first `fed_inputs` inputs, and makes the others constants of the model."""
-    folder = Path(case.model_dir)
-    model = onnx.load(folder / "model.onnx")
+    model = model_of(case)
     prepared = onnx_backend.prepare(model)
-    for data in sorted(folder.glob("test_data_set_*")):
-        inputs = tensors(data, "input")
+    for given, expected in data_sets_of(case):
+        inputs = [as_array(value) for value in given]
         if fed_inputs is not None:
             fixed = onnx.ModelProto()
             fixed.CopyFrom(model)
-            for declared, tensor in list(zip(model.graph.input, inputs, strict=False))[fed_inputs:]:
-                tensor.name = declared.name
-                fixed.graph.initializer.append(tensor)
+            for declared, array in list(zip(model.graph.input, inputs, strict=False))[fed_inputs:]:
+                fixed.graph.initializer.append(numpy_helper.from_array(array, declared.name))
             prepared = onnx_backend.prepare(fixed)
-        outputs = prepared.run([numpy_helper.to_array(tensor) for tensor in inputs[:fed_inputs]])
-        expected = [numpy_helper.to_array(tensor) for tensor in tensors(data, "output")]
-        Runner.assert_similar_outputs(expected, list(outputs), case.rtol, case.atol)
+        outputs = prepared.run(inputs[:fed_inputs])
+        Runner.assert_similar_outputs([as_array(value) for value in expected], list(outputs), case.rtol, case.atol)
 
 
 def names_its_reason(case, error):
     """Whether the message names an operator of the model, or a type that is not an ordinary tensor's."""
-    text = onnx.printer.to_text(onnx.load(Path(case.model_dir) / "model.onnx"))
+    text = onnx.printer.to_text(model_of(case))
     reason = str(error).rpartition("does not support: ")[2]
     operators = set(re.findall(r"= (?:[\w.]+\.)?(\w+)", text))
     return bool(operators & set(re.findall(r"\w+", reason))) or re.search(
-        r"type (string|sequence|optional|float[48]e|u?int[24]\b)", reason
+        r"type (string|sequence|optional|float[468]e|u?int[24]\b)", reason
     )
 
 
-def count_passes(cases, fed_inputs=None):
-    passes = 0
+@pytest.mark.parametrize("fed_inputs", [None, 1, 0], ids=["as given", "constant parameters", "all constant"])
+def test_every_case_passes_but_those_listed_as_refused(cases, fed_inputs):
+    refused = set()
     faults = []
-    for case in cases:
+    for case in (case for case in cases if case.name != DISPUTED):
         try:
             run_case(case, fed_inputs)
-            passes += 1
         except muster.UnsupportedError as error:
+            refused.add(case.name)
             if not names_its_reason(case, error):
                 faults.append(f"{case.name}: refused without a name: {error}")
         except (AssertionError, muster.Error) as error:
             faults.append(f"{case.name}: {' '.join(str(error).split())[:300]}")
     assert not faults, "\n".join(sorted(faults))
-    return passes
+    assert refused == EXPECTED_REFUSALS
 
 
-@pytest.mark.parametrize("fed_inputs", [None, 1, 0], ids=["as given", "constant parameters", "all constant"])
-def test_every_node_case_passes_or_is_refused_by_name(fed_inputs):
-    cases = load_model_tests(kind="node")
-    assert len(cases) == 1765
-    assert count_passes(cases, fed_inputs) >= 1140
-
-
-@pytest.mark.parametrize(("kind", "least"), [("pytorch-converted", 82), ("pytorch-operator", 31), ("simple", 7)])
-def test_the_cases_of_old_operator_sets_pass_or_are_refused_by_name(kind, least):
-    assert count_passes(load_model_tests(kind=kind)) >= least
+def test_the_disputed_case_gives_what_onnx_runtime_gives(cases):
+    (case,) = (case for case in cases if case.name == DISPUTED)
+    assert_like_onnx_runtime(case.model, {"x": case.data_sets[0][0][0]})
 
 
 def test_a_node_runs_alone_in_the_operator_set_asked_for():

@@ -127,11 +127,21 @@ def test_resizing_agrees_with_onnx_runtime_for_many_sizes(grid, options):
     assert_like_onnx_runtime(model, *runs)
 
 
-def test_aligned_corners_mean_what_pytorch_meant_in_its_models():
+def test_aligned_corners_are_the_first_and_last_elements_whatever_the_scale():
     body = 'y = Resize<coordinate_transformation_mode="align_corners", mode="linear">(x, , scales)'
-    model = make_model(body, {"x": IMAGE}, {"scales": [1.0, 1.0, 0.5, 1.3]})
-    model.producer_name = "pytorch"
-    assert_like_onnx_runtime(model, {"x": IMAGE})
+    x = np.float32([[[[1, 2, 3, 4], [5, 6, 7, 8]]]])
+    y = load(make_model(body, {"x": x}, {"scales": [1.0, 1.0, 0.6, 0.6]})).run({"x": x})["y"]
+    np.testing.assert_array_equal(y, [[[[1, 4]]]])
+    assert_like_onnx_runtime(make_model(body, {"x": IMAGE}, {"scales": [1.0, 1.0, 0.5, 1.3]}), {"x": IMAGE})
+
+
+@pytest.mark.parametrize("mode", ["wrap", "reflect", "edge"])
+@pytest.mark.parametrize(("before", "after"), [(-1, 2), (2, -1), (-2, 1), (1, -2), (-1, -1)])
+def test_padding_takes_its_border_from_what_cropping_leaves(mode, before, after):
+    x = np.arange(4, dtype=np.float32)
+    y = load(make_model(f'y = Pad<mode="{mode}">(x, p)', {"x": x}, {"p": [before, after]}, opset=19)).run({"x": x})["y"]
+    cropped = x[max(-before, 0) : 4 + min(after, 0)]
+    np.testing.assert_array_equal(y, np.pad(cropped, (max(before, 0), max(after, 0)), mode))
 
 
 def test_resizing_to_the_nearest_element_has_no_rounding_error():

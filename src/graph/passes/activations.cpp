@@ -11,8 +11,8 @@ using op::Function;
 using op::Value;
 
 /// The c for which the value is c * x.
-std::optional<double> multiple_of(Value value, Value x) {
-    if (value == x) return 1;
+std::optional<Scalar> multiple_of(Value value, Value x) {
+    if (value == x) return Scalar{};
     const auto [rest, scale] = split_scale(value);
     return rest == x ? std::optional(scale) : std::nullopt;
 }
@@ -20,31 +20,31 @@ std::optional<double> multiple_of(Value value, Value x) {
 /// Whether the value is sqrt(2 / pi) * (x + 0.044715 * x^3).
 bool is_gelu_cubic(Value value, Value x) {
     const auto [sum, scale] = split_scale(value);
-    if (!is_about(scale, std::numbers::sqrt2 * std::numbers::inv_sqrtpi) || !argument_of(sum, Function::add))
+    if (!scale.is_about(std::numbers::sqrt2 * std::numbers::inv_sqrtpi) || !argument_of(sum, Function::add))
         return false;
     if (input_of(sum, 0) != x && input_of(sum, 1) != x) return false;
     const Product cube = split_product(input_of(sum, input_of(sum, 0) == x ? 1 : 0));
-    return is_about(cube.coefficient, 0.044715) && cube.factors == op::Values{x, x, x};
+    return cube.coefficient.is_about(0.044715) && cube.factors == op::Values{x, x, x};
 }
 
 /// Every activation here has the form coefficient * x * gate(x).
-Value gated_activation(double coefficient, Value x, Value gate) {
-    if (const auto [curve, offset] = split_offset(gate); offset == 1 && coefficient == 0.5) {
-        const Value scaled = argument_of(curve, Function::erf);
-        if (is_about(multiple_of(scaled, x), 1 / std::numbers::sqrt2)) return op::unary(Function::gelu, x);
+Value gated_activation(Scalar coefficient, Value x, Value gate) {
+    if (const auto [curve, offset] = split_offset(gate); curve && offset.value == 1 && coefficient.value == 0.5) {
+        const auto slope = multiple_of(argument_of(curve, Function::erf), x);
+        if (slope && slope->is_about(1 / std::numbers::sqrt2)) return op::unary(Function::gelu, x);
         if (is_gelu_cubic(argument_of(curve, Function::tanh), x)) return op::unary(Function::gelu_tanh, x);
     }
     const op::Formula* formula = formula_of(gate);
     if (formula == nullptr) return {};
-    if (const auto slope = multiple_of(argument_of(gate, Function::sigmoid), x); slope && coefficient == 1) {
-        return op::unary(Function::silu, x, *slope);
+    if (const auto slope = multiple_of(argument_of(gate, Function::sigmoid), x); slope && coefficient.value == 1) {
+        return op::unary(Function::silu, x, slope->value);
     }
-    if (argument_of(gate, Function::hard_sigmoid) == x && coefficient == 1) {
+    if (argument_of(gate, Function::hard_sigmoid) == x && coefficient.value == 1) {
         return op::unary(Function::hard_swish, x, formula->alpha, formula->beta);
     }
-    if (*formula == op::Formula{Function::clamp, 0, 6} && is_about(coefficient, 1.0 / 6)) {
+    if (*formula == op::Formula{Function::clamp, 0, 6} && coefficient.is_about(1.0 / 6)) {
         const auto [rest, offset] = split_offset(input_of(gate));
-        if (rest == x) return op::unary(Function::hard_swish, x, 1.0 / 6, offset / 6);
+        if (rest == x) return op::unary(Function::hard_swish, x, 1.0 / 6, offset.value / 6);
     }
     return {};
 }

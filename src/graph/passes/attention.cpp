@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "graph/passes/match.hpp"
 #include "graph/passes/passes.hpp"
 #include "ops/constants.hpp"
@@ -11,15 +13,13 @@ namespace {
 using op::Function;
 using op::Value;
 
-/// Scores as scale * query * keys + mask.
+/// Scores as where(visible, scale * query * keys, 0) + mask.
 struct Scores {
     Value product;
     double scale = 1;
     Value mask;
+    Value visible;
 };
-
-/// Filling with a number that swallows any score is the same as adding it.
-bool is_masking(Value fill) { return fill.dtype() == DType::f32 && scalar_of(fill).value_or(0) <= -1e30; }
 
 Scores split_scores(Value value, int depth = 0) {
     constexpr int most_masks = 3;
@@ -29,8 +29,9 @@ Scores split_scores(Value value, int depth = 0) {
     const auto within = [&](Value scores) {
         return scores.shape() == value.shape() ? split_scores(scores, depth + 1) : Scores{};
     };
-    if (const auto [rest, scale] = split_scale(value); rest != value) {
-        return is_used_once(rest) && made_by<op::MatMul>(rest) != nullptr ? Scores{rest, scale} : Scores{};
+    if (const WithScalar scaled = split_scale(value); scaled.rest != value) {
+        const bool is_product = is_used_once(scaled.rest) && made_by<op::MatMul>(scaled.rest) != nullptr;
+        return is_product ? Scores{scaled.rest, scaled.scalar.value} : Scores{};
     }
     for (const size_t side : {0, 1}) {
         const Value mask = argument_of(value, Function::add, 1 - side);
@@ -39,14 +40,15 @@ Scores split_scores(Value value, int depth = 0) {
         scores.mask = scores.mask ? scores.mask + mask : mask;
         return scores;
     }
-    if (const Value condition = argument_of(value, Function::where)) {
-        const bool fills_if_true = is_masking(input_of(value, 1));
-        const Value fill = input_of(value, fills_if_true ? 1 : 2);
-        Scores scores = is_masking(fill) ? within(input_of(value, fills_if_true ? 2 : 1)) : Scores{};
-        if (!scores.product) return {};
-        // The fill replaces an earlier mask too. Their sum could be infinite, and a row of that gives NaN.
-        const Value kept = scores.mask ? scores.mask : op::scalar_like(fill, 0);
-        scores.mask = fills_if_true ? op::where(condition, fill, kept) : op::where(condition, kept, fill);
+    for (const size_t side : {1, 2}) {
+        const Value condition = argument_of(value, Function::where);
+        Scores scores = condition ? within(input_of(value, side)) : Scores{};
+        if (!scores.product) continue;
+        // The fill replaces an earlier mask along with the product.
+        const Value visible = side == 1 ? condition : op::invert(condition);
+        const Value fill = input_of(value, 3 - side);
+        scores.mask = op::where(visible, scores.mask ? scores.mask : op::scalar_like(fill, 0), fill);
+        scores.visible = scores.visible ? op::binary(Function::bit_and, scores.visible, visible) : visible;
         return scores;
     }
     return {};
@@ -78,8 +80,12 @@ Value recognize_attention(Graph& /*graph*/, Value value) {
     const auto [keys, key_scale] = split_scale(input_of(scores.product, 1));
     // Constant keys or values make these ordinary layers, which are better off with packed weights.
     if (keys.is_constant() || input_of(value, 1).is_constant()) return {};
-    const op::Attention options{.scale = scores.scale * query_scale * key_scale, .masked_rows_are_nan = !cleared};
-    return op::attention(options, query, op::transpose(keys), input_of(value, 1), scores.mask);
+    // A scale of zero or infinity makes NaN of other things before the product than after it.
+    const double scale = scores.scale * query_scale.value * key_scale.value;
+    if (!std::isnormal(static_cast<float>(scale))) return {};
+    using Undefined = op::Attention::Undefined;
+    return op::attention({.scale = scale, .undefined = cleared ? Undefined::zero_weights : Undefined::nan}, query,
+                         op::transpose(keys), input_of(value, 1), scores.mask, {}, scores.visible);
 }
 
 }  // namespace muster::graph

@@ -1,7 +1,9 @@
 #include "graph/passes/match.hpp"
 #include "graph/passes/passes.hpp"
+#include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/emit.hpp"
+#include "ops/reducing.hpp"
 #include "ops/shaping.hpp"
 
 namespace muster::graph {
@@ -54,6 +56,12 @@ Value add_bias(Value product, Value operand) {
     return host->emit();
 }
 
+bool is_finite(Value constant) {
+    const Value is_in_range =
+        op::binary(Function::less, op::unary(Function::abs, constant), op::scalar_like(constant, INFINITY));
+    return op::reduce(Function::min, is_in_range, {0}).read_integer() != 0;
+}
+
 /// Folds into constant weights, which is how batch norm disappears.
 Value scale_weights(Value product, Value operand) {
     auto host = host_of(product);
@@ -61,7 +69,8 @@ Value scale_weights(Value product, Value operand) {
     Value& weight = host->inputs[op::product_weight];
     Value& bias = host->inputs[op::product_bias];
     const Value scale = !weight || weight.is_constant() ? as_channels(operand, product) : Value{};
-    if (!scale) return {};
+    // Terms of both signs times an infinity would add up to NaN.
+    if (!scale || ((weight || bias) && !is_finite(scale))) return {};
 
     Shape along_outputs = scale.shape();
     while (host->primitive.as<op::Conv>() && along_outputs.rank() < weight.rank()) along_outputs.push_back(1);

@@ -1,7 +1,5 @@
 #include "graph/passes/match.hpp"
 
-#include <cmath>
-
 namespace muster::graph {
 
 using op::Function;
@@ -9,18 +7,26 @@ using op::Value;
 
 namespace {
 
+Scalar stored_in(Value constant, double value) {
+    const std::optional<DType> origin = node_of(constant).cast_from;
+    if (origin == DType::f16) return {value, 0x1p-11};
+    return origin == DType::bf16 ? Scalar{value, 0x1p-8} : Scalar{value};
+}
+
 /// Splits a commutative op of a value and a number, unless the number's shape broadcasts the value.
 WithScalar split_commutative(Value value, Function function) {
     for (const size_t side : {1, 0}) {
         const auto scalar = scalar_of(argument_of(value, function, side));
-        if (scalar && input_of(value, 1 - side).shape() == value.shape()) return {input_of(value, 1 - side), *scalar};
+        if (scalar && input_of(value, 1 - side).shape() == value.shape())
+            return {input_of(value, 1 - side), stored_in(input_of(value, side), *scalar)};
     }
     return {};
 }
 
 WithScalar split_one_scale(Value value) {
     const auto divisor = scalar_of(argument_of(value, Function::div, 1));
-    if (divisor && input_of(value).shape() == value.shape()) return {input_of(value), 1 / *divisor};
+    if (divisor && input_of(value).shape() == value.shape())
+        return {input_of(value), stored_in(input_of(value, 1), 1 / *divisor)};
     return split_commutative(value, Function::mul);
 }
 
@@ -43,14 +49,10 @@ std::optional<double> scalar_of(Value value) {
     return value.read_real();
 }
 
-bool is_about(std::optional<double> number, double expected) {
-    return number && std::abs(*number - expected) <= 1e-6 * std::abs(expected);
-}
-
 WithScalar split_offset(Value value) { return split_commutative(value, Function::add); }
 
 WithScalar split_scale(Value value) {
-    WithScalar result{value, 1};
+    WithScalar result{value, {}};
     for (WithScalar step = split_one_scale(value); step.rest; step = split_one_scale(result.rest)) {
         result = {step.rest, result.scalar * step.scalar};
         if (!is_used_once(result.rest)) break;
@@ -67,7 +69,7 @@ Product split_product(Value value) {
         pending.pop_back();
         const bool may_split = parts == 0 || (parts < most_parts && is_used_once(part));
         if (const WithScalar scaled = may_split ? split_one_scale(part) : WithScalar{}; scaled.rest) {
-            product.coefficient *= scaled.scalar;
+            product.coefficient = product.coefficient * scaled.scalar;
             pending.push_back(scaled.rest);
         } else if (may_split && argument_of(part, Function::mul)) {
             pending.insert(pending.end(), {input_of(part, 0), input_of(part, 1)});

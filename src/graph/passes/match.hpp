@@ -2,6 +2,8 @@
 
 // Questions that rules ask about a value. They take absent values and answer no, so that matches can be chained.
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "graph/graph.hpp"
@@ -28,13 +30,19 @@ op::Value argument_of(op::Value value, op::Function function, size_t index = 0);
 /// The number in a floating-point constant of one element.
 std::optional<double> scalar_of(op::Value value);
 
-/// Whether a number is `expected`, to the precision with which models store it.
-bool is_about(std::optional<double> number, double expected);
+/// A constant of a model, or a product of some.
+struct Scalar {
+    double value = 1;
+    double tolerance = 1e-6;  ///< relative: how far storing it may have rounded it
+
+    bool is_about(double expected) const { return std::abs(value - expected) <= tolerance * std::abs(expected); }
+    Scalar operator*(Scalar other) const { return {value * other.value, std::max(tolerance, other.tolerance)}; }
+};
 
 /// A value split into a number and the rest.
 struct WithScalar {
     op::Value rest;
-    double scalar = 0;
+    Scalar scalar;
 };
 
 /// If the value is x + c or c + x; otherwise `rest` is absent.
@@ -45,7 +53,7 @@ WithScalar split_scale(op::Value value);
 
 /// A value as a number times some factors. Products that are also used elsewhere count as one factor.
 struct Product {
-    double coefficient = 1;
+    Scalar coefficient;
     op::Values factors;
 };
 

@@ -72,8 +72,8 @@ std::vector<std::optional<Part>> needs(Value value, const Part& part) {
         align(op::product_residual);
     } else if (attention != nullptr && is_rows && !attention->causal && attention->dropout == 0) {
         constexpr size_t mask = 3;
-        align(0);
-        align(mask);
+        constexpr size_t visible = 5;
+        for (const size_t input : {size_t{0}, mask, visible}) align(input);
     } else {
         return {};
     }

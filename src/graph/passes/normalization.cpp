@@ -1,6 +1,7 @@
 #include "graph/passes/match.hpp"
 #include "graph/passes/passes.hpp"
 #include "ops/layers.hpp"
+#include "ops/reducing.hpp"
 #include "ops/shaping.hpp"
 
 namespace muster::graph {
@@ -22,9 +23,15 @@ Value before_centring(Value value, int64_t axis) {
     return mean_axis(mean) == axis && input_of(mean) == input_of(value) ? input_of(value) : Value{};
 }
 
+Value radicand_of(Value root) {
+    return scalar_of(argument_of(root, Function::pow, 1)) == 0.5 && input_of(root).shape() == root.shape()
+               ? input_of(root)
+               : argument_of(root, Function::sqrt);
+}
+
 /// Matches x / sqrt(mean(x * x) + epsilon), where x may be centred.
 Value normalized(Value numerator, Value denominator) {
-    const auto [variance, epsilon] = split_offset(argument_of(denominator, Function::sqrt));
+    const auto [variance, epsilon] = split_offset(radicand_of(denominator));
     const auto axis = mean_axis(variance);
     if (!axis) return {};
     const Value squared = argument_of(input_of(variance), Function::mul, 0);
@@ -33,15 +40,29 @@ Value normalized(Value numerator, Value denominator) {
     // Some exporters subtract the mean twice over, once for each use.
     const Value x = before_centring(numerator, *axis);
     if (x && x == before_centring(squared, *axis)) {
-        return op::transpose(op::layer_norm(op::transpose(x, *axis, -1), -1, {}, {}, epsilon), *axis, -1);
+        return op::transpose(op::layer_norm(op::transpose(x, *axis, -1), -1, {}, {}, epsilon.value), *axis, -1);
     }
     if (numerator != squared) return {};
-    return op::transpose(op::rms_norm(op::transpose(numerator, *axis, -1), -1, {}, epsilon), *axis, -1);
+    return op::transpose(op::rms_norm(op::transpose(numerator, *axis, -1), -1, {}, epsilon.value), *axis, -1);
+}
+
+/// Matches s - log(sum(exp(s))), where s is x - max(x). The primitive keeps logarithms that are near zero.
+Value log_probabilities(Value shifted, Value logarithm) {
+    const Value largest = argument_of(shifted, Function::sub, 1);
+    const Value sum = argument_of(logarithm, Function::log);
+    const auto* highest = made_by<op::Reduce>(largest);
+    const auto* total = made_by<op::Reduce>(sum);
+    const bool fits = highest != nullptr && total != nullptr && highest->combine == Function::max &&
+                      total->combine == Function::add && !total->mean && total->axes.rank() == 1 &&
+                      total->axes == highest->axes && input_of(largest) == input_of(shifted) &&
+                      argument_of(input_of(sum), Function::exp) == shifted;
+    return fits ? op::log_softmax(input_of(shifted), total->axes[0]) : Value{};
 }
 
 }  // namespace
 
 Value recognize_normalization(Graph& /*graph*/, Value value) {
+    if (argument_of(value, Function::sub)) return log_probabilities(input_of(value, 0), input_of(value, 1));
     if (argument_of(value, Function::div)) return normalized(input_of(value, 0), input_of(value, 1));
     for (const size_t side : {1, 0}) {
         const Value reciprocal = argument_of(value, Function::mul, side);

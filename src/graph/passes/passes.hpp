@@ -15,6 +15,9 @@ op::Value recognize_activation(Graph& graph, op::Value value);
 op::Value recognize_normalization(Graph& graph, op::Value value);
 op::Value recognize_attention(Graph& graph, op::Value value);
 
+/// Turns the powers of one half that are left into square roots.
+op::Value simplify_root(Graph& graph, op::Value value);
+
 /// Moves scales, biases, residuals and activations into the convolution, product or normalisation before them.
 op::Value fuse_epilogue(Graph& graph, op::Value value);
 

@@ -1,5 +1,6 @@
 #include "graph/passes/match.hpp"
 #include "graph/passes/passes.hpp"
+#include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/shaping.hpp"
 
@@ -38,10 +39,10 @@ Value simplify_reshape(Value value) {
     return op::reshape(permute_joined(original, swap), value.shape());
 }
 
-Value simplify_power(Value x, double exponent) {
-    if (exponent == 2) return x * x;
-    if (exponent == 3) return x * x * x;
-    return exponent == 0.5 ? op::unary(Function::sqrt, x) : Value{};
+/// The number that the value raises its base to.
+std::optional<double> exponent_of(Value value) {
+    const auto exponent = scalar_of(argument_of(value, Function::pow, 1));
+    return exponent && input_of(value).shape() == value.shape() ? exponent : std::nullopt;
 }
 
 }  // namespace
@@ -52,10 +53,18 @@ Value simplify(Graph& /*graph*/, Value value) {
         return made_by<op::Permute>(input_of(value)) != nullptr ? permute_joined(input_of(value), permute->axes)
                                                                 : Value{};
     }
-    if (const auto exponent = scalar_of(argument_of(value, Function::pow, 1))) {
-        return input_of(value).shape() == value.shape() ? simplify_power(input_of(value), *exponent) : Value{};
-    }
-    return {};
+    const auto exponent = exponent_of(value);
+    if (exponent != 2.0 && exponent != 3.0) return {};
+    const Value x = input_of(value);
+    return exponent == 2.0 ? x * x : x * x * x;
+}
+
+Value simplify_root(Graph& /*graph*/, Value value) {
+    if (exponent_of(value) != 0.5) return {};
+    // Unlike a square root, a power of minus infinity is infinity, and one of minus zero is zero.
+    const Value x = input_of(value);
+    const Value is_lowest = op::binary(Function::equal, x, op::scalar_like(x, -INFINITY));
+    return op::unary(Function::abs, op::where(is_lowest, x, op::unary(Function::sqrt, x)));
 }
 
 }  // namespace muster::graph

@@ -5,12 +5,11 @@
 namespace muster::graph::rows {
 
 using op::Value;
-using op::Values;
 
 Lowering::Lowering(const Source& source, const std::vector<op::Type>& inputs, const std::vector<bool>& is_batched) {
-    Values variables(static_cast<size_t>(source.variable_count));
+    Variables variables(static_cast<size_t>(source.variable_count));
     for (size_t i = 0; i < inputs.size(); ++i) {
-        variables[source.inputs[i]] =
+        variables[source.inputs[i]].stored =
             append({.type = inputs[i], .input_index = static_cast<int>(i), .has_row_data = is_batched[i]});
     }
     for (const Source::Step& step : source.steps) {
@@ -18,8 +17,8 @@ Lowering::Lowering(const Source& source, const std::vector<op::Type>& inputs, co
         lower_step(*this, step, variables);
     }
     for (const int variable : source.outputs) {
-        require(static_cast<bool>(variables[variable]), "no step gives output number {}", outputs_.size() + 1);
-        outputs_.push_back(variables[variable].id());
+        require(static_cast<bool>(variables[variable].stored), "no step gives output number {}", outputs_.size() + 1);
+        outputs_.push_back(variables[variable].rounded().id());
     }
 }
 

@@ -1,6 +1,7 @@
 // Attention in tiles, with a softmax that is corrected as more keys come in. Only one tile of scores exists at a time.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "kernels/cpu/batch.hpp"
@@ -10,7 +11,9 @@
 namespace muster::cpu {
 namespace {
 
-enum Argument : std::uint8_t { query, key, value, mask, seed, output, scratch };
+using Undefined = op::Attention::Undefined;
+
+enum Argument : std::uint8_t { query, key, value, mask, seed, visible, output, scratch };
 
 constexpr int64_t most_keys = 256;
 constexpr int64_t most_queries = 768;  // per task: enough to pay for packing the keys and values again
@@ -40,8 +43,10 @@ public:
           features_(operands[key].shape()[-1]),
           value_features_(operands[value].shape()[-1]),
           key_blocks_(ceil_div(keys_, most_keys)),
+          prescale_(static_cast<T>(options.prescale())),
+          scale_(static_cast<T>(options.scale / options.prescale())),
           gemm_(features_) {
-        for (const Argument argument : {query, key, value, mask, output}) {
+        for (const Argument argument : {query, key, value, mask, visible, output}) {
             if (operands[argument])
                 matrices_[argument] = {operands[argument].layout, batch_shape(operands[output].shape())};
         }
@@ -60,6 +65,8 @@ public:
         };
         const T* queries = at(query, rows.begin);
         const T* masks = arguments.at(mask) != nullptr ? at(mask, rows.begin) : nullptr;
+        const auto* flags = arguments.at<const std::uint8_t>(visible);
+        if (flags != nullptr) flags += matrices_[visible].row(batch, rows.begin);
         T* results = at(output, rows.begin);
         const int64_t result_stride = matrices_[output].steps.row;
         const int64_t width = gemm_.panel_width();
@@ -71,24 +78,26 @@ public:
             if (options_.causal && keys.begin >= rows.end) break;
             const Steps key_steps = matrices_[key].steps;
             gemm_.pack(at(key, keys.begin), {key_steps.column, key_steps.row}, features_, keys.size(), packed_keys);
+            if (prescale_ != 1) lines_.scale(packed_keys, gemm_.packed_elements(keys.size()), prescale_);
             gemm_.pack(at(value, keys.begin), matrices_[value].steps, keys.size(), value_features_, packed_values);
 
             for (int64_t first = 0; first < rows.size(); first += strip_queries) {
                 const int64_t count = std::min(strip_queries, rows.size() - first);
-                const int64_t columns = visible(keys, rows.begin + first + count - 1);
+                const int64_t columns = reach(keys, rows.begin + first + count - 1);
                 if (columns == 0) continue;
                 const int64_t query_stride = matrices_[query].steps.row;
                 gemm_.multiply(GemmBlock<T>{count, columns, features_, queries + first * query_stride, query_stride,
                                             packed_keys, features_ * width, scores, most_keys});
                 for (int64_t row = first; row < first + count; ++row) {
                     T* line = scores + (row - first) * most_keys;
-                    const int64_t seen = visible(keys, rows.begin + row);
+                    const int64_t seen = reach(keys, rows.begin + row);
                     std::fill(line + seen, line + columns, T{0});
                     if (seen == 0) continue;
                     const T* offsets =
                         masks != nullptr ? masks + row * matrices_[mask].steps.row + keys.begin : nullptr;
-                    const T shrink =
-                        lines_.extend_softmax(line, offsets, seen, static_cast<T>(options_.scale), states[row]);
+                    if (flags != nullptr)
+                        lines_.keep(line, flags + row * matrices_[visible].steps.row + keys.begin, seen);
+                    const T shrink = weigh(line, offsets, seen, states[row]);
                     if (block > 0) lines_.scale(results + row * result_stride, value_features_, shrink);
                     if (options_.dropout > 0) {
                         drop(line, seen, *arguments.at<const int64_t>(seed),
@@ -105,8 +114,16 @@ public:
 
 private:
     /// How many of these keys a query may see.
-    int64_t visible(Range keys, int64_t row) const {
+    int64_t reach(Range keys, int64_t row) const {
         return options_.causal ? std::clamp<int64_t>(row + 1 - keys.begin, 0, keys.size()) : keys.size();
+    }
+
+    /// Turns scores into weights, and returns the factor by which earlier weights shrink.
+    T weigh(T* scores, const T* offsets, int64_t count, RunningSoftmax<T>& state) const {
+        const T shrink = lines_.extend_softmax(scores, offsets, count, scale_, state);
+        if (options_.undefined != Undefined::zero_weights || !std::isnan(state.sum)) return shrink;
+        std::fill_n(scores, count, T{0});
+        return 0;
     }
 
     void drop(T* weights, int64_t count, int64_t random_seed, int64_t position) const {
@@ -117,8 +134,9 @@ private:
     }
 
     void finish(T* result, T sum) const {
+        if (options_.undefined == Undefined::zero_weights && keys_ > 0 && !(sum > 0)) return;
         if (sum != 0) return lines_.scale(result, value_features_, 1 / sum);
-        const bool is_nan = options_.masked_rows_are_nan && keys_ > 0;
+        const bool is_nan = options_.undefined == Undefined::nan && keys_ > 0;
         std::fill_n(result, value_features_, is_nan ? std::numeric_limits<T>::quiet_NaN() : 0);
     }
 
@@ -128,6 +146,8 @@ private:
     int64_t features_;
     int64_t value_features_;
     int64_t key_blocks_;
+    T prescale_;
+    T scale_;  // the rest
     Gemm<T> gemm_;
     LineKernels<T> lines_ = line_kernels<T>();
     std::array<Matrices, output + 1> matrices_;
@@ -161,8 +181,13 @@ Operand plan(const Request& request, const op::Attention& attention) {
     const int64_t queries = request.result.shape[-2];
     const int64_t keys = inputs[key].shape()[-2];
     const Operand result = request.allocate_result(result_order(inputs[query].layout, request.result.shape));
-    const std::array operands{with_contiguous_rows(planner, inputs[query]),    inputs[key],  inputs[value],
-                              mask_rows(planner, inputs[mask], queries, keys), inputs[seed], result};
+    const std::array operands{with_contiguous_rows(planner, inputs[query]),
+                              inputs[key],
+                              inputs[value],
+                              mask_rows(planner, inputs[mask], queries, keys),
+                              inputs[seed],
+                              mask_rows(planner, inputs[visible], queries, keys),
+                              result};
 
     const int64_t depth = inputs[key].shape()[-1] + inputs[value].shape()[-1];
     const int64_t whole = std::max<int64_t>(keys, 1);  // as one panel, so that only the queries are cut
@@ -172,7 +197,7 @@ Operand plan(const Request& request, const op::Attention& attention) {
         const TiledAttention<T> tiled(attention, operands);
         const Scratch memory(planner, result.dtype, tiled.scratch_elements(), tasks.count());
         launch(planner, op::Attention::name,
-               {operands[query], operands[key], operands[value], operands[mask], operands[seed]},
+               {operands[query], operands[key], operands[value], operands[mask], operands[seed], operands[visible]},
                {result, memory.operand}, [tiled, tasks, stride = memory.stride](Arguments arguments) {
                    tasks.run([&](const ProductTasks::Task& task, const ProductTasks::Task&, int lane) {
                        tiled.run(arguments, task.batch, task.rows, arguments.at<T>(scratch) + lane * stride);

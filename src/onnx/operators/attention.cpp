@@ -33,8 +33,18 @@ Value in_groups(Value x, int64_t key_heads) {
 
 enum AttentionInput : std::uint8_t { mask_input = 3, past_key_input, past_value_input, key_counts_input };
 
-/// All that is added to the scores, or nothing. With `causal`, each query sees `past` more keys than its position.
-Value additive_mask(const Call& call, Value query, int64_t keys, bool causal, int64_t past) {
+/// For each query and key, how far the key lies after the query. The queries follow the past, or are the last of the
+/// keys that are counted.
+Value distances(const Call& call, Value query, int64_t keys) {
+    const Value diagonal = diagonals(call.builder, query.size(2), keys);
+    if (const Value past = call[past_key_input]) return diagonal - static_cast<double>(past.size(2));
+    const Value counts = call[key_counts_input];
+    return counts ? diagonal - (reshape(counts, {query.size(0), 1, 1, 1}) - static_cast<double>(query.size(2)))
+                  : diagonal;
+}
+
+/// All that is added to the scores, or nothing. Hidden keys get minus infinity.
+Value additive_mask(const Call& call, Value query, int64_t keys, bool causal) {
     const Value hidden = scalar_like(query, -INFINITY);
     Value mask;
     const auto show_only = [&](Value is_seen) { mask = where(is_seen, mask ? mask : scalar_like(query, 0), hidden); };
@@ -53,20 +63,40 @@ Value additive_mask(const Call& call, Value query, int64_t keys, bool causal, in
         require(broadcasts_to(mask.shape(), scores), "mask of shape {} does not broadcast to {}", given.shape(),
                 scores);
     }
-    if (causal) show_only(less(diagonals(call.builder, query.size(2), keys), static_cast<double>(past + 1)));
+    const int64_t left = call.integer("left_window_size", -1);
+    const int64_t right = call.integer("right_window_size", -1);
+    require(left >= -1 && right >= -1, "window sizes must be -1 or more, not {} and {}", left, right);
+    const auto show_up_to = [&](Value distance, int64_t most) {
+        show_only(binary(Function::less_equal, distance, int64_scalar(call.builder, most)));
+    };
+    if (causal || right >= 0) show_up_to(distances(call, query, keys), causal ? 0 : right);
+    if (left >= 0) show_up_to(-distances(call, query, keys), left);
     if (const Value counts = call[key_counts_input]) {
         show_only(less(arange(call.builder, keys), reshape(counts, {query.size(0), 1, 1, 1})));
     }
     return mask;
 }
 
+/// Clears the values that no query sees. The unused rows of a cache may hold anything, and zero times NaN is NaN.
+Value without_unseen(Value value, Value visible) {
+    while (visible.rank() < value.rank()) visible = unsqueeze(visible, 0);
+    Shape sharing{-2};  // the axes along which queries have the same values
+    for (int axis = 0; axis < value.rank() - 2; ++axis) {
+        if (value.size(axis) == 1) sharing.push_back(axis);
+    }
+    return where(transpose(reduce(Function::max, visible, sharing)), value, scalar_like(value, 0));
+}
+
 /// For what the fused primitive cannot do: cap the scores, or show them. Gives the result and the scores asked for.
-Values spelled_out_attention(const Call& call, Value query, Value key, Value value, Value mask, double scale) {
-    const Value product = matmul(query, transpose(key)) * scale;
+Values spelled_out_attention(const Call& call, Value query, Value key, Value value, Value mask, Value visible,
+                             double scale) {
+    const Value product = matmul(query * scale, transpose(key));
     const double cap = call.real("softcap", 0);
     const Value capped = cap > 0 ? unary(Function::tanh, product / cap) * cap : product;
-    const Value masked = mask ? capped + mask : capped;
-    const Value weights = softmax(masked, -1);
+    const Value masked = mask ? where(visible, capped + mask, mask) : capped;
+    const Value sees_nothing =
+        binary(Function::equal, reduce(Function::max, masked, {-1}), scalar_like(query, -INFINITY));
+    const Value weights = where(sees_nothing, scalar_like(query, 0), softmax(masked, -1));
     const Value stages[] = {product, capped, masked, weights};
     return {matmul(weights, value), stages[call.integer("qk_matmul_output_mode", 0)]};
 }
@@ -86,16 +116,19 @@ Values attention(const Call& call) {
             "there are {} query heads, {} key heads and {} value heads", query.size(1), key_heads, value.size(1));
 
     const double scale = call.real("scale", 1 / std::sqrt(static_cast<double>(query.size(3))));
-    const int64_t past = call[past_key_input] ? call[past_key_input].size(2) : 0;
     const bool is_fused = !call.wants(3) && call.real("softcap", 0) <= 0;
     const bool is_causal = call.flag("is_causal");
-    const bool is_fused_causal = is_fused && is_causal && past == 0;
-    Value mask = additive_mask(call, query, key.size(2), is_causal && !is_fused_causal, past);
+    const bool starts_at_first_key =
+        !call[key_counts_input] && (!call[past_key_input] || call[past_key_input].size(2) == 0);
+    const bool is_fused_causal = is_fused && is_causal && starts_at_first_key;
+    Value mask = additive_mask(call, query, key.size(2), is_causal && !is_fused_causal);
 
     const bool is_grouped = key_heads != query.size(1) && key_heads > 1;
     for (Value* input : {&query, &key, &value, &mask}) *input = is_grouped ? in_groups(*input, key_heads) : *input;
-    Values results = is_fused ? Values{op::attention({scale, is_fused_causal}, query, key, value, mask)}
-                              : spelled_out_attention(call, query, key, value, mask, scale);
+    const Value visible = mask ? invert(binary(Function::equal, mask, scalar_like(mask, -INFINITY))) : Value{};
+    if (visible) value = without_unseen(value, visible);
+    Values results = is_fused ? Values{op::attention({scale, is_fused_causal}, query, key, value, mask, {}, visible)}
+                              : spelled_out_attention(call, query, key, value, mask, visible, scale);
     for (Value& result : results) result = is_grouped ? flatten(result, 1, 2) : result;
     return {join_heads(results[0], call[0]), all_keys, all_values,
             is_fused ? Value{} : cast(results[1], call[0].dtype())};
@@ -136,7 +169,8 @@ constexpr Operator rows[] = {
     {"Attention",
      {3, 7, 4},
      attention,
-     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode=0|1|2|3 scale softcap softmax_precision"},
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode=0|1|2|3 right_window_size scale "
+     "softcap softmax_precision"},
     {"RotaryEmbedding", {3, 4}, rotary_embedding, "interleaved num_heads rotary_embedding_dim"},
 };
 

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/elements.hpp"
 #include "onnx/element_types.hpp"
 #include "onnx/operators/common.hpp"
 
@@ -52,6 +53,12 @@ Value modulo(const Call& call) {
 Value shift(const Call& call) {
     return binary(call.attributes.text("direction") == "LEFT" ? Function::shift_left : Function::shift_right, call[0],
                   call[1]);
+}
+
+/// Half floats stay in f32 unless they are copied, and a cast that the model asks for must round.
+Value cast_like(const Call& call) {
+    const Value result = cast(call[0], call[1].dtype());
+    return result != call[0] && is_half_float(result.dtype()) ? copy(result) : result;
 }
 
 Value inverted(const Call& call) { return invert(call[0]); }
@@ -119,7 +126,7 @@ constexpr Operator rows[] = {
      {},
      [](const Call& call) { return cast(call[0], to_dtype(call.integer("to"))); },
      "to=TYPE saturate round_mode"},
-    {"CastLike", {2}, [](const Call& call) { return cast(call[0], call[1].dtype()); }, "saturate round_mode"},
+    {"CastLike", {2}, cast_like, "saturate round_mode"},
 };
 
 }  // namespace

@@ -86,10 +86,6 @@ Value resize_image(const Call& call) {
     } else {
         add_sized_axes(resizing, call, axes, Shape(call[3].read_integers()));
     }
-    if (call.is_from_pytorch && resizing.grid == Resizing::Grid::align_corners) {
-        // PyTorch aligns the last element of the result. ONNX's reference aligns the end before it is rounded.
-        for (Resizing::Axis& axis : resizing.axes) axis.scale = scale_between(call[0].size(axis.axis), axis.size);
-    }
     if (grid == crop) {
         const std::vector<double> region = call[1].read_reals();
         require(region.size() == 2 * axes.size(), "roi has {} elements for {} axes", region.size(), axes.size());

@@ -11,9 +11,9 @@ Value scaled(Value x, double factor) {
 }
 
 Value gemm(const Call& call) {
-    require(call[0].rank() == 2 && call[1].rank() == 2, "inputs must be matrices, not of shapes {} and {}",
+    require(call[0].rank() >= 1 && call[1].rank() == 2, "inputs must be rows and a matrix, not of shapes {} and {}",
             call[0].shape(), call[1].shape());
-    const Value a = widened(call.flag("transA") ? transpose(call[0]) : call[0]);
+    const Value a = widened(call.flag("transA") && call[0].rank() > 1 ? transpose(call[0]) : call[0]);
     const Value b = widened(call.flag("transB") ? transpose(call[1]) : call[1]);
     Value result = scaled(matmul(a, b), call.real("alpha", 1));
     if (const double beta = call.real("beta", 1); call[2] && beta != 0) {

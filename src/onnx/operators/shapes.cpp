@@ -153,6 +153,7 @@ Value pad_axes(const Call& call) {
     }
     const auto mode = static_cast<op::Padding>(call.choice("mode", {"constant", "reflect", "edge", "wrap"}));
     const bool has_fill = call[2] && call[2].shape().numel() != 0;
+    if (mode != op::Padding::constant) return crop_and_pad(x, before, after, mode);
     return pad(x, before, after, mode, has_fill ? call[2] : scalar_like(x, call.real("value", 0)));
 }
 

@@ -156,7 +156,9 @@ Value padded(Value input, const Ints& amounts, const std::string& mode_name, con
         before[axis] = amounts[i];
         after[axis] = amounts[i + 1];
     }
-    const Value result = pad(input, before, after, mode, value ? value.as(input.dtype()) : Value{});
+    const Value result = mode == Padding::wrap
+                             ? crop_and_pad(input, before, after, mode)
+                             : pad(input, before, after, mode, value ? value.as(input.dtype()) : Value{});
     return std::ranges::none_of(amounts, [](int64_t amount) { return amount > 0; }) ? copy(result) : result;
 }
 

@@ -1,6 +1,7 @@
 #include "ops/primitives/products.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/error.hpp"
@@ -88,11 +89,17 @@ Type Attention::infer(Types inputs) const {
     require(dropout >= 0 && dropout <= 1, "dropout must be from 0 to 1, not {}", dropout);
     require(dropout == 0 || (inputs[4] != nullptr && *inputs[4] == Type{DType::i64, {}}),
             "dropout needs an int64 seed");
-    if (const Type* mask = inputs[3]) {
-        const Shape scores = with_matrix(batch, query[-2], key[-2]);
+    require(inputs[5] == nullptr || inputs[5]->dtype == DType::boolean, "what is visible must be given as bool");
+    const Shape scores = with_matrix(batch, query[-2], key[-2]);
+    for (const Type* mask : {inputs[3], inputs[5]}) {
+        if (mask == nullptr) continue;
         require(broadcasts_to(mask->shape, scores), "mask of shape {} does not broadcast to {}", mask->shape, scores);
     }
     return {inputs[0]->dtype, with_matrix(batch, query[-2], value[-1])};
+}
+
+double Attention::prescale() const {
+    return std::abs(scale) < 1 ? std::ldexp(1.0, std::max(std::ilogb(scale), -32)) : 1;
 }
 
 void Attention::reference(Arrays inputs, Array& output) const {
@@ -108,12 +115,14 @@ void Attention::reference(Arrays inputs, Array& output) const {
             for (int64_t e = 0; e < inputs[0]->shape()[-1]; ++e) {
                 scores[key] += scale * element(*inputs[0], index, row, e) * element(*inputs[1], index, key, e);
             }
+            if (inputs[5] != nullptr && element(*inputs[5], index, row, key) == 0) scores[key] = 0;
             if (inputs[3] != nullptr) scores[key] += element(*inputs[3], index, row, key);
             if (causal && key > row) scores[key] = masked;
         }
-        const bool is_zero = !masked_rows_are_nan && std::ranges::count(scores, masked) == keys;
+        const bool is_zero = undefined == Undefined::zero_if_masked && std::ranges::count(scores, masked) == keys;
         scores = log_softmax_of(scores);
         for (int64_t key = 0; key < keys; ++key, ++position) {
+            if (undefined == Undefined::zero_weights && std::isnan(scores[key])) scores[key] = masked;
             if (is_zero || (dropout > 0 && !keeps(static_cast<int64_t>(inputs[4]->values[0]), position))) continue;
             for (index[-1] = 0; index[-1] < output.shape()[-1]; ++index[-1]) {
                 output.at(index) += std::exp(scores[key]) / (1 - dropout) * element(*inputs[2], index, key, index[-1]);

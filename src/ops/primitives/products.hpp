@@ -21,18 +21,31 @@ struct MatMul {
     void reference(Arrays inputs, Array& output) const;
 };
 
-/// (query [..., Lq, E], key [..., Lk, E], value [..., Lk, Ev], mask?, seed?) gives [..., Lq, Ev]. The leading axes
-/// broadcast. The mask is added to the scores; the int64 seed is needed only for dropout.
+/// (query [..., Lq, E], key [..., Lk, E], value [..., Lk, Ev], mask?, seed?, visible?) gives [..., Lq, Ev]. The leading
+/// axes broadcast. The mask is added to the scores. Where the boolean `visible` is false, the score is the mask alone,
+/// whatever the key holds. The int64 seed is needed only for dropout.
 struct Attention {
     static constexpr auto name = "attention";
+
+    /// A softmax is NaN for a query whose scores are all minus infinity, and for one with a score of NaN or infinity.
+    enum class Undefined : std::uint8_t {
+        zero_if_masked,  ///< the first kind gives zeros
+        nan,             ///< both stay NaN
+        zero_weights,    ///< both get weights of zero
+    };
+
     double scale;
     bool causal = false;  ///< query i sees keys 0 to i
     double dropout = 0;
-    bool masked_rows_are_nan = false;  ///< as a spelled-out softmax makes them; otherwise they are zero
+    Undefined undefined = Undefined::zero_if_masked;
 
-    auto fields() const { return std::tie(scale, causal, dropout, masked_rows_are_nan); }
+    auto fields() const { return std::tie(scale, causal, dropout, undefined); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+
+    /// The part of the scale that kernels apply before the product, so that a product overflows only if its score
+    /// would. It is a power of two, which rounds nothing.
+    double prescale() const;
 
     /// Whether dropout keeps a score, by its row-major position. A hash, so any tiling drops the same ones.
     bool keeps(int64_t seed, int64_t position) const {

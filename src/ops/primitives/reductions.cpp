@@ -78,9 +78,10 @@ void CumSum::reference(Arrays inputs, Array& output) const {
 std::vector<double> log_softmax_of(std::vector<double> line) {
     double largest = -infinity;
     for (const double value : line) largest = std::max(largest, value);
-    double sum = 0;
-    for (const double value : line) sum += std::exp(value - largest);
-    for (double& value : line) value = value - largest - std::log(sum);
+    double ties = 0;
+    double rest = 0;
+    for (const double value : line) (value - largest == 0 ? ties : rest) += std::exp(value - largest);
+    for (double& value : line) value = value - largest - std::log1p(ties - 1 + rest);
     return line;
 }
 

@@ -77,16 +77,35 @@ HWY_INLINE T sum_exponentials(const T* x, T* terms, int64_t count, T shift) {
     });
 }
 
+/// Where the largest element stands nearly alone, adding its 1 would round the others away, so it is left out.
+template <class T>
+HWY_INLINE T log_sum_exponentials(const T* x, int64_t count, T largest) {
+    const T sum = sum_exponentials<T>(x, nullptr, count, largest);
+    if (!(sum < T{1.0625})) return std::log(sum);
+    return std::log1p(sum_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
+        const Vec<T> below = load(x + i, n, -infinity<T>) - splat(largest);
+        return hn::IfThenZeroElse(hn::Eq(below, splat(T{0})), exp_of_negative(below));
+    }));
+}
+
 template <class T>
 void scale(T* x, int64_t count, T factor) {
     for_each_vector<T>(count, [=](int64_t i, int64_t n) HWY_ATTR { store(load(x + i, n) * splat(factor), x + i, n); });
 }
 
 template <class T>
+void keep(T* HWY_RESTRICT x, const std::uint8_t* HWY_RESTRICT flags, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+        const T element = x[i];
+        x[i] = flags[i] != 0 ? element : 0;
+    }
+}
+
+template <class T>
 void softmax(const T* x, T* result, int64_t count, bool log) {
     const T largest = largest_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR { return load(x + i, n); });
     if (!log) return scale(result, count, 1 / sum_exponentials(x, result, count, largest));
-    const T log_sum = std::log(sum_exponentials<T>(x, nullptr, count, largest));
+    const T log_sum = log_sum_exponentials(x, count, largest);
     for_each_vector<T>(count, [=](int64_t i, int64_t n)
                                   HWY_ATTR { store(load(x + i, n) - splat(largest) - splat(log_sum), result + i, n); });
 }
@@ -192,8 +211,8 @@ void reduce(Function combine, const T* x, int64_t rows, int64_t row_stride, int6
 }
 
 template <class T>
-constexpr LineKernels<T> kernels{softmax<T>,  normalize<T>, extend_softmax<T>, scale<T>,
-                                 dot_four<T>, blend<T>,     reduce<T>};
+constexpr LineKernels<T> kernels{softmax<T>, normalize<T>, extend_softmax<T>, scale<T>,
+                                 keep<T>,    dot_four<T>,  blend<T>,          reduce<T>};
 
 }  // namespace
 

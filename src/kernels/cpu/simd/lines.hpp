@@ -35,6 +35,9 @@ struct LineKernels {
 
     void (*scale)(T* x, int64_t count, T factor);
 
+    /// Clears the elements whose flag is 0.
+    void (*keep)(T* x, const std::uint8_t* flags, int64_t count);
+
     /// The dot products of x with four other lines.
     std::array<T, 4> (*dot_four)(const T* x, const std::array<const T*, 4>& others, int64_t count);
 

@@ -10,18 +10,21 @@ typedef struct {
 } MatrixSteps;
 
 typedef struct {
-    Walk matrices;  // in row-major order: result, query, key, value, mask
+    Walk matrices;  // in row-major order: result, query, key, value, mask, visible
     MatrixSteps result;
     StripSteps query;
     StripSteps key;
     StripSteps value;
     MatrixSteps mask;
+    MatrixSteps visible;
     i64 queries;
     i64 keys;
     i64 features;
     i64 value_features;
+    u64 prescale;  // of the queries
     u64 scale;
-    i64 is_causal;
+    u32 is_causal;
+    u32 clears_nan;  // a query with a weight of NaN gets weights of zero
     u64 masked_row;  // what a query that sees no key gives
     u64 dropped_below;
     u64 kept_scale;
@@ -52,13 +55,17 @@ HELPER void along_rows(IN_SHARED T* exchange, bool is_max, T* values) {
 }
 
 // Scales and masks a tile of scores, and raises `largest` to the item's largest in each row.
-HELPER void mask_scores(const AttentionParameters* p, GLOBAL const T* mask, Index mask_at, Index first_query,
-                        Index first_key, T* scores, T* largest) {
+HELPER void mask_scores(const AttentionParameters* p, GLOBAL const T* mask, Index mask_at,
+                        GLOBAL const u8* visible, Index visible_at, Index first_query, Index first_key, T* scores,
+                        T* largest) {
     UNROLL for (int i = 0; i < EACH * EACH; ++i) {
         const Index query = lesser(first_query + ITEM_ROW + i / EACH * SIDE, (Index)p->queries - 1);
         const Index key = first_key + ITEM_COLUMN + i % EACH * SIDE;
         const bool is_seen = key < (Index)p->keys && !(p->is_causal && key > query);
         T score = scores[i] * scalar(p->scale);
+        if (visible != 0 && is_seen) {
+            if (visible[visible_at + query * (Index)p->visible.row + key * (Index)p->visible.column] == 0) score = 0;
+        }
         if (mask != 0 && is_seen) score += mask[mask_at + query * (Index)p->mask.row + key * (Index)p->mask.column];
         scores[i] = is_seen ? score : -POSITIVE_INFINITY;
         largest[i / EACH] = fmax(largest[i / EACH], scores[i]);
@@ -86,8 +93,8 @@ HELPER void add_values(IN_SHARED const T* weights, const Strip* values, int slab
     BARRIER;
 }
 
-KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(seed), OUTPUT(result),
-                  AttentionParameters p) {
+KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(seed), INPUT(visible),
+                  OUTPUT(result), AttentionParameters p) {
     SHARED T panels[4 * PANEL] ALIGNED;
     SHARED T weights[TILE * PITCH] ALIGNED;  // by key, and then by the slot of the query
     SHARED T exchange[SIDE * PITCH] ALIGNED;
@@ -98,9 +105,10 @@ KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(see
     // From the last, which has the most to do under a causal mask.
     const Index first_query = (query_tiles - 1 - GROUP_ID / widths % query_tiles) * TILE;
     const Index matrix = GROUP_ID / widths / query_tiles;
-    const Index keys = p.is_causal ? lesser(first_query + TILE, (Index)p.keys) : (Index)p.keys;
-    Index at[5];
-    locate(&p.matrices, matrix, 5, at);
+    const Index end_query = lesser(first_query + TILE, (Index)p.queries);
+    const Index keys = p.is_causal ? lesser(end_query, (Index)p.keys) : (Index)p.keys;
+    Index at[6];
+    locate(&p.matrices, matrix, 6, at);
 
     T sums[attention_slabs][EACH * EACH];
     T largest[EACH];
@@ -120,16 +128,16 @@ KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(see
         open_strip(&right, READ(T, key) + at[2], first_key, keys, &p.key);
         T scores[EACH * EACH];
         clear(scores);
-        MULTIPLY(fetch, left, right, 0, features, panels, scores)
+        MULTIPLY_SCALED(fetch, left, scalar(p.prescale), right, 0, features, panels, scores)
 
         T raised[EACH];
         UNROLL for (int i = 0; i < EACH; ++i) raised[i] = largest[i];
-        mask_scores(&p, READ(T, mask), at[4], first_query, first_key, scores, raised);
+        mask_scores(&p, READ(T, mask), at[4], READ(u8, visible), at[5], first_query, first_key, scores, raised);
         along_rows(exchange, true, raised);
 
         UNROLL for (int i = 0; i < EACH; ++i) {
             const T shift = raised[i] == -POSITIVE_INFINITY ? 0 : raised[i];
-            const T shrink = exp(largest[i] - shift);
+            const T shrink = largest[i] == raised[i] ? 1 : exp(largest[i] - shift);
             largest[i] = raised[i];
             totals[i] *= shrink;
             UNROLL for (int j = 0; j < EACH; ++j) {
@@ -137,6 +145,7 @@ KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(see
                 const int column = ITEM_COLUMN + j * SIDE;
                 T weight = exp(scores[i * EACH + j] - shift);
                 totals[i] += weight;
+                if (p.clears_nan && weight != weight) weight = 0;
                 if (p.dropped_below != 0) {
                     const u64 row = (u64)matrix * p.queries + (u64)(first_query + ITEM_ROW + i * SIDE);
                     const u64 position = row * p.keys + (u64)(first_key + column);
@@ -159,12 +168,13 @@ KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(see
     along_rows(exchange, false, totals);
     UNROLL for (int i = 0; i < EACH; ++i) {
         const Index row = first_query + ITEM_ROW + i * SIDE;
-        const T scale = 1 / totals[i];
+        const bool is_masked = totals[i] == 0 && !p.clears_nan;
+        const T scale = p.clears_nan && !(totals[i] > 0) ? 0 : 1 / totals[i];
         UNROLL for (int j = 0; j < attention_slabs * EACH; ++j) {
             const Index feature = first_feature + ITEM_COLUMN + j * SIDE;
             if (row >= (Index)p.queries || feature >= (Index)p.value_features) continue;
             const Index to = at[0] + row * (Index)p.result.row + feature * (Index)p.result.column;
-            WRITE(T, result)[to] = totals[i] == 0 ? scalar(p.masked_row) : sums[j / EACH][i * EACH + j % EACH] * scale;
+            WRITE(T, result)[to] = is_masked ? scalar(p.masked_row) : sums[j / EACH][i * EACH + j % EACH] * scale;
         }
     }
 }

@@ -1,5 +1,5 @@
-// Lines of several parts take two launches: the first has no result and finds each part's largest element and sum of
-// exponentials, and the second knows those.
+// Lines of several parts take two launches: the first has no result and finds each part's largest element and by how
+// much its sum of exponentials exceeds 1, and the second knows those.
 
 typedef struct {
     Lines lines;
@@ -27,18 +27,32 @@ KERNEL(softmax)(INPUT(data), INPUT(known), OUTPUT(result), OUTPUT(found), Softma
 
     // A part that is all masked adds nothing. Subtracting its largest element would make that NaN.
     const T shift = largest == -POSITIVE_INFINITY ? 0 : largest;
-    T sum = 0;
+    // The largest elements give 1 each. A logarithm keeps those apart, since they would round the rest away.
+    T ones = 0;
+    T rest = 0;
     if (known != 0) {
         FOR_OWN_PARTS(part, team, p.lines.parts) {
-            sum += known[pairs + 2 * part + 1] * exp(known[pairs + 2 * part] - shift);
+            const T below = known[pairs + 2 * part] - shift;
+            const T excess = known[pairs + 2 * part + 1];
+            ones += below == 0 ? 1 : 0;
+            rest += below == 0 ? excess : (1 + excess) * exp(below);
         }
     } else {
-        FOR_OWN_ELEMENTS(i, team) sum += exp(x[i * x_step] - shift);
+        FOR_OWN_ELEMENTS(i, team) {
+            const T below = x[i * x_step] - shift;
+            ones += below == 0 ? 1 : 0;
+            rest += below == 0 ? 0 : exp(below);
+        }
     }
-    sum = team_total(&team, values, combine_add, sum, 0);
+    T excess = -1;
+    int pass = 0;
+    do {
+        const T share = !p.is_log ? ones + rest : pass == 0 ? ones : rest;
+        excess += team_total(&team, values, combine_add, share, 0);
+    } while (++pass <= p.is_log);
 
     if (WRITE(T, result) != 0) {
-        const T correction = p.is_log ? log(sum) : 1 / sum;
+        const T correction = p.is_log ? log1p(excess) : 1 / (1 + excess);
         FOR_OWN_ELEMENTS(i, team) {
             const T below = x[i * x_step] - largest;
             const T value = p.is_log ? below - correction : exp(below) * correction;
@@ -46,7 +60,7 @@ KERNEL(softmax)(INPUT(data), INPUT(known), OUTPUT(result), OUTPUT(found), Softma
         }
     } else if (leads(&team)) {
         WRITE(T, found)[pairs + 2 * team.part] = largest;
-        WRITE(T, found)[pairs + 2 * team.part + 1] = sum;
+        WRITE(T, found)[pairs + 2 * team.part + 1] = excess;
     }
 }
 

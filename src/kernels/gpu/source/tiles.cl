@@ -99,24 +99,28 @@ HELPER void accumulate(IN_SHARED const T* left, IN_SHARED const T* right, T* sum
 //
 // A loop with a barrier makes at least one round, here of zeros: PoCL compiles all that follows a loop that may be
 // skipped twice over.
-#define MULTIPLY(fetch_left, left, right, from, end, panels, sums)  \
-    {                                                               \
-        T next_left[LOADS];                                         \
-        T next_right[LOADS];                                        \
-        fetch_left(&left, from, end, next_left);                    \
-        fetch(&right, from, end, next_right);                       \
-        int pair = 0;                                               \
-        Index done = from;                                          \
-        do {                                                        \
-            stash(&left.share, next_left, panels + pair);           \
-            stash(&right.share, next_right, panels + pair + PANEL); \
-            BARRIER;                                                \
-            done += panel_depth;                                    \
-            fetch_left(&left, done, end, next_left);                \
-            fetch(&right, done, end, next_right);                   \
-            accumulate(panels + pair, panels + pair + PANEL, sums); \
-            pair = 2 * PANEL - pair;                                \
-        } while (done < end);                                       \
+#define MULTIPLY_SCALED(fetch_left, left, scale, right, from, end, panels, sums) \
+    {                                                                            \
+        T next_left[LOADS];                                                      \
+        T next_right[LOADS];                                                     \
+        fetch_left(&left, from, end, next_left);                                 \
+        fetch(&right, from, end, next_right);                                    \
+        int pair = 0;                                                            \
+        Index done = from;                                                       \
+        do {                                                                     \
+            UNROLL for (int i = 0; i < LOADS; ++i) next_left[i] *= scale;        \
+            stash(&left.share, next_left, panels + pair);                        \
+            stash(&right.share, next_right, panels + pair + PANEL);              \
+            BARRIER;                                                             \
+            done += panel_depth;                                                 \
+            fetch_left(&left, done, end, next_left);                             \
+            fetch(&right, done, end, next_right);                                \
+            accumulate(panels + pair, panels + pair + PANEL, sums);              \
+            pair = 2 * PANEL - pair;                                             \
+        } while (done < end);                                                    \
     }
+
+#define MULTIPLY(fetch_left, left, right, from, end, panels, sums) \
+    MULTIPLY_SCALED(fetch_left, left, 1, right, from, end, panels, sums)
 
 #endif

@@ -7,7 +7,7 @@ typedef struct {
     u32 shift;
 } Divisor;
 
-enum { walk_divisors = 11, walk_steps = 50 };
+enum { walk_divisors = 11, walk_steps = 60 };
 
 typedef struct {
     i64 count;
