@@ -1,10 +1,13 @@
 """The device pool. The native one decides everything; this translates arguments and makes the futures."""
 
+import functools
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sized
 from concurrent import futures
+from contextlib import AbstractContextManager
 from typing import Any, Literal, TypeVar, overload
 
+from . import _pool_exit
 from . import _pool_settings as settings
 from ._core import Device, DeviceLock, NativePool, TrimPause
 from ._errors import DeviceUnavailableError, Error, ErrorCode, InvalidArgumentError
@@ -96,6 +99,8 @@ class DevicePool:
             if not callable(getattr(event, "synchronize", None)):
                 raise InvalidArgumentError(f"an event must have a synchronize() method, and {event!r} has none")
             event = event.synchronize
+        if _pool_exit.has_begun:
+            fn = _pool_exit.admit(fn)
         future: Future[T] = Future()
         target = device if type(device) is str else name_of(device)
         future._task = self._native.submit(target, serial, event, future, fn, args, kwargs)
@@ -120,6 +125,8 @@ class DevicePool:
         for name, size in sizes.items():
             if not 0 <= settings.integer(size, name) < 2**63:
                 raise InvalidArgumentError(f"{name} must be at least 0 and fit in 64 bits, not {size}")
+        if _pool_exit.has_begun:
+            fn = _pool_exit.admit(fn)
         by_start: dict[int, T] = {}
 
         def run(key: str, begin: int, end: int) -> None:
@@ -193,6 +200,17 @@ class DevicePool:
         is_interrupted = kind is not None and issubclass(kind, KeyboardInterrupt)
         is_exiting = kind is not None and issubclass(kind, SystemExit)
         self.shutdown(not (is_interrupted or is_exiting), cancel_futures=is_interrupted)
+
+
+def called_within(manager: AbstractContextManager[object], fn: Callable[..., T]) -> Callable[..., T]:
+    """What a lock or a pause does as a decorator."""
+
+    @functools.wraps(fn)
+    def wrapper(*args: Any, **kwargs: Any) -> T:
+        with manager:
+            return fn(*args, **kwargs)
+
+    return wrapper
 
 
 def result_or_cancel(future: futures.Future[T]) -> T:

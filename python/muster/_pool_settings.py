@@ -10,12 +10,16 @@ from ._core import Device
 from ._errors import InvalidArgumentError
 
 
-class WarmupScope(Enum):
+class WarmupScope(str, Enum):
     """How often a warm-up runs. Its function is told which phase it is in: DEVICE or THREAD."""
 
     DEVICE = "device"
     THREAD = "thread"
     THREAD_AND_DEVICE = "thread_and_device"
+
+    def invocation_order(self) -> tuple["WarmupScope", ...]:
+        """The phases that a warm-up of this scope goes through."""
+        return (WarmupScope.DEVICE, WarmupScope.THREAD) if self is WarmupScope.THREAD_AND_DEVICE else (self,)
 
 
 _SCOPES = list(WarmupScope)  # numbered as in C++
@@ -33,6 +37,7 @@ class WarmupTask:
             raise InvalidArgumentError(f"a warm-up's function must be callable, not {self.fn!r}")
         if self.scope not in _SCOPES:
             raise InvalidArgumentError(f"a warm-up's scope must be a WarmupScope, not {self.scope!r}")
+        object.__setattr__(self, "scope", WarmupScope(self.scope))
 
 
 @dataclass(frozen=True, eq=False)

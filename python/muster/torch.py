@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 
@@ -13,11 +13,13 @@ from ._errors import InvalidArgumentError
 from ._pool import DevicePool, result_or_cancel
 from ._pool_settings import ExternalDevice, WarmupScope, WarmupTask
 
-__all__ = ["DeviceThreadPool", "WarmUpCtx", "WarmupTask"]
+__all__ = ["DeviceLike", "DeviceThreadPool", "WarmUpCtx", "WarmupFn", "WarmupTask"]
 
 T = TypeVar("T")
 
 WarmUpCtx = WarmupScope
+DeviceLike: TypeAlias = str | int | torch.device
+WarmupFn: TypeAlias = Callable[[torch.device, WarmUpCtx], None]
 
 _INDEXED = ("cuda", "xpu", "npu")
 _FAMILIES = (*_INDEXED, "mps", "cpu")  # an integer indexes the first that is present
@@ -96,8 +98,8 @@ def _torch_warmup(given: Any) -> WarmupTask:
 
 
 def _run(inference_mode: bool, fn: Callable[..., T], args: Any, kwargs: Any) -> T:
-    # Also for False: leaving this restores the gradient mode, and a task may run inside one that waits for it.
-    with torch.inference_mode(inference_mode):
+    # Leaving either restores the gradient mode that the worker's warm-up chose. inference_mode(False) would enable it.
+    with torch.inference_mode() if inference_mode else torch.set_grad_enabled(torch.is_grad_enabled()):
         return fn(*args, **kwargs)
 
 

@@ -66,8 +66,13 @@ nb::dict snapshot_of(const NativePool& self) {
     return result;
 }
 
+nb::object decorate(nb::handle manager, nb::handle fn) {
+    return nb::module_::import_("muster._pool").attr("called_within")(manager, fn);
+}
+
 void bind_context_managers(nb::module_& module) {
-    nb::class_<PoolLock>(module, "DeviceLock", "The locks of some devices. Use it in a `with` statement.")
+    nb::class_<PoolLock>(module, "DeviceLock", "The locks of some devices, for a `with` statement or as a decorator.")
+        .def("__call__", decorate, "fn"_a)
         .def("acquire", &PoolLock::acquire)
         .def("release", &PoolLock::release, "Fails unless this thread holds them.")
         .def("__enter__",
@@ -77,7 +82,8 @@ void bind_context_managers(nb::module_& module) {
              })
         .def("__exit__", [](const PoolLock& self, const nb::args&) { self.release(); });
 
-    nb::class_<PoolPause>(module, "TrimPause", "Defers sweeps. Use it in a `with` statement.")
+    nb::class_<PoolPause>(module, "TrimPause", "Defers sweeps, in a `with` statement or as a decorator.")
+        .def("__call__", decorate, "fn"_a)
         .def(
             "__enter__",
             [](PoolPause& self) { self.pauses.push_back(nb::cast<NativePool&>(self.owner).pool.pause_trimming()); },

@@ -88,23 +88,6 @@ void Core::start_threads() {
     if (has_janitor_) members.push_back(nullptr);
     threads_.reserve(members.size());
 
-    const auto start_elsewhere = std::exchange(hooks_.start, nullptr);
-    const auto start_thread = [&](Worker* worker) {
-        const std::string name =
-            worker ? fmt::format("{}#{}", worker->lane->plan->key, worker->number) : "muster-janitor";
-        std::function<void()> body = [core = shared_from_this(), worker, name] {
-            name_this_thread(short_name(name));
-            log(LogLevel::debug, "started the pool's thread " + name);
-            worker != nullptr ? core->serve(*worker) : core->keep_house();
-        };
-        if (start_elsewhere) return start_elsewhere(name, std::move(body));
-        try {
-            threads_.emplace_back(std::move(body));
-        } catch (const std::system_error& error) {
-            fail(ErrorCode::out_of_memory, "cannot start the pool's thread {}: {}", name, error.what());
-        }
-    };
-
     size_t started = 0;
     try {
         for (; started < members.size(); ++started) start_thread(members[started]);
@@ -118,10 +101,45 @@ void Core::start_threads() {
     }
 }
 
+void Core::start_thread(Worker* worker) {
+    const std::string name = worker ? fmt::format("{}#{}", worker->lane->plan->key, worker->number) : "muster-janitor";
+    std::function<void()> body = [core = shared_from_this(), worker, name] {
+        name_this_thread(short_name(name));
+        log(LogLevel::debug, "started the pool's thread " + name);
+        if (worker == nullptr) return core->keep_house();
+        worker->lender != nullptr ? core->serve_as_spare(*worker) : core->serve(*worker);
+    };
+    if (hooks_.start) return hooks_.start(name, std::move(body));
+    try {
+        const Lock lock(mutex_);
+        threads_.emplace_back(std::move(body));
+        if (threads_detached_) std::exchange(threads_, {}).front().detach();
+    } catch (const std::system_error& error) {
+        fail(ErrorCode::out_of_memory, "cannot start the pool's thread {}: {}", name, error.what());
+    }
+}
+
+void Core::start_spare(Worker& lender, Lock& lock) {
+    lender.spare = std::make_unique<Worker>();
+    Worker& spare = *lender.spare;
+    spare.lane = lender.lane;
+    spare.number = lender.number;
+    spare.lender = &lender;
+    ++threads_left_;
+    lock.unlock();
+    const std::exception_ptr failure = attempt([&] { start_thread(&spare); });
+    lock.lock();
+    if (!failure) return;
+    --threads_left_;
+    lender.spare.reset();
+    std::rethrow_exception(failure);
+}
+
 void Core::retire(bool& gone, Lock& lock) {
     if (std::exchange(gone, true) || --threads_left_ > 0) return;
     lock.unlock();
     rest();
+    hooks_.start = nullptr;  // it may own what owns this pool
     close_probes();
     lock.lock();
     stopped_ = true;
@@ -154,6 +172,7 @@ void Core::shutdown(bool wait, bool cancel_queued) {
 
 void Core::detach_threads() {
     const Lock lock(mutex_);
+    threads_detached_ = true;
     for (std::thread& thread : std::exchange(threads_, {})) thread.detach();
 }
 
@@ -172,8 +191,10 @@ void Core::refuse_if_inherited() const {
 Worker* Core::this_worker() {
     const std::thread::id self = std::this_thread::get_id();
     for (Lane& lane : lanes_) {
-        for (Worker& worker : lane.workers) {
-            if (worker.thread == self) return &worker;
+        for (Worker& first : lane.workers) {
+            for (Worker* worker = &first; worker != nullptr; worker = worker->spare.get()) {
+                if (worker->thread == self) return worker;
+            }
         }
     }
     return nullptr;

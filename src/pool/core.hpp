@@ -66,6 +66,8 @@ private:
     Lock enter();  ///< takes the mutex, or refuses in a forked child
     void refuse_if_inherited() const;
     void start_threads();
+    void start_thread(Worker* worker);  ///< without the mutex; null stands for the janitor
+    void start_spare(Worker& lender, Lock& lock);
     void retire(bool& gone, Lock& lock);
     Worker* this_worker();
     void rest() const;  ///< without the mutex
@@ -83,6 +85,7 @@ private:
 
     // workers.cpp
     void serve(Worker& worker);
+    void serve_as_spare(Worker& spare);
     void sleep(Worker& worker, Lock& lock);
     void rouse(Lane& lane);
     PoolTask* next_task(const Worker& worker) const;
@@ -105,7 +108,7 @@ private:
     // deadlock.cpp
     static bool any_holder(const DeviceState& device, FunctionRef<bool(std::thread::id)> matches);
     bool is_blocked(std::thread::id thread) const;
-    PoolTask* task_to_help_with(const Waiter& waiter) const;
+    PoolTask* task_for_spare(const Waiter& waiter) const;
     bool depends_on(const Waiter& waiter, const Threads& stuck) const;
     void refuse_deadlock(const Waiter& waiter) const;
 
@@ -135,6 +138,7 @@ private:
     alignas(64) std::mutex mutex_;
     std::vector<Waiter*> waiters_;  // in order of arrival
     std::vector<std::thread> threads_;
+    bool threads_detached_ = false;
     int threads_left_ = 0;
     bool stopping_ = false;
     bool stopped_ = false;

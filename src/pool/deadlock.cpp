@@ -12,8 +12,10 @@ using Wish = Waiter::Wish;
 bool Core::any_holder(const DeviceState& device, FunctionRef<bool(std::thread::id)> matches) {
     if ((device.has_writer() && matches(device.writer)) || std::ranges::any_of(device.readers, matches)) return true;
     for (const Lane* lane : device.lanes) {
-        for (const Worker& worker : lane->workers) {
-            if (worker.holds > 0 && matches(worker.thread)) return true;
+        for (const Worker& first : lane->workers) {
+            for (const Worker* worker = &first; worker != nullptr; worker = worker->spare.get()) {
+                if (worker->running && matches(worker->thread)) return true;
+            }
         }
     }
     return false;
@@ -23,11 +25,15 @@ bool Core::is_blocked(std::thread::id thread) const {
     return std::ranges::any_of(waiters_, [&](const Waiter* waiter) { return waiter->thread == thread; });
 }
 
-/// A worker that waits for a task of its own queue can run it itself. One with a deadline does not: it could not stop.
-PoolTask* Core::task_to_help_with(const Waiter& waiter) const {
+/// What the spare of a waiting worker should start now. A wait with a deadline lends nothing: the place is due back.
+PoolTask* Core::task_for_spare(const Waiter& waiter) const {
     const Worker* worker = waiter.worker;
-    if (worker == nullptr || waiter.deadline || worker->preparing || worker->lane->is_shut()) return nullptr;
-    return task_towards(*waiter.task, *worker);
+    if (waiter.task == nullptr || worker == nullptr || waiter.deadline) return nullptr;
+    if (worker->preparing || worker->lane->is_shut()) return nullptr;
+    PoolTask* task = task_towards(*waiter.task, *worker);
+    const bool needs_spare =
+        task != nullptr && (task->serial_ || std::ranges::all_of(worker->lane->workers, &Worker::busy));
+    return needs_spare ? task : nullptr;
 }
 
 /// Whether the wish cannot come true while these threads stand still. Waiting writers do not count: what a needed
@@ -43,6 +49,7 @@ bool Core::depends_on(const Waiter& waiter, const Threads& stuck) const {
     if (waiter.wish == Wish::task) {
         const PoolTask& task = *waiter.task;
         const Lane& lane = lanes_[task.lane_];
+        if (waiter.worker && waiter.worker->has_busy_spare()) return worker_is_stuck(*waiter.worker->spare);
         if (task.done() || task.cancelled()) return false;
         if (task.worker_ != nullptr) return worker_is_stuck(*task.worker_);
         if (stays_shut(lane)) return true;

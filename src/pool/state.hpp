@@ -28,15 +28,20 @@ struct Worker {
     bool asleep = false;
     bool gone = false;
 
-    // A worker that waits for a queued task may run it itself, so these can exceed one.
-    int tasks = 0;  ///< taken and not yet finished with
-    int holds = 0;  ///< of those, how many hold the shared lock
-    bool in_serial_task = false;
+    bool busy = false;     ///< it has taken a task, and is not yet finished with it
+    bool running = false;  ///< that task holds the shared lock
+
+    // A worker that waits for a queued task of its own key lends its place to a spare. Running the task itself would
+    // put it inside the thread-local state of the one that waits, and only when the other workers happen to be busy.
+    std::unique_ptr<Worker> spare;  ///< started when it is first needed
+    Worker* lender = nullptr;       ///< set in a spare, which has its lender's number
 
     // Others read these only while it is blocked in the pool.
-    bool preparing = false;  ///< in an event, activation or warm-up, where it can run no task
+    bool preparing = false;  ///< in an event, activation or warm-up, where it lends its place to no spare
     bool prepared = false;
     std::exception_ptr failure;  ///< of its preparation
+
+    bool has_busy_spare() const { return spare && spare->busy; }
 };
 
 /// The once-per-device part of one warm-up.
@@ -82,6 +87,7 @@ struct Lane {
 
     alignas(64) TaskQueue ordinary;
     TaskQueue serial;
+    bool runs_serial_task = false;
     std::uint64_t accepted = 0;  ///< not counting the inbox
     std::uint64_t in_flight = 0;
     std::uint64_t completed = 0;
@@ -89,6 +95,10 @@ struct Lane {
 
     bool has_queued() const { return !ordinary.empty() || !serial.empty(); }
     bool is_drained() const { return in_flight == 0 && !inbox.has_tasks(); }
+
+    PoolTask* serial_task_for(const Worker& worker) const {
+        return worker.number == 0 && !runs_serial_task ? serial.front() : nullptr;
+    }
 
     /// Whether no task can start, whoever waits for it.
     bool is_shut() const { return device->has_writer() || (phase && phase->runner != nullptr); }

@@ -136,8 +136,7 @@ bool Core::await(PoolTask& task, std::optional<double> seconds) {
     while (!task.done()) {
         Waiter waiter{.wish = Waiter::Wish::task, .task = &task, .deadline = deadline};
         if (!block(waiter, lock)) return false;
-        if (PoolTask* next = task_to_help_with(waiter)) work_on(*next, *waiter.worker, lock);
-        refuse_if_inherited();
+        if (!task.done()) start_spare(*waiter.worker, lock);
     }
     return true;
 }

@@ -140,6 +140,7 @@ void Core::grant_wishes() {
     for (size_t i = 0; i < waiters_.size();) {
         Waiter& waiter = *waiters_[i];
         if (!can_grant(waiter)) {
+            if (task_for_spare(waiter) != nullptr) waiter.worker->spare->alarm.notify_one();
             ++i;
             continue;
         }
@@ -160,10 +161,9 @@ void Core::grant_wishes() {
 
 bool Core::can_grant(const Waiter& waiter) const {
     if (waiter.wish == Wish::task) {
-        if (waiter.task->done()) return true;
-        if (task_to_help_with(waiter) == nullptr) return false;
-        const auto is_idle = [](const Worker& worker) { return worker.tasks == 0; };
-        return waiter.task->serial_ || std::ranges::none_of(waiter.worker->lane->workers, is_idle);
+        // A worker takes its place back only when its spare has left it, and is woken early to start one.
+        if (waiter.task->done()) return waiter.worker == nullptr || !waiter.worker->has_busy_spare();
+        return task_for_spare(waiter) != nullptr && !waiter.worker->spare;
     }
     if (!waiter.wants_lock()) {
         return (waiter.wish == Wish::drain || stopped_) &&

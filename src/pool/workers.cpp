@@ -65,8 +65,35 @@ void Core::serve(Worker& worker) {
             sleep(worker, lock);
         }
     }
+    if (worker.spare) worker.spare->alarm.notify_one();
     retire(worker.gone, lock);
     worker.thread = {};  // a later thread may get the same id
+}
+
+/// It is never counted among the sleepers, which would send every submitter to the mutex.
+void Core::serve_as_spare(Worker& spare) {
+    pin(spare);
+    Lock lock(mutex_);
+    spare.thread = std::this_thread::get_id();
+    for (bool rested = true;;) {
+        const auto lending = std::ranges::find(waiters_, spare.lender, &Waiter::worker);
+        if (PoolTask* task = lending != waiters_.end() ? task_for_spare(**lending) : nullptr) {
+            work_on(*task, spare, lock);
+            if (is_inherited()) return rest();
+            rested = false;
+        } else if (!std::exchange(rested, true)) {
+            lock.unlock();
+            rest();
+            lock.lock();
+        } else if (spare.lender->gone) {
+            break;
+        } else {
+            spare.alarm.wait(lock);
+        }
+    }
+    if (spare.spare) spare.spare->alarm.notify_one();
+    retire(spare.gone, lock);
+    spare.thread = {};
 }
 
 void Core::sleep(Worker& worker, Lock& lock) {
@@ -91,7 +118,7 @@ PoolTask* Core::next_task(const Worker& worker) const {
     const Lane& lane = *worker.lane;
     if (lane.is_shut()) return nullptr;
     PoolTask* oldest = lane.ordinary.first_unclaimed();
-    PoolTask* serial = worker.number == 0 ? lane.serial.front() : nullptr;
+    PoolTask* serial = lane.serial_task_for(worker);
     if (serial != nullptr && (oldest == nullptr || serial->number_ < oldest->number_)) oldest = serial;
     if (oldest == nullptr || (lane.device->waiting_writers == 0 && !janitor_wants(*lane.device))) return oldest;
 
@@ -112,7 +139,7 @@ PoolTask* Core::task_towards(PoolTask& awaited, const Worker& worker) const {
     const Lane& lane = lanes_[awaited.lane_];
     if (&lane != worker.lane || awaited.stage_.load() != Stage::queued) return nullptr;
     if (!awaited.serial_) return &awaited;
-    return worker.number == 0 && !worker.in_serial_task ? lane.serial.front() : nullptr;
+    return lane.serial_task_for(worker);
 }
 
 /// In a child that the task forked, it returns early and without the mutex.
@@ -125,10 +152,9 @@ void Core::work_on(PoolTask& task, Worker& worker, Lock& lock) {
     std::shared_ptr<PoolTask> owned = std::move(task.self_);
     task.stage_.store(Stage::started, std::memory_order_release);
     task.worker_ = &worker;
-    ++worker.tasks;
-    ++worker.holds;
+    worker.busy = worker.running = true;
     ++device.running;
-    const bool was_in_serial_task = std::exchange(worker.in_serial_task, worker.in_serial_task || task.serial_);
+    if (task.serial_) lane.runs_serial_task = true;
     const bool warms_device = !worker.prepared && lane.phase && !lane.phase->finished;
     if (warms_device) lane.phase->runner = &worker;
     advance();
@@ -138,9 +164,9 @@ void Core::work_on(PoolTask& task, Worker& worker, Lock& lock) {
     if (is_inherited()) return;
 
     lock.lock();
-    --worker.holds;
+    worker.running = false;
     --device.running;
-    worker.in_serial_task = was_in_serial_task;
+    if (task.serial_) lane.runs_serial_task = false;
     ++lane.completed;
     count_towards_trim(device);
     advance();
@@ -152,7 +178,7 @@ void Core::work_on(PoolTask& task, Worker& worker, Lock& lock) {
     if (is_inherited()) return;
 
     lock.lock();
-    --worker.tasks;
+    worker.busy = false;
     --lane.in_flight;
     advance();
 }
@@ -163,8 +189,7 @@ void Core::await_event(PoolTask& task, Worker& worker, Lock& lock) {
     auto event = std::move(task.event_);
     task.stage_.store(Stage::awaiting_event);
     task.worker_ = &worker;
-    ++worker.tasks;
-    worker.preparing = true;
+    worker.busy = worker.preparing = true;
     advance();
     lock.unlock();
 
@@ -184,7 +209,7 @@ void Core::await_event(PoolTask& task, Worker& worker, Lock& lock) {
         owned.reset();
         lock.lock();
     }
-    --worker.tasks;
+    worker.busy = false;
     advance();
 }
 

@@ -184,10 +184,13 @@ TEST_F(Janitor, HoldsTasksBackOnlyInTurnsAndSweepsABusyDeviceWhenItIsFree) {
 
 TEST_F(Janitor, LetsThroughAtOnceWhatATaskWaitsFor) {
     DevicePool pool = start();
-    Occupant outer(pool, 0, [&] { pool.call("io", nothing); });
+    Occupant outer(pool, 0, [&] { EXPECT_TRUE(pool.submit("io", trims.adder("awaited")).wait_for(for_ever)); });
     run(pool, 1, 3);
     clock->advance(20ms);
+    auto held = pool.submit(0, trims.adder("held back"));
     outer.finish();
+    held.get();
+    EXPECT_THAT(trims.entries(), ElementsAre("cuda:1", "awaited", "cuda:0", "held back"));
 }
 
 TEST_F(Janitor, GetsItsTurnUnderAContinuousLoad) {

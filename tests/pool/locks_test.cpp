@@ -176,6 +176,22 @@ TEST(PoolDeadlocks, AWorkerRunsTheQueuedTaskThatItWaitsFor) {
     }
 }
 
+TEST(PoolDeadlocks, ANestedTaskHasAWarmThreadOfItsOwnAndNoneOfTheLocksOfItsCaller) {
+    static thread_local int state = 0;
+    for (const int workers : {1, 2}) {
+        PoolOptions options = with({"cuda:0", "cpu"}, {{"cpu", workers}});
+        options.warmups["cpu"] = {[](const std::string&, WarmupScope) { state = 1; }, WarmupScope::thread};
+        DevicePool pool(options);
+        pool.call("cpu", [&] {
+            state = 2;
+            EXPECT_EQ(pool.call("cpu", [] { return state; }), 1);
+            const DeviceLock lock = pool.lock("cuda");
+            EXPECT_THAT([&] { pool.call("cpu", [&] { pool.lock("cuda").unlock(); }); }, would_deadlock());
+            EXPECT_EQ(state, 2);
+        });
+    }
+}
+
 TEST(PoolDeadlocks, SerialTasksKeepTheirOrderWhenHelpedAndNeverNest) {
     DevicePool pool(with({"cpu"}));
     Journal journal;

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures as futures
+import contextvars
 import enum
 import gc
 import os
@@ -252,6 +253,33 @@ def test_a_task_can_wait_for_tasks_of_its_own_only_worker(pool):
         return n * pool.submit("cpu", factorial, n - 1).result() if n else 1
 
     assert pool.call("cpu", factorial, 10) == 3628800
+
+
+@pytest.mark.parametrize("submit", [DevicePool.submit, DevicePool.submit_serial])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_nested_task_sees_its_warmups_state_and_not_its_callers(workers, submit):
+    local, variable = threading.local(), contextvars.ContextVar("variable", default="unset")
+
+    def state():
+        return local.mode, variable.get()
+
+    def outer():
+        local.mode = "outer"
+        variable.set("outer")
+        return submit(pool, "cpu", state).result(), state()
+
+    before = set(threading.enumerate())
+    warmups = {"cpu": WarmupTask(lambda *_: setattr(local, "mode", "warm"), WarmupScope.THREAD)}
+    with DevicePool("cpu", workers={"cpu": workers}, warmups=warmups) as pool:
+        assert pool.call("cpu", outer) == (("warm", "unset"), ("outer", "outer"))
+    assert set(threading.enumerate()) <= before
+
+
+def test_a_spare_that_cannot_start_fails_only_the_wait(pool, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="can't start"):
+        patch.setattr(threading.Thread, "start", lambda _: fail(RuntimeError("can't start new thread")))
+        pool.call("cpu", pool.call, "cpu", int)
+    assert pool.call("cpu", pool.call, "cpu", int) == 0
 
 
 def test_the_janitor_trims_after_a_pause_and_reports_it():

@@ -1,4 +1,4 @@
-"""How a process with a pool ends and forks. Work that is queued here would take hours, or never end."""
+"""How a process with a pool ends and forks."""
 
 import signal
 import subprocess
@@ -9,12 +9,16 @@ import pytest
 
 import muster
 
-BUSY = """
-import os, sys, threading, time, muster
-pool = muster.DevicePool(["cpu", muster.ExternalDevice("npu:0", trim=int)], workers={"cpu": 2}, trim_every=1)
-for _ in range(2000):
-    last = pool.submit("npu", time.sleep, 0.02)
-    pool.submit_serial("cpu", time.sleep, 5)
+# The tasks are all still queued when the main thread ends.
+QUEUED = """
+import atexit, concurrent.futures, multiprocessing, os, sys, threading, time, muster
+def queue_work():
+    pool = muster.DevicePool(["cpu", muster.ExternalDevice("npu:0", trim=int)], trim_every=1)
+    pool.submit("cpu", time.sleep, 3.5)
+    for _ in range(6):
+        pool.submit("cpu", os.write, 1, b"x")
+        pool.submit_serial("cpu", os.write, 1, b"x")
+    return pool
 """
 
 
@@ -22,14 +26,45 @@ def python(script, *arguments):
     return subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, timeout=120)
 
 
+AGAIN = "pool = queue_work()\ndef again(): pool.submit('npu', again); time.sleep(0.001)\n"
+FEED = "pool = queue_work()\ndef feed():\n  while True: pool.submit('npu', time.sleep, 0.002); time.sleep(0.001)\n"
+SAVE = "pool.call('cpu', os.write, 1, b'y')"
+
+# How the program ends, its status, what it has written, and words on its standard error.
 ENDINGS = {
-    "returning": ("", 0, "unfinished tasks"),
-    "dropping the pool": ("del pool", 0, "unfinished tasks"),
-    "sys.exit": ("with pool: sys.exit(3)", 3, "unfinished tasks"),
-    "an uncaught exception": ("1 / 0", 1, "ZeroDivisionError"),
-    "a shutdown inside a task": ("pool.submit('cpu', pool.shutdown)", 0, "unfinished tasks"),
-    "a task that computes for ever": ("def spin():\n  while 1: time.sleep(0.0001)\npool.submit('cpu', spin)", 0, ""),
-    "a lock that is never released": ("pool.lock('npu').acquire()", 0, "unfinished tasks"),
+    "returning": ("pool = queue_work()", 0, "x" * 12, ""),
+    "dropping the pool": ("queue_work()", 0, "x" * 12, ""),
+    "sys.exit": ("with queue_work(): sys.exit(3)", 3, "x" * 12, ""),
+    "a shutdown inside a task": ("pool = queue_work(); pool.submit('cpu', pool.shutdown)", 0, "x" * 12, ""),
+    "a nested task": (f"pool = queue_work(); pool.submit('cpu', lambda: {SAVE})", 0, "x" * 12 + "y", ""),
+    "a task for another pool": (
+        "pool, other = queue_work(), muster.DevicePool('cpu')\n"
+        "pool.submit('cpu', other.submit, 'cpu', lambda: time.sleep(1.5) or os.write(1, b'y'))",
+        *(0, "x" * 12 + "y", ""),
+    ),
+    "an exit handler": (f"pool = queue_work(); atexit.register(lambda: {SAVE})", 0, "x" * 12 + "y", ""),
+    "a handler that cleans up": ("queue_work(); atexit.register(os.close, 1)", 0, "x" * 12, ""),
+    "beside an executor": (
+        "idle = concurrent.futures.ThreadPoolExecutor(); idle.submit(int); queue_work(); atexit.register(os.close, 1)",
+        *(0, "x" * 12, ""),
+    ),
+    "a thread that goes on": (
+        f"pool = queue_work(); threading.Thread(target=lambda: threading.main_thread().join() or {SAVE}).start()",
+        *(0, "x" * 12 + "y", ""),
+    ),
+    "a child process": ("multiprocessing.get_context('fork').Process(target=queue_work).start()", 0, "x" * 12, ""),
+    "an exception that was only recorded": (
+        "queue_work()\ndef test():\n  try: 1 / 0\n"
+        "  except Exception: sys.last_type, sys.last_value, sys.last_traceback = sys.exc_info()\ntest()",
+        *(0, "x" * 12, ""),
+    ),
+    "a task that submits itself": (AGAIN + "again()", 0, "x" * 12, "the interpreter is exiting"),
+    "a daemon that submits": (FEED + "threading.Thread(target=feed, daemon=True).start()", 0, "x" * 12, "is exiting"),
+    "a lock that is never released": (
+        "pool = queue_work(); pool.lock('npu').acquire(); pool.submit('npu', int)",
+        *(0, "x" * 12, "exiting with 1 unfinished"),
+    ),
+    "an uncaught exception": ("queue_work(); 1 / 0", 1, "", "ZeroDivisionError"),
 }
 
 
@@ -39,22 +74,35 @@ def start(script):
     return subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
-def test_the_process_ends_cleanly_with_work_left():
-    # Side by side, as each spends its grace period asleep.
-    processes = {name: start(BUSY + ending) for name, (ending, _, _) in ENDINGS.items()}
+def test_queued_tasks_are_finished_at_exit_unless_the_program_failed():
+    # Side by side, as each spends its time asleep.
+    processes = {name: start(QUEUED + ending) for name, (ending, *_) in ENDINGS.items()}
     try:
-        for name, (_, status, words) in ENDINGS.items():
-            errors = processes[name].communicate(timeout=120)[1]
-            assert processes[name].returncode == status and words in errors, (name, errors)
+        for name, (_, status, written, words) in ENDINGS.items():
+            output, errors = processes[name].communicate(timeout=120)
+            assert (processes[name].returncode, output) == (status, written), (name, errors)
+            assert words in errors if words else errors == "", (name, errors)
             assert "Fatal" not in errors and "Exception ignored" not in errors, (name, errors)
     finally:
         for process in processes.values():
             process.kill()
 
 
-def test_a_little_work_is_finished_at_exit_in_silence():
-    result = python("import muster; muster.DevicePool('cpu').submit('cpu', print, 'saved')")
-    assert (result.returncode, result.stdout, result.stderr) == (0, "saved\n", "")
+def test_ctrl_c_ends_the_wait_at_exit_and_says_what_was_left():
+    process = start("""
+import os, threading, time, muster._pool_exit
+def interrupt():
+    while not muster._pool_exit._wait_is_open: time.sleep(0.01)
+    os.kill(os.getpid(), signal.SIGINT)
+    threading.Event().wait()
+pool = muster.DevicePool("cpu")
+pool.submit("cpu", interrupt), pool.submit("cpu", int)
+""")
+    try:
+        errors = process.communicate(timeout=120)[1]
+    finally:
+        process.kill()
+    assert "KeyboardInterrupt" in errors and "exiting with 2 unfinished tasks" in errors
 
 
 @pytest.mark.parametrize(
@@ -71,8 +119,8 @@ def test_a_little_work_is_finished_at_exit_in_silence():
 def test_ctrl_c_ends_a_blocking_call_and_the_process(call):
     # The signal is sent by a thread that gets the interpreter lock only when the call gives it up.
     process = start(f"""
-import os, sys, threading, muster._pool_threads
-muster._pool_threads.JOIN_SECONDS = 0.1
+import os, sys, threading, muster._pool_exit
+muster._pool_exit.JOIN_SECONDS = 0.1
 pool, started, calling = muster.DevicePool("cpu"), threading.Event(), threading.Event()
 pool.submit("cpu", lambda: started.set() or threading.Event().wait())
 started.wait()

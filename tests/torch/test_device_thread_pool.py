@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from muster.torch import DeviceThreadPool, WarmUpCtx, WarmupTask
+from muster.torch import DeviceLike, DeviceThreadPool, WarmUpCtx, WarmupTask
 
 FOR_EVER = 120
 
@@ -68,6 +68,56 @@ def test_a_task_may_override_inference_mode_and_leaks_nothing(default):
         pool.do("cpu", torch.set_grad_enabled, default)
         assert pool.submit_serial("cpu", modes).result() == (default, not default)
         assert pool.do("cpu", lambda: pool.do("cpu", modes), inference_mode=not default) == (default, not default)
+
+
+def test_a_thread_warmup_may_turn_gradients_off_for_good():
+    warmups = {"cpu": WarmupTask(lambda *_: torch.set_grad_enabled(False), WarmUpCtx.THREAD)}
+    with DeviceThreadPool(["cpu"], warmups=warmups) as pool:
+        assert not pool.do("cpu", torch.is_grad_enabled)
+        pool.do("cpu", int, inference_mode=True)
+        pool.do("cpu", torch.set_grad_enabled, True)
+        assert not pool.do("cpu", torch.is_grad_enabled)
+        assert not pool.do("cpu", pool.do, "cpu", torch.is_grad_enabled)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_nested_task_is_outside_its_callers_autocast(workers):
+    def product():
+        return (torch.ones(2, 2, requires_grad=True) @ torch.ones(2, 2)).dtype, torch.is_grad_enabled()
+
+    def outer():
+        with torch.autocast("cpu"), torch.no_grad():
+            return pool.do("cpu", product), product()
+
+    with DeviceThreadPool(["cpu"], workers={"cpu": workers}) as pool:
+        assert pool.do("cpu", outer) == ((torch.float32, True), (torch.bfloat16, False))
+
+
+def test_pauses_and_locks_are_decorators(accelerators, monkeypatch):
+    swept = threading.Event()
+    monkeypatch.setattr(torch.xpu, "empty_cache", swept.set)
+    with DeviceThreadPool(["xpu:0"], empty_cache_every_n=1, gc_debounce_seconds=0) as pool:
+
+        @pool.no_auto_gc()
+        def paused():
+            pool.do("xpu", int)
+            return swept.wait(0.05)
+
+        @pool.device_lock("xpu")
+        def locked(number):
+            with pytest.raises(RuntimeError, match="would deadlock"):
+                pool.do("xpu", int)
+            return number
+
+        assert not paused() and swept.wait(FOR_EVER)
+        assert [locked(1), locked(number=2), locked.__name__, pool.do("xpu", int)] == [1, 2, "locked", 0]
+
+
+def test_the_modules_types_are_as_in_gptqmodel():
+    assert WarmUpCtx.THREAD == "thread" and WarmupTask(print, "device").scope is WarmUpCtx.DEVICE
+    assert WarmUpCtx.THREAD_AND_DEVICE.invocation_order() == ("device", "thread")
+    assert WarmUpCtx.THREAD.invocation_order() == (WarmUpCtx.THREAD,)
+    assert DeviceLike.__args__ == (str, int, torch.device)
 
 
 def test_a_cuda_event_is_awaited_first_and_refused_elsewhere(accelerators):
