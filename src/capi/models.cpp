@@ -1,6 +1,4 @@
 #include <array>
-#include <cstddef>
-#include <cstring>
 
 #include "capi/boundary.hpp"
 #include "muster/c/models.h"
@@ -21,18 +19,10 @@ namespace {
 
 constexpr std::array precisions{Precision::standard, Precision::strict, Precision::fast};
 
-/// The first version of the struct ended before `pool`.
-muster_model_options completed(const muster_model_options* given) {
-    if (given->size != offsetof(muster_model_options, pool)) return sized(given, "options");
-    muster_model_options options{};
-    std::memcpy(&options, given, given->size);
-    return options;
-}
-
 ModelOptions options_from(const muster_model_options* pointer) {
     ModelOptions options;
     if (pointer == nullptr) return options;
-    const muster_model_options chosen = completed(pointer);
+    const muster_model_options& chosen = sized(pointer, "options");
     if (chosen.devices != nullptr) options.devices = chosen.devices;
     if (chosen.threads != 0) options.threads = chosen.threads;
     options.precision = choice(precisions, chosen.precision, "precision");

@@ -53,12 +53,15 @@ TEST(CPlanning, AnswersForTheHost) {
     fails(muster_calibrate("cpu", 0, &calibration), "size");
 }
 
-TEST(CModels, TakeOptionsOfEitherSizeAndReportTheirRuns) {
+TEST(CModels, CheckTheirOptionsAndReportTheirRuns) {
     muster_model_options options{sizeof options, "cpu"};
     options.pool = "median";
     muster_model* model = nullptr;
     fails(muster_model_load(digits, &options, &model), "median");
+    options.pool = nullptr;
     options.size = offsetof(muster_model_options, pool);
+    fails(muster_model_load(digits, &options, &model), "the size in options");
+    options.size = sizeof options;
     ok(muster_model_load(digits, &options, &model));
 
     muster_report* report = nullptr;
