@@ -20,6 +20,8 @@ public:
     /// How the result differs from the reference, if it does.
     using Mismatch = std::optional<std::string>;
 
+    const op::Array& expected() const { return expected_; }
+
     Mismatch eager_mismatch(runtime::Device& device, Inputs layouts) const;
 
     /// As a model whose weights are constants, run twice.

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cstddef>
+#include <cstdlib>
 #include <type_traits>
 
 #include "drivers/cuda_like/telemetry/nvml_api.hpp"
@@ -47,5 +48,9 @@ TEST(NvmlDeclarations, MatchTheVendorsHeader) {
 }  // namespace
 }  // namespace muster::cuda_like
 #else
-TEST(NvmlDeclarations, MatchTheVendorsHeader) { GTEST_SKIP() << "set MUSTER_NVML_INCLUDE_DIR to the folder of nvml.h"; }
+TEST(NvmlDeclarations, MatchTheVendorsHeader) {
+    constexpr auto advice = "set MUSTER_NVML_INCLUDE_DIR to the folder of nvml.h";
+    ASSERT_EQ(std::getenv("MUSTER_REQUIRE_TOOLKITS"), nullptr) << advice;
+    GTEST_SKIP() << advice;
+}
 #endif

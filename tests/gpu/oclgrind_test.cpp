@@ -14,6 +14,7 @@
 
 #include "base/error.hpp"
 #include "gpu/recorder.hpp"
+#include "ops/elementwise.hpp"
 #include "runtime/idle_trim.hpp"
 #include "selftest/edge_cases.hpp"
 #include "support/temporary_folder.hpp"
@@ -24,6 +25,30 @@ namespace {
 using selftest::CaseRunner;
 using selftest::OpCase;
 using selftest::OpCases;
+
+std::string key_of(const OpCase& op_case, const CaseRunner& runner, const std::vector<Launched>& launches) {
+    const std::vector<double>& values = runner.expected().values;
+    const std::string_view result(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
+    std::string key =
+        fmt::format("{} {} {:x}", op_case.name, op_case.is_pointwise, std::hash<std::string_view>()(result));
+    for (const Launched& launch : launches) {
+        key += fmt::format("\n{} {}\n{}{}{}", launch.groups, launch.group_size, launch.source, launch.parameters,
+                           launch.operands);
+    }
+    return key;
+}
+
+TEST(RememberedPasses, DependOnTheInputsAlsoWhereTheResultDoesNot) {
+    const Recorder recorder(one_unit);
+    const auto key_for = [&](double value) {
+        const OpCase op_case{"zero", {selftest::given({value, 2})}, [](selftest::CaseInputs x) { return x[0] - x[0]; }};
+        const CaseRunner runner(op_case);
+        run_case(runner, Way::eager, recorder.device());
+        return key_of(op_case, runner, recorder.take());
+    };
+    EXPECT_TRUE(key_for(1) == key_for(1));
+    EXPECT_FALSE(key_for(1) == key_for(3));
+}
 
 /// Oclgrind reports only in its log, and its process ends with success whatever it found.
 class Oclgrind : public ::testing::Test {
@@ -64,14 +89,11 @@ protected:
         return log.substr(std::min(std::exchange(seen, log.size()), log.size()), 500);
     }
 
-    /// Launches that are the same, down to their parameters, as in a run that has passed are not simulated again.
+    /// A run that has passed is not simulated again: the same launches, on the same inputs, for the same result.
     static void check(const Card& card, const OpCase& op_case, const CaseRunner& runner, Way way,
                       const std::vector<Launched>& launches) {
         runtime::Device& device = *device_as(card);
-        std::string key = device.backend().compiler_identity() + op_case.name;
-        for (const Launched& launch : launches) {
-            key += fmt::format("\n{} {}\n{}{}", launch.groups, launch.group_size, launch.source, launch.parameters);
-        }
+        const std::string key = device.backend().compiler_identity() + key_of(op_case, runner, launches);
         if (has_passed(key)) return;
 
         const auto mismatch = run_case(runner, way, device);

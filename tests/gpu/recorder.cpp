@@ -1,5 +1,7 @@
 #include "gpu/recorder.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <deque>
 #include <memory>
@@ -10,6 +12,7 @@ namespace {
 
 struct Record {
     std::vector<Launched> launches;
+    std::string uploads;
     std::optional<hal::Gemm> product;
 };
 
@@ -33,7 +36,7 @@ class RecordingQueue final : public hal::Queue {
 public:
     explicit RecordingQueue(Record& record) : record_(record) {}
 
-    void submit(std::span<const hal::Command> commands, std::span<const hal::Address> /*slots*/) override {
+    void submit(std::span<const hal::Command> commands, std::span<const hal::Address> slots) override {
         for (const hal::Command& command : commands) {
             const auto* launch = dynamic_cast<const hal::Launch*>(command.kernel.get());
             if (launch == nullptr) {
@@ -43,12 +46,21 @@ public:
             const auto& function = dynamic_cast<const RecordedFunction&>(*launch->function);
             const std::string bytes(reinterpret_cast<const char*>(launch->parameters.data()),
                                     launch->parameters.size());
-            record_.launches.push_back(
-                {function.entry, function.source, launch->groups, launch->group_size, command.bindings.size(), bytes});
+            std::string operands = std::exchange(record_.uploads, {});
+            for (const hal::Binding& binding : command.bindings) {
+                const int64_t start = binding.slot == hal::Binding::absent ? 0 : slots[binding.slot].offset;
+                operands += fmt::format("\n{} {} {}", binding.slot, start, binding.offset);
+            }
+            record_.launches.push_back({function.entry, function.source, launch->groups, launch->group_size,
+                                        command.bindings.size(), bytes, std::move(operands)});
         }
     }
 
-    void upload(std::span<const std::byte> /*source*/, hal::Address /*destination*/) override {}
+    void upload(std::span<const std::byte> source, hal::Address destination) override {
+        const std::string_view bytes(reinterpret_cast<const char*>(source.data()), source.size());
+        record_.uploads +=
+            fmt::format("{} {} {:x}\n", destination.offset, bytes.size(), std::hash<std::string_view>()(bytes));
+    }
     void download(hal::Address /*source*/, std::span<std::byte> destination) override {
         std::ranges::fill(destination, std::byte{});
     }
@@ -119,7 +131,10 @@ Recorder::Recorder(const Card& card, int function_limit) {
 
 runtime::Device& Recorder::device() const { return driver_->device; }
 
-std::vector<Launched> Recorder::take() const { return std::exchange(driver_->record.launches, {}); }
+std::vector<Launched> Recorder::take() const {
+    driver_->record.uploads.clear();
+    return std::exchange(driver_->record.launches, {});
+}
 
 std::optional<hal::Gemm> Recorder::last_product() const { return driver_->record.product; }
 

@@ -19,6 +19,7 @@ struct Launched {
     int group_size = 0;
     size_t bindings = 0;
     std::string parameters;
+    std::string operands;  ///< where each binding points, and a hash of each upload since the launch before
 };
 
 class Recorder {
