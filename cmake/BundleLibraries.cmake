@@ -7,7 +7,7 @@ cmake_policy(VERSION 3.25)
 
 set(package $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
 file(GLOB ours ${package}/lib/libmuster*.so)
-file(GLOB programs ${package}/bin/muster ${package}/_core*.so)
+file(GLOB programs ${package}/bin/muster ${package}/lib/muster-probe ${package}/_core*.so)
 
 # The C and C++ libraries must be the machine's own, because its GPU drivers load into the same process.
 file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${ours} RESOLVED_DEPENDENCIES_VAR needed

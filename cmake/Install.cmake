@@ -20,11 +20,13 @@ endif()
 # Every path is relative, so the prefix may be chosen at install time and moved afterwards.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set_target_properties(muster_probe PROPERTIES INSTALL_RPATH "$ORIGIN")
 set_target_properties(muster_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 
 install(TARGETS ${libraries} EXPORT muster LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS muster_cli COMPONENT runtime)
+install(TARGETS muster_probe RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 
 install(DIRECTORY include/muster TYPE INCLUDE COMPONENT development)
 install(EXPORT muster NAMESPACE muster:: FILE muster-config.cmake DESTINATION ${package_folder} COMPONENT development)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 # Highest first. The Python module is above them all, and uses only the public headers.
 ROWS = [
-    ["cli", "capi"],
+    ["cli", "capi", "probe"],
     ["api"],
     ["schedule", "selftest", "onnx"],
     ["graph", "pool", "formats"],

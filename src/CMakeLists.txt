@@ -48,6 +48,14 @@ target_link_libraries(muster PRIVATE muster_capi_linked)
 target_include_directories(muster PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # The compute pool's threads run the library's code until the process ends, so it must never be unloaded.
 target_link_options(muster PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+# See base/condition_wait.cpp.
+target_link_options(muster PRIVATE LINKER:--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)
+
+# The library runs this program, from its own folder, to try a vendor's driver before it loads it.
+add_executable(muster_probe probe/main.cpp)
+set_target_properties(muster_probe PROPERTIES OUTPUT_NAME muster-probe RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+target_link_libraries(muster_probe PRIVATE muster_runtime_linked)
+add_dependencies(muster muster_probe)
 
 # The picture library and the command use a few helpers that libmuster hides. An archive gives each only those.
 add_library(muster_helpers STATIC)

@@ -18,8 +18,8 @@ MUSTER_API int gpu_count();
 /// Why "auto" would use the CPU alone, one line for each driver or device left out; nothing if it would not.
 MUSTER_API std::optional<std::string> cpu_only_reason();
 
-/// From now on each driver is tried in a forked child before it is loaded, and given up if that child crashes or takes
-/// longer than this. std::nullopt, the default, loads drivers directly.
+/// Each driver is tried in a child process before it is loaded, and given up if that crashes or takes too long. This
+/// sets the limit, in place of MUSTER_PROBE_SECONDS or the default of 10. std::nullopt loads drivers untried.
 MUSTER_API void isolate_probes(std::optional<double> seconds);
 
 struct LibraryReport {

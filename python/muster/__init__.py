@@ -1,11 +1,15 @@
 """Tensor and neural-network work on every device a machine has."""
 
+import sys as _sys
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
+from . import _libstdcxx  # noqa: F401  # before anything native
+
+# isort: split
 # NumPy is imported only when an array is first needed, because importing it starts threads.
-from . import ops
+from . import _core, ops
 from ._capture import Graph, capture
 from ._core import (
     Allocation,
@@ -71,6 +75,9 @@ from ._tracing import GraphHooks, GraphNode, GraphRecord, Profile, profile, reco
 if _TYPE_CHECKING:
     from ._pool import DevicePool
     from ._pool_settings import ExternalDevice, WarmupScope, WarmupTask
+
+# NVIDIA's wheels are wherever PyTorch would find them, which need not be beside this package.
+_core.add_package_folders([folder for folder in _sys.path if isinstance(folder, str)])
 
 # The standard modules that the pool needs take as long to import as a small model does to load.
 _POOL_CLASSES = {

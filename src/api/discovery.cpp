@@ -1,7 +1,6 @@
 #include "muster/discovery.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "api/access.hpp"
 #include "api/device_status.hpp"
@@ -9,7 +8,7 @@
 #include "drivers/cuda_like/telemetry/gpu_sensors.hpp"
 #include "runtime/auto_selection.hpp"
 #include "runtime/identity.hpp"
-#include "runtime/probe.hpp"
+#include "runtime/isolated_probe.hpp"
 
 namespace muster {
 namespace {
@@ -35,9 +34,7 @@ std::optional<std::string> cpu_only_reason() {
 void isolate_probes(std::optional<double> seconds) {
     if (!seconds) return runtime::registry().isolate_probes(std::nullopt);
     require(*seconds > 0, "the time limit of a probe must be above 0 seconds, not {}", *seconds);
-    constexpr double year = 365 * 86400;
-    const auto milliseconds = static_cast<std::int64_t>(std::ceil(std::min(*seconds, year) * 1e3));
-    runtime::registry().isolate_probes(std::chrono::milliseconds(milliseconds));
+    runtime::registry().isolate_probes(runtime::probe_limit(*seconds));
 }
 
 std::vector<MonitorEntry> monitor() {

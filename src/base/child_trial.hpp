@@ -1,8 +1,15 @@
 #pragma once
 
+// Trying foreign code in a child process, so that a crash or a hang there leaves this one whole.
+//
+// The child is a program of its own. A mere fork would inherit the locks of other threads, run other libraries' fork
+// handlers, and find any driver that the parent has started unusable.
+
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/function_ref.hpp"
 
@@ -13,11 +20,16 @@ struct TrialResult {
 
     End end = End::not_started;
     std::string answer;
-    std::string cause;    ///< of a crash: "Segmentation fault", "exit status 1"
+    std::string stage;    ///< the last that the child began
+    std::string cause;    ///< of a crash, or of a failure to start: "Segmentation fault", "exit status 1"
     std::string library;  ///< the foreign file whose code was running at a crash or a timeout, if that is known
 };
 
-/// Calls `work` in a forked child whose output is discarded, so that a crash or a hang there leaves this process whole.
-TrialResult try_in_child(std::chrono::milliseconds limit, FunctionRef<std::string()> work);
+/// Runs a program that calls `serve_trial`, and discards its output. Each of its stages may take `limit`.
+TrialResult try_in_child(std::vector<std::string> command, std::chrono::milliseconds limit);
+
+/// The whole life of that program: what `work` returns is the answer.
+[[noreturn]] void serve_trial(FunctionRef<std::string()> work) noexcept;
+void begin_trial_stage(std::string_view name);
 
 }  // namespace muster

@@ -8,14 +8,25 @@
 namespace muster {
 
 SharedLibrary::SharedLibrary(const std::string& name_or_path, int flags)
-    : handle_(::dlopen(name_or_path.c_str(), flags | RTLD_NOW | RTLD_LOCAL)) {
+    : handle_(::dlopen(name_or_path.c_str(), flags | RTLD_LOCAL)) {
     if (handle_ != nullptr) return;
-    const char* complaint = ::dlerror();
-    error_ = complaint != nullptr ? complaint : name_or_path + " is not loaded";
+    const char* message = ::dlerror();
+    error_ = message != nullptr ? message : name_or_path + " is not loaded";
+    if (message == nullptr) return;
+
+    // The message begins with the file at fault, by its path if that was found. The rest is in the user's language.
+    const std::string culprit = error_.substr(0, error_.find(": "));
+    const bool exists = culprit.find('/') != std::string::npos && file_number(culprit);
+    if (exists || name_part(culprit) != name_part(name_or_path)) {
+        complaint_ = name_or_path + " is installed but cannot be loaded: " + error_;
+    }
 }
 
-SharedLibrary SharedLibrary::open(const std::string& name_or_path) { return {name_or_path, 0}; }
-SharedLibrary SharedLibrary::already_loaded(const std::string& name_or_path) { return {name_or_path, RTLD_NOLOAD}; }
+SharedLibrary SharedLibrary::open(const std::string& name_or_path) { return {name_or_path, RTLD_NOW}; }
+SharedLibrary SharedLibrary::open_lazily(const std::string& name_or_path) { return {name_or_path, RTLD_LAZY}; }
+SharedLibrary SharedLibrary::already_loaded(const std::string& name_or_path) {
+    return {name_or_path, RTLD_NOW | RTLD_NOLOAD};
+}
 
 std::string SharedLibrary::path() const {
     link_map* map = nullptr;

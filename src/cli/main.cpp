@@ -1,30 +1,16 @@
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 #include <new>
-#include <optional>
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "muster/discovery.hpp"
 
 namespace muster::cli {
 namespace {
 
-/// A driver that crashes or hangs must not take the command with it.
-std::optional<double> probe_seconds() {
-    const char* setting = std::getenv("MUSTER_PROBE_SECONDS");
-    if (setting == nullptr || *setting == '\0') return 10;
-    char* end = nullptr;
-    const double seconds = std::strtod(setting, &end);
-    require(*end == '\0' && seconds >= 0, "MUSTER_PROBE_SECONDS must be a number of seconds, not '{}'", setting);
-    return seconds > 0 ? std::optional(seconds) : std::nullopt;
-}
-
 ExitStatus dispatch_and_report(int argc, char** argv) {
     try {
-        isolate_probes(probe_seconds());
         return dispatch({argv + std::min(argc, 1), argv + argc});
     } catch (const Error& error) {
         tell("error", error.what());

@@ -40,12 +40,12 @@ std::optional<GpuCard> idle_card(std::string_view driver, const std::vector<GpuC
     return std::nullopt;
 }
 
-void explain_absence(std::string_view driver, const Outline& outline, const std::vector<GpuCard>& cards,
+void explain_absence(std::string_view driver, const ProbeResult& result, const std::vector<GpuCard>& cards,
                      Selection& selection) {
-    const hal::Diagnosis& diagnosis = outline.diagnosis;
+    const hal::Diagnosis& diagnosis = result.diagnosis;
     const Problem problem = diagnosis.problem;
     std::string where;
-    bool is_routine = problem == Problem::disabled || (problem == Problem::forked && !outline.has_other_devices);
+    bool is_routine = problem == Problem::disabled || (problem == Problem::forked && !result.has_other_devices);
     if (problem == Problem::library_missing || problem == Problem::no_devices) {
         const auto card = visibility_mask(driver) && problem == Problem::no_devices
                               ? std::nullopt
@@ -60,28 +60,26 @@ void explain_absence(std::string_view driver, const Outline& outline, const std:
 }  // namespace
 
 Selection choose_automatically(const Registry& registry) {
-    for (const auto& probe : registry.probes()) probe->rehearse();
-
     Selection selection;
-    std::vector<std::pair<std::string_view, Outline>> unusable;
+    std::vector<std::pair<std::string_view, ProbeResult>> unusable;
     for (const auto& probe : registry.probes()) {
-        Outline outline = probe->outline();
-        if (outline.diagnosis.problem != Problem::none) {
-            unusable.emplace_back(probe->name(), std::move(outline));
+        ProbeResult result = probe->result();
+        if (result.diagnosis.problem != Problem::none) {
+            unusable.emplace_back(probe->name(), std::move(result));
             continue;
         }
         // Drivers log these themselves, so they need not be told again.
-        for (const std::string& warning : outline.diagnosis.warnings) {
+        for (const std::string& warning : result.diagnosis.warnings) {
             selection.remarks.push_back(fmt::format("{}: {}", probe->name(), warning));
         }
-        for (const std::string& key : outline.host_processors) {
+        for (const std::string& key : result.host_processors) {
             selection.remarks.push_back(fmt::format("{} is not used: it is the CPU's own cores", key));
         }
-        if (outline.has_other_devices) add_devices(registry, *probe, selection);
+        if (result.has_other_devices) add_devices(registry, *probe, selection);
     }
 
     const std::vector<GpuCard> cards = unusable.empty() ? std::vector<GpuCard>() : gpu_cards(registry.options().root);
-    for (const auto& [driver, outline] : unusable) explain_absence(driver, outline, cards, selection);
+    for (const auto& [driver, result] : unusable) explain_absence(driver, result, cards, selection);
     return selection;
 }
 

@@ -74,7 +74,6 @@ std::vector<Device*> devices_sparing(const Registry& registry, std::span<const G
 }
 
 std::vector<Device*> visible_devices(const Registry& registry, std::span<Probe* const> probes) {
-    for (Probe* probe : probes) probe->rehearse();
     std::vector<Device*> visible;
     for (Probe* probe : probes) {
         for (const auto& device : probe->devices()) {

@@ -1,16 +1,34 @@
 #include "runtime/probe.hpp"
 
+#include <algorithm>
 #include <tuple>
 
 #include "base/error.hpp"
 #include "base/fork_depth.hpp"
+#include "base/library_files.hpp"
 #include "base/log.hpp"
+#include "base/shared_library.hpp"
 #include "runtime/health.hpp"
-#include "runtime/rehearsal.hpp"
+#include "runtime/isolated_probe.hpp"
 
 namespace muster::runtime {
 
 using hal::Problem;
+
+namespace {
+
+/// Whether all is well, and there are only the host's own cores. A child cannot speak for a library that this process
+/// has loaded already, which may be another file.
+bool is_conclusive(const ProbeResult& answer) {
+    const hal::Diagnosis& diagnosis = answer.diagnosis;
+    const auto is_loaded_here = [](const hal::LibrarySearch& library) {
+        return !library.path.empty() && SharedLibrary::already_loaded(std::string(name_part(library.path)));
+    };
+    return diagnosis.problem == Problem::none && diagnosis.warnings.empty() && !answer.has_other_devices &&
+           std::ranges::none_of(diagnosis.libraries, is_loaded_here);
+}
+
+}  // namespace
 
 struct Probe::Findings {
     hal::Diagnosis diagnosis;
@@ -18,32 +36,60 @@ struct Probe::Findings {
     int depth = fork_depth();
 };
 
+/// Has a child run a kernel on a GPU before it is opened here: a plugin that lists a card well may still crash in its
+/// compiler. The host's own cores are spared that, since nothing uses them unasked.
+class Probe::CautiousDriver final : public hal::Driver {
+public:
+    explicit CautiousDriver(Probe& probe) : probe_(probe), driver_(*probe.driver_) {}
+
+    std::string_view name() const override { return driver_.name(); }
+    std::vector<hal::DeviceInfo> enumerate() override { return driver_.enumerate(); }
+    void diagnose(hal::Diagnosis& diagnosis) override { driver_.diagnose(diagnosis); }
+    bool has_context(const hal::DeviceInfo& device) override { return driver_.has_context(device); }
+
+    std::unique_ptr<hal::Device> open(const hal::DeviceInfo& device) override {
+        const IsolatedProbe* isolated = probe_.isolated_;
+        if (!device.is_host_processor && isolated != nullptr && isolated->answer && probe_.limit().count() > 0) {
+            try_device_in_child(name(), *isolated, device.key, probe_.limit());
+        }
+        return driver_.open(device);
+    }
+
+private:
+    Probe& probe_;
+    hal::Driver& driver_;
+};
+
 Probe::Probe(std::unique_ptr<hal::Driver> driver, bool is_enabled, std::string root)
-    : driver_(std::move(driver)), is_enabled_(is_enabled), root_(std::move(root)) {}
+    : driver_(std::move(driver)), is_enabled_(is_enabled), root_(std::move(root)) {
+    if (plugin_host() != nullptr) cautious_ = std::make_unique<CautiousDriver>(*this);
+}
 
 Probe::~Probe() {
     delete findings_.load();
-    delete rehearsal_.load();
+    delete isolated_.load();
 }
 
 void Probe::isolate(std::optional<std::chrono::milliseconds> limit) { limit_ms_ = limit ? limit->count() : 0; }
 
-void Probe::rehearse() {
-    const std::chrono::milliseconds limit(limit_ms_);
-    if (limit.count() <= 0 || is_host() || !is_enabled_ || claimed_at_depth_ != 0 || rehearsal_ != nullptr) return;
-    auto outline = outline_from_child(name(), limit, [&] {
-        limit_ms_ = 0;
-        return own_outline();
-    });
-    if (!outline) return;
-    auto kept = std::make_unique<Outline>(*std::move(outline));
-    const Outline* none = nullptr;
-    if (rehearsal_.compare_exchange_strong(none, kept.get())) std::ignore = kept.release();
+std::chrono::milliseconds Probe::limit() const {
+    const std::chrono::milliseconds chosen(limit_ms_);
+    return chosen.count() < 0 ? default_probe_limit() : chosen;
+}
+
+const IsolatedProbe* Probe::try_in_isolation() {
+    if (is_host() || !is_enabled_ || claimed_at_depth_ != 0 || isolated_ != nullptr) return isolated_;
+    if (const std::chrono::milliseconds time = limit(); time.count() > 0) {
+        auto kept = std::make_unique<IsolatedProbe>(probe_in_child(name(), time));
+        const IsolatedProbe* none = nullptr;
+        if (isolated_.compare_exchange_strong(none, kept.get())) std::ignore = kept.release();
+    }
+    return isolated_;
 }
 
 const Probe::Findings& Probe::findings() {
     if (const Findings* done = findings_) return *done;
-    rehearse();
+    try_in_isolation();
     const int depth = fork_depth();
     for (;;) {
         int claimed = claimed_at_depth_;
@@ -74,14 +120,17 @@ const Probe::Findings& Probe::findings() {
 std::unique_ptr<Probe::Findings> Probe::examine() {
     auto found = std::make_unique<Findings>();
     hal::Diagnosis& diagnosis = found->diagnosis;
-    const Outline* rehearsal = rehearsal_;
+    const IsolatedProbe* isolated = isolated_;
     std::vector<hal::DeviceInfo> infos;
     if (!is_enabled_) {
         diagnosis = {Problem::disabled, "MUSTER_DRIVERS leaves it out",
                      fmt::format("Add {} to that variable, or unset it.", name())};
-    } else if (rehearsal != nullptr && is_fatal(rehearsal->diagnosis.problem)) {
-        diagnosis = rehearsal->diagnosis;
+    } else if (isolated != nullptr && isolated->failure) {
+        diagnosis = *isolated->failure;
     } else {
+        if (isolated != nullptr) {
+            for (const auto& [plugin, why] : isolated->bad_plugins) plugin_host()->leave_out(plugin, why);
+        }
         infos = driver_->enumerate();
         driver_->diagnose(diagnosis);
     }
@@ -94,7 +143,7 @@ std::unique_ptr<Probe::Findings> Probe::examine() {
     std::vector<std::string> lines;
     for (hal::DeviceInfo& info : infos) {
         lines.push_back(fmt::format("found {}: {}", info.key, info.name));
-        found->devices.push_back(std::make_unique<Device>(*driver_, std::move(info), root_));
+        found->devices.push_back(std::make_unique<Device>(cautious_ ? *cautious_ : *driver_, std::move(info), root_));
     }
     announce(diagnosis, lines);
     return found;
@@ -129,26 +178,23 @@ hal::Diagnosis Probe::diagnose() {
     return diagnosis;
 }
 
-Outline Probe::own_outline() {
-    Outline outline{diagnose()};
+ProbeResult Probe::result() {
+    const IsolatedProbe* isolated = try_in_isolation();
+    if (!is_done() && isolated != nullptr && isolated->answer && is_conclusive(*isolated->answer)) {
+        std::vector<std::string> lines;
+        for (const std::string& key : isolated->answer->host_processors) lines.push_back("found " + key);
+        announce(isolated->answer->diagnosis, lines);
+        return *isolated->answer;
+    }
+    ProbeResult result{diagnose()};
     for (const auto& device : findings().devices) {
         if (device->info().is_host_processor) {
-            outline.host_processors.push_back(device->info().key);
+            result.host_processors.push_back(device->info().key);
         } else {
-            outline.has_other_devices = true;
+            result.has_other_devices = true;
         }
     }
-    return outline;
-}
-
-Outline Probe::outline() {
-    rehearse();
-    const Outline* rehearsal = rehearsal_;
-    if (is_done() || rehearsal == nullptr || rehearsal->has_other_devices) return own_outline();
-    std::vector<std::string> lines;
-    for (const std::string& key : rehearsal->host_processors) lines.push_back("found " + key);
-    announce(rehearsal->diagnosis, lines);
-    return *rehearsal;
+    return result;
 }
 
 std::string explanation(const hal::Diagnosis& diagnosis) {

@@ -8,13 +8,16 @@
 #include <vector>
 
 #include "hal/diagnosis.hpp"
+#include "hal/plugin_host.hpp"
 #include "runtime/device.hpp"
 
 namespace muster::runtime {
 
+struct IsolatedProbe;
+
 /// Enough of what a driver found to tell whether it is worth loading.
-struct Outline {
-    hal::Diagnosis diagnosis;                  ///< without its libraries
+struct ProbeResult {
+    hal::Diagnosis diagnosis;
     std::vector<std::string> host_processors;  ///< keys
     bool has_other_devices = false;
 };
@@ -27,6 +30,7 @@ public:
 
     std::string_view name() const { return driver_->name(); }
     bool is_host() const { return name() == "cpu"; }
+    hal::PluginHost* plugin_host() const { return dynamic_cast<hal::PluginHost*>(driver_.get()); }
     bool is_done() const { return findings_ != nullptr; }
 
     /// None if the driver cannot be used. This and `diagnose` probe it if that has not been done.
@@ -35,28 +39,29 @@ public:
     /// Asks the driver again, since a conflict can arise at any time. Its devices are withdrawn while one lasts.
     hal::Diagnosis diagnose();
 
-    /// A child's outline if that leaves nothing to load the driver for; otherwise this process's.
-    Outline outline();
+    /// A child's result if that leaves nothing to load the driver for; otherwise this process's.
+    ProbeResult result();
 
     /// With a limit, the driver is tried in a child before it is loaded here.
     void isolate(std::optional<std::chrono::milliseconds> limit);
-
-    /// Has that child run now. It must come before any driver is loaded here, because two APIs can share a vendor's
-    /// library, which would then fail in the child.
-    void rehearse();
+    void isolate_by_default() { limit_ms_ = -1; }
 
 private:
     struct Findings;
+    class CautiousDriver;
+
+    std::chrono::milliseconds limit() const;
+    const IsolatedProbe* try_in_isolation();  ///< null if there has been no child, and is to be none
     const Findings& findings();
     std::unique_ptr<Findings> examine();
-    Outline own_outline();
     void announce(const hal::Diagnosis& diagnosis, const std::vector<std::string>& devices);
 
     std::unique_ptr<hal::Driver> driver_;
+    std::unique_ptr<hal::Driver> cautious_;  // what the devices of a plugin host open through
     bool is_enabled_;
     std::string root_;
-    std::atomic<std::chrono::milliseconds::rep> limit_ms_ = 0;
-    std::atomic<const Outline*> rehearsal_ = nullptr;
+    std::atomic<std::chrono::milliseconds::rep> limit_ms_ = 0;  // -1 for the default
+    std::atomic<const IsolatedProbe*> isolated_ = nullptr;
 
     // No mutex is held while the driver loads: that can take seconds, and a fork would wait for it.
     std::atomic<int> claimed_at_depth_ = 0;  // the fork depth of the thread that is probing; -1 once done

@@ -120,7 +120,6 @@ Selection Registry::choose(std::string_view list) const {
         Probe* probe = probe_named(probes_, family_of(key));
         if (probe != nullptr && std::ranges::count(named, probe) == 0) named.push_back(probe);
     }
-    for (Probe* probe : named) probe->rehearse();
     for (Probe* probe : named) probe->diagnose();
 
     Selection selection;
@@ -145,7 +144,9 @@ Registry& registry() {
         drivers.push_back(cuda_like::make_hip_driver());
         drivers.push_back(opencl::make_driver());
         const char* enabled = std::getenv("MUSTER_DRIVERS");
-        return new Registry(std::move(drivers), {.enabled = enabled != nullptr ? enabled : ""});
+        auto* made = new Registry(std::move(drivers), {.enabled = enabled != nullptr ? enabled : ""});
+        for (const auto& probe : made->probes()) probe->isolate_by_default();
+        return made;
     }();
     return *instance;
 }

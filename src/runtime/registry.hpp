@@ -45,7 +45,7 @@ public:
     Selection choose(std::string_view list) const;
     std::vector<Device*> select(std::string_view list) const { return choose(list).devices; }
 
-    /// From now on a driver is tried in a child process first, and given up if that crashes or takes longer than this.
+    /// How long a driver may take in the child process that tries it first. Without a limit it is loaded untried.
     void isolate_probes(std::optional<std::chrono::milliseconds> limit);
 
     const std::vector<std::unique_ptr<Probe>>& probes() const { return probes_; }
@@ -56,7 +56,7 @@ private:
     std::vector<std::unique_ptr<Probe>> probes_;
 };
 
-/// The process's registry. It is never destroyed, so tensors may outlive `main`.
+/// The process's registry, which isolates its probes. It is never destroyed, so tensors may outlive `main`.
 Registry& registry();
 
 /// It loads no vendor's library.

@@ -1,7 +1,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <latch>
@@ -14,7 +13,6 @@
 namespace muster::runtime {
 namespace {
 
-using namespace std::chrono_literals;
 using hal::Problem;
 using ::testing::AllOf;
 using ::testing::Contains;
@@ -164,39 +162,6 @@ TEST_F(Discovery, AutoPassesOverDevicesThatAreLostOrShutDown) {
     EXPECT_THAT([&] { keys("cuda:0"); }, fails_with(ErrorCode::device_lost, "fell off the bus"));
     registry().find("cpu").shutdown();
     EXPECT_THAT([&] { keys("auto"); }, fails_with(unavailable, "no device can be used; cpu is not used"));
-}
-
-TEST_F(Discovery, ADriverThatCrashesInItsChildIsNamedAndNeverLoadedHere) {
-    cuda.on_enumerate = [] { std::raise(SIGSEGV); };
-    hip.on_enumerate = [] { ::_exit(3); };
-    opencl.add();
-    registry().isolate_probes(60s);
-    EXPECT_THAT(keys("auto"), ElementsAre("cpu", "opencl:0"));
-    EXPECT_THAT([&] { keys("cuda:0"); }, fails_with(unavailable, "cuda driver crashed while it started (Segm"));
-    EXPECT_THAT([&] { keys("hip:0"); }, fails_with(unavailable, "exit status 3"));
-    EXPECT_EQ(probe("cuda").diagnose().problem, Problem::crashed);
-    EXPECT_EQ(cuda.enumerations + hip.enumerations, 0);
-}
-
-TEST_F(Discovery, ADriverThatHangsInItsChildIsGivenUpEvenIfItBlocksSignals) {
-    cuda.on_enumerate = [] {
-        std::signal(SIGTERM, SIG_IGN);
-        for (;;) ::pause();
-    };
-    registry().isolate_probes(50ms);
-    EXPECT_THAT([&] { keys("cuda:0"); }, fails_with(unavailable, "did not start within 0.05 s"));
-    EXPECT_EQ(probe("cuda").diagnose().problem, Problem::timed_out);
-}
-
-TEST_F(Discovery, AutoDoesNotLoadADriverWhoseChildFoundNothingForIt) {
-    cuda.diagnosis = {Problem::version_mismatch, "too old\nby far", "Upgrade."};
-    opencl.add({.is_host_processor = true});
-    registry().isolate_probes(60s);
-    const Selection selection = registry().choose("auto");
-    EXPECT_THAT(selection.notes, ElementsAre("cuda is not used: too old\nby far. Upgrade."));
-    EXPECT_THAT(selection.remarks, Contains(HasSubstr("opencl:0")));
-    EXPECT_EQ(cuda.enumerations + opencl.enumerations, 0);
-    EXPECT_THAT(keys("opencl:0"), ElementsAre("opencl:0"));
 }
 
 TEST_F(Discovery, AForkedChildIsRefusedOnlyTheDriversThatItInherited) {

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstddef>
 #include <cstdlib>
 
 #include "drivers/opencl/api.hpp"
@@ -9,6 +10,7 @@
 #if __has_include(<CL/cl_ext.h>)
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl_ext.h>
+#include <CL/cl_icd.h>
 #endif
 
 namespace muster::opencl {
@@ -16,7 +18,9 @@ namespace {
 
 TEST(OpenClDeclarations, MatchTheHeaders) {
 #ifdef CL_TARGET_OPENCL_VERSION
-#define MUSTER_COMPARE(name, ...) EXPECT_TRUE((std::is_same_v<decltype(Api::name), decltype(&cl##name)>)) << #name;
+#define MUSTER_COMPARE(name, place, ...)                                              \
+    EXPECT_TRUE((std::is_same_v<decltype(Api::name), decltype(&cl##name)>)) << #name; \
+    EXPECT_EQ((place) * sizeof(void*), offsetof(cl_icd_dispatch, cl##name)) << #name;
     MUSTER_OPENCL_FUNCTIONS(MUSTER_COMPARE)
 #undef MUSTER_COMPARE
 #define MUSTER_COMPARE(name, value) EXPECT_EQ(int64_t{name}, int64_t{CL_##name}) << #name;

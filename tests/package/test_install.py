@@ -17,6 +17,10 @@ def test_the_installed_command_runs_a_model(prefix, names_a_seven):
     assert names_a_seven(prefix / "bin/muster")
 
 
+def test_the_installed_library_finds_the_program_that_tries_drivers(prefix):
+    assert subprocess.run([prefix / "bin/muster", "devices"], capture_output=True, check=True).stderr == b""
+
+
 def test_the_examples_build_through_find_package(run, prefix, tmp_path):
     run("cmake", "-G", "Ninja", "-S", ".", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", tmp_path)

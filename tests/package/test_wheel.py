@@ -8,11 +8,12 @@ import zipfile
 import pytest
 
 USE = """
-import importlib.metadata, importlib.resources, sys, muster
+import importlib.metadata, importlib.resources, os, sys, muster
 assert muster.__file__.startswith(sys.prefix)
 assert importlib.metadata.version("muster-runtime") == muster.__version__
 assert [name[:5] for name in importlib.metadata.requires("muster-runtime") if "extra" not in name] == ["numpy"]
 assert all((importlib.resources.files(muster) / name).is_file() for name in ("py.typed", "_core/__init__.pyi"))
+assert os.access(importlib.resources.files(muster) / "lib/muster-probe", os.X_OK)
 assert "/build/" not in open("/proc/self/maps").read()
 
 image = muster.load_image("digits/pictures/7.png", "unit").numpy()[:1]
@@ -71,7 +72,7 @@ def test_the_wheel_installs_the_module_and_the_command(run, wheel, tmp_path, nam
 def test_the_wheel_is_small_and_needs_only_the_c_and_cpp_libraries(run, wheel, tmp_path):
     assert wheel.stat().st_size < 15_000_000
     zipfile.ZipFile(wheel).extractall(tmp_path)
-    binaries = [*tmp_path.rglob("*.so*"), tmp_path / "muster/bin/muster"]
+    binaries = [*tmp_path.rglob("*.so*"), tmp_path / "muster/bin/muster", tmp_path / "muster/lib/muster-probe"]
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "--dynamic", *binaries)))
     outside = {re.split(r"\.so|-x86|-aarch", name)[0] for name in needed - {path.name for path in binaries}}
     assert "libc" in outside

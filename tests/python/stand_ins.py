@@ -1,8 +1,12 @@
 """Environments in which a child process finds the stand-in GPU libraries; tests/stand_ins/README.md describes them."""
 
 import os
+import shutil
+import subprocess
 from collections import Counter
 from pathlib import Path
+
+import pytest
 
 _VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
@@ -12,6 +16,21 @@ def folder(name):
     path = Path(os.environ["MUSTER_COMMAND"]).resolve().parents[1] / "stand_ins" / name
     assert path.is_dir(), f"{path} is missing: build the target stand_ins"
     return path
+
+
+def real(path):
+    """A file of a vendor's toolkit, without which the test is skipped, or fails where every toolkit is required."""
+    if not path.exists():
+        (pytest.fail if "MUSTER_REQUIRE_TOOLKITS" in os.environ else pytest.skip)(f"{path} is not installed")
+    return path
+
+
+def lacking_a_dependency(source, target):
+    """Copies a library, and makes the copy need a libabsent.so.1."""
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, target)
+    subprocess.run(["patchelf", "--add-needed", "libabsent.so.1", target], check=True)
+    return target
 
 
 def environment(cache, cards=({}, {}), libraries=("cuda",), drivers=None, **variables):

@@ -9,16 +9,11 @@ from pathlib import Path
 
 import pytest
 import stand_ins
+from stand_ins import real
 
 TOOLKIT = Path("/usr/local/cuda/lib64")
 MULTIARCH = f"usr/lib/{platform.machine()}-linux-gnu"
 PIP_13 = "site-packages/nvidia/cu13/lib"
-
-
-def real(path):
-    if not path.exists():
-        (pytest.fail if "MUSTER_REQUIRE_TOOLKITS" in os.environ else pytest.skip)(f"{path} is not installed")
-    return path
 
 
 class Machine:
@@ -27,14 +22,8 @@ class Machine:
     def __init__(self, root):
         self.root = root
         self.loader = root / "loader"
-        self.hiding = root / "hiding"
-        for folder in (self.loader, self.hiding, root / "site-packages/muster/lib"):
+        for folder in (self.loader, root / "site-packages/muster/lib"):
             folder.mkdir(parents=True)
-        # The loader gives up on a name at the first file that has it and is not a library.
-        for family in ("cuda", "nvrtc", "cublas", "cublasLt", "cusolver", "amdhip64", "hiprtc"):
-            for suffix in ("", ".1", ".5", ".6", ".7", ".12", ".13"):
-                (self.hiding / f"lib{family}.so{suffix}").touch()
-        (self.hiding / "libnvrtc-builtins.so.13.0").touch()
 
     def put(self, folder, *families, major=13):
         """Copies stand-ins, under their versioned names only. With no families, a whole stack."""
@@ -46,7 +35,13 @@ class Machine:
         return self.root / folder
 
     def probe(self, *steps, driver="cuda", cards=({},), **variables):
-        self.env = stand_ins.environment(self.root / "cache", cards, (self.loader, self.hiding), **variables)
+        hiding = {
+            "LD_PRELOAD": stand_ins.folder("system_files") / "libsystem_files.so",
+            "STAND_IN_ROOT": self.root / "nothing",
+            "STAND_IN_PATHS": "/usr/local/cuda",
+        }
+        self.env = stand_ins.environment(self.root / "cache", cards, [self.loader], **hiding | variables)
+        self.env["LD_LIBRARY_PATH"] = str(self.loader)
         program = Path(os.environ["MUSTER_COMMAND"]).with_name("cuda_probe")
         command = [program, driver, self.root, *(steps or ["list"])]
         result = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=120)
@@ -84,6 +79,23 @@ def test_a_missing_driver_library_is_reported_with_the_names_that_were_tried(bar
     expect(found, "library_missing", "libcuda.so.1", "install its driver")
     assert [attempt.split(":")[0] for attempt in found["libcuda tried"]] == ["libcuda.so.1", "libcuda.so"]
     expect(bare.probe(driver="hip"), "library_missing", "libamdhip64", "ROCm")
+
+
+@pytest.mark.parametrize("folder", ["loader", "usr/lib64"])
+@pytest.mark.parametrize(
+    ("driver", "family", "problem"),
+    [
+        ("cuda", "cuda", "driver_error"),
+        ("cuda", "nvrtc", "compiler_missing"),
+        ("hip", "amdhip64", "driver_error"),
+        ("hip", "hiprtc", "compiler_missing"),
+    ],
+)
+def test_a_library_that_lacks_a_dependency_is_not_called_absent(bare, folder, driver, family, problem):
+    (file,) = bare.put(folder, "cuda", "nvrtc", "amdhip64", "hiprtc").glob(f"lib{family}.so.*")
+    stand_ins.lacking_a_dependency(file.rename(bare.root / "whole"), file)
+    found = bare.probe(driver=driver)
+    expect(found, problem, f"{file.name} is installed but cannot be loaded: libabsent.so.1", "nstall")
 
 
 def test_the_toolkits_real_stub_is_recognised_and_its_folder_named(bare):
@@ -177,6 +189,14 @@ def test_the_loader_comes_first_then_pip_conda_and_the_newest_toolkit(machine):
         os.remove(file)
 
 
+def test_the_environments_stack_comes_before_the_one_that_the_system_knows(machine):
+    real(TOOLKIT / "libnvrtc.so.13")
+    assert not machine.probe(STAND_IN_PATHS="/none")["libnvrtc"][0].startswith(str(machine.root))
+    for folder in ("conda/lib", PIP_13):
+        file = machine.put(folder) / "libnvrtc.so.13"
+        assert machine.probe(STAND_IN_PATHS="/none")["libnvrtc"] == [str(file)]
+
+
 def test_a_complete_stack_beats_an_earlier_part_of_one_and_they_are_never_mixed(machine):
     machine.put(PIP_13, "nvrtc", "nvrtc-builtins")
     machine.put("conda/lib", "cublas", "cublasLt")
@@ -226,14 +246,22 @@ def test_listing_creates_no_context_and_leaves_cublas_unloaded(machine):
     assert stand_ins.counts(machine.env)["init"] == 1 and stand_ins.counts(machine.env)["contexts_created"] == 0
 
 
-def test_a_second_copy_of_a_library_in_use_disables_cuda_whenever_it_comes(machine):
+@pytest.mark.parametrize("family", ["nvrtc", "cublasLt", "cublas"])
+def test_another_packages_copy_of_a_library_leaves_cuda_usable_whenever_it_comes(machine, family):
     machine.put("loader")
-    first, second = machine.loader / "libnvrtc.so.13", machine.put("another") / "libnvrtc.so.13"
+    theirs = machine.put("another") / f"lib{family}.so.13"
+    for steps in ([theirs, "list", "use"], ["list", theirs, "use"], ["list", "use", theirs, "use", "cublas"]):
+        found = machine.probe(*steps)
+        assert (found["problem"], found["error"], set(found["has_product"])) == (["none"], [], {"true"}), steps
+
+
+def test_two_copies_of_cublas_that_others_have_loaded_disable_cuda_whenever_they_come(machine):
+    first, second = (machine.put(folder) / "libcublasLt.so.13" for folder in ("loader", "another"))
     found = machine.probe(first, second, "list")
-    expect(found, "library_conflict", f"{second} and {first}", "only one libnvrtc")
+    expect(found, "library_conflict", f"{second} and {first}", "only one libcublasLt")
     assert found["device"] == []
 
-    found = machine.probe("list", second, "use")
+    found = machine.probe("list", first, second, "use")
     assert found["problem"] == ["library_conflict"] and f"{second} and {first}" in found["error"][0]
 
 
@@ -263,8 +291,8 @@ def test_libraries_on_request_come_from_the_stack_in_use(machine):
     assert "libnvJitLink.so.13 is not installed with" in found["error"][0]
     assert "'cudnn' is not a CUDA library that Muster knows" in found["error"][1]
 
-    other = machine.put("another", "cublasLt") / "libcublasLt.so.13"
-    assert "2 copies of libcublasLt" in machine.probe("list", "cublas", other, "cublas")["error"][0]
+    copies = [machine.put(folder, "cublasLt") / "libcublasLt.so.13" for folder in ("one", "another")]
+    assert "2 copies of libcublasLt" in machine.probe("list", *copies, "cublas")["error"][0]
 
 
 @pytest.mark.parametrize(
@@ -316,7 +344,8 @@ def test_a_fork_after_another_library_initialised_cuda_is_recognised(machine):
 
 
 @pytest.mark.parametrize(
-    "folder", ["conda/lib", "opt/rocm/lib", "opt/rocm-7.0.1/lib", "site-packages/_rocm_sdk_core/lib"]
+    "folder",
+    ["conda/lib", "opt/rocm/lib", "opt/rocm-7.0.1/lib", "site-packages/_rocm_sdk_core/lib", "site-packages/torch/lib"],
 )
 def test_hip_is_found_in_each_layout_with_its_compiler_beside_it(bare, folder):
     bare.put(folder, "amdhip64")

@@ -8,14 +8,9 @@ from pathlib import Path
 import pytest
 import stand_ins
 from machines import DIGITS, Machine
+from stand_ins import real
 
 TOOLKIT = Path("/usr/local/cuda")
-
-
-def needs(path):
-    if not path.exists():
-        pytest.skip(f"{path} is not installed")
-    return path
 
 
 def copies(folder, source, pattern):
@@ -38,13 +33,18 @@ def missing_library(tmp_path):
 
 
 def toolkit_stub(tmp_path):
-    (tmp_path / "libcuda.so.1").symlink_to(needs(TOOLKIT / "lib64/stubs/libcuda.so"))
+    (tmp_path / "libcuda.so.1").symlink_to(real(TOOLKIT / "lib64/stubs/libcuda.so"))
     return Machine(tmp_path, libraries=[tmp_path], drivers="cuda")
 
 
-def second_nvrtc(tmp_path):
-    other = copies(tmp_path / "other", "cuda", "libnvrtc.so.13")
-    return Machine(tmp_path, preload=[stand_ins.folder("cuda") / "libnvrtc.so.13", other / "libnvrtc.so.13"])
+def second_cublas(tmp_path):
+    other = copies(tmp_path / "other", "cuda", "libcublasLt.so.13")
+    return Machine(tmp_path, preload=[stand_ins.folder("cuda") / "libcublasLt.so.13", other / "libcublasLt.so.13"])
+
+
+def missing_dependency(tmp_path):
+    file = stand_ins.lacking_a_dependency(stand_ins.folder("cuda") / "libcuda.so.1", tmp_path / "driver/libcuda.so.1")
+    return Machine(tmp_path, libraries=[file.parent], drivers="cuda")
 
 
 def card_without_access(tmp_path):
@@ -65,7 +65,8 @@ def stand_in(**variables):
         (stand_in(STAND_IN_FAIL="cuInit:803"), "version_mismatch", "stand_ins/cuda/libcuda.so.1", "Reboot"),
         (stand_in(STAND_IN_VERSION=11080), "version_mismatch", "only CUDA 11.8", "Upgrade"),
         (driver_alone, "compiler_missing", "libnvrtc", "pip install"),
-        (second_nvrtc, "library_conflict", "other/libnvrtc.so.13", "LD_LIBRARY_PATH"),
+        (second_cublas, "library_conflict", "other/libcublasLt.so.13", "LD_LIBRARY_PATH"),
+        (missing_dependency, "driver_error", "libabsent.so.1", "ldd"),
         (stand_in(STAND_IN_FAIL="cuInit:999"), "driver_error", "cuInit", "dmesg"),
         (card_without_access, "no_devices", "finds no device", "nvidia-smi"),
         (stand_in(STAND_IN_INIT="crash"), "crashed", "stand_ins/cuda/libcuda.so.1", "Reinstall"),
@@ -83,8 +84,7 @@ def test_each_reason_fails_a_named_device_and_is_reported_by_auto(tmp_path, make
     auto = machine.json("run", *DIGITS)
     assert auto["devices"] == [{"key": "cpu", "items": 1}] and explanation in "".join(auto["notes"])
 
-    named, report, reason, count = machine.python(f"""
-        muster.isolate_probes(60 if {problem == "crashed"} else None)
+    named, report, reason, count = machine.python("""
         result = failure(muster.Device, "cuda:0"), muster.doctor(), muster.cpu_only_reason(), muster.gpu_count()
     """)
     assert named.startswith("DeviceUnavailableError") and explanation in named and explanation in reason
@@ -157,6 +157,12 @@ def test_libraries_are_found_in_pips_layouts(tmp_path, source, layout):
     assert "Muster's own kernels" in cuda["warnings"][0]
 
 
+def test_wheels_are_found_anywhere_on_pythons_path(tmp_path):
+    wheels = copies(tmp_path / "packages/nvidia/cu13/lib", "cuda", "libnvrtc*")
+    machine = driver_alone(tmp_path, PYTHONPATH=f"{os.environ.get('PYTHONPATH', '')}:{tmp_path / 'packages'}")
+    assert str(wheels / "libnvrtc.so.13") in machine.python("result = muster.doctor()['drivers'][1]['libraries']")
+
+
 def test_the_loaders_library_wins_and_shadows_condas(tmp_path):
     conda = copies(tmp_path / "conda/lib", "cuda", "lib[nc][vu][rb]*")
     assert str(conda / "libnvrtc.so.13") in driver_alone(tmp_path, CONDA_PREFIX=conda.parent).driver()["libraries"]
@@ -168,7 +174,7 @@ def test_the_loaders_library_wins_and_shadows_condas(tmp_path):
 
 
 def test_the_systems_toolkit_is_found(tmp_path):
-    nvrtc = needs(TOOLKIT / "lib64/libnvrtc.so.13")
+    nvrtc = real(TOOLKIT / "lib64/libnvrtc.so.13")
     cuda = driver_alone(tmp_path, STAND_IN_PATHS="/sys/bus/pci").driver()
     assert cuda["usable"] and any(nvrtc.samefile(path) for path in cuda["libraries"])
 
@@ -202,11 +208,10 @@ def test_two_links_to_one_file_are_no_conflict_but_a_copy_is(tmp_path):
 
 
 def test_cublas_from_the_toolkit_and_from_the_wheel_conflict(tmp_path):
-    toolkit = needs(TOOLKIT / "lib64/libcublas.so.13")
+    toolkit = real(TOOLKIT / "lib64/libcublas.so.13")
     packages = Path(sys.prefix).parent.glob("*/lib/python*/site-packages")
-    wheel = next((path for each in packages if (path := each / "nvidia/cu13/lib/libcublas.so.13").exists()), None)
-    if wheel is None:
-        pytest.skip("no environment beside this one has the wheel nvidia-cublas")
+    name = Path("nvidia/cu13/lib/libcublas.so.13")
+    wheel = real(next((each / name for each in packages if (each / name).exists()), name))
     machine = Machine(
         tmp_path,
         libraries=[copies(tmp_path / "driver", "cuda", "libcuda.so.1")],

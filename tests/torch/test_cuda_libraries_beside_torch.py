@@ -64,13 +64,17 @@ def test_the_wheels_that_are_loaded_win_over_the_toolkit_and_supply_cusolver(run
     assert not [path for path in report["mapped"] if path.startswith(str(TOOLKIT.resolve()))]
 
 
-def test_pytorch_imported_first_supplies_the_libraries(run):
-    report = run("import torch")
+LIST = "import muster; assert len(muster.devices()) == 2"
+
+
+@pytest.mark.parametrize("lines", [("import torch", LIST), (LIST, "import torch")], ids=["torch first", "torch last"])
+def test_pytorchs_libraries_are_the_only_ones_in_either_order(run, lines):
+    report = run(*lines)
     assert report["usable"] and report["conflicts"] == []
     assert str(WHEELS / "libnvrtc.so.13") in report["libraries"]
+    assert not [path for path in report["mapped"] if path.startswith(str(TOOLKIT.resolve()))]
 
 
-def test_pytorch_imported_after_the_toolkits_compiler_was_taken_is_named_as_a_conflict(run):
-    report = run(load(TOOLKIT / "libnvrtc.so.13"), "import muster", "assert len(muster.devices()) == 2", "import torch")
-    assert not report["usable"] and str(WHEELS / "libnvrtc.so.13") in report["reason"]
-    assert "PyTorch, first" in report["advice"]
+def test_pytorch_imported_after_the_toolkits_compiler_was_taken_leaves_cuda_usable(run):
+    report = run(load(TOOLKIT / "libnvrtc.so.13"), LIST, "import torch")
+    assert report["usable"] and str(WHEELS / "libnvrtc.so.13") in report["mapped"]

@@ -13,8 +13,8 @@ MUSTER_API muster_error* muster_gpu_count(int* out);
 /* Why "auto" would use the CPU alone; empty if it would not. The text is cut short to fit, with its terminator. */
 MUSTER_API muster_error* muster_cpu_only_reason(char* text, size_t capacity);
 
-/* From now on each driver is tried in a forked child before it is loaded, and given up if that child crashes or takes
- * longer than this. 0, the default, loads drivers directly. */
+/* Each driver is tried in a child process before it is loaded, and given up if that crashes or takes too long. This
+ * sets the limit, in place of MUSTER_PROBE_SECONDS or the default of 10. 0 loads drivers untried. */
 MUSTER_API muster_error* muster_isolate_probes(double seconds);
 
 /* The texts that a report hands out live as long as it does. */

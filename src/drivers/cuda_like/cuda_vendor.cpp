@@ -46,9 +46,9 @@ public:
     int initialize() override {
         if (!places_) places_ = Places::of_this_process();
         if (!find_driver(driver_, *places_)) {
-            throw Unusable{
-                Problem::library_missing, "NVIDIA's driver library, libcuda.so.1, was not found" + driver_.complaint(),
-                "If the machine has an NVIDIA card, install its driver. Start a container with '--gpus all'."};
+            throw driver_.unusable(
+                {Problem::library_missing, "NVIDIA's driver library, libcuda.so.1, was not found",
+                 "If the machine has an NVIDIA card, install its driver. Start a container with '--gpus all'."});
         }
         Binder binder(driver_.library());
         visit_cuda_symbols(api, binder);
@@ -121,7 +121,9 @@ public:
         Profiler::install(shared_from_this());
     }
 
-    std::optional<Unusable> conflict() const override { return disabling_conflict(); }
+    std::optional<Unusable> conflict() const override {
+        return disabling_conflict(stack != nullptr ? stack->own_files() : std::vector<std::string>());
+    }
 
     void report(hal::Diagnosis& diagnosis) override {
         diagnosis.libraries.push_back(driver_.record());
@@ -196,9 +198,10 @@ std::unique_ptr<Compiler> nvrtc_compiler() {
 
 void* load_cuda_library(std::string_view name) {
     const std::vector<std::string> families = Stack::families_of(name);
-    const Stack::Loaded loaded = stack_without_devices().load(name);
+    Stack& stack = stack_without_devices();
+    const Stack::Loaded loaded = stack.load(name);
     if (!loaded.library) fail(ErrorCode::device_unavailable, "cannot load {}: {}", name, loaded.failure);
-    if (const auto conflict = disabling_conflict(families)) {
+    if (const auto conflict = disabling_conflict(stack.own_files(), families)) {
         fail(ErrorCode::device_unavailable, "cannot use {}: {}. {}", name, conflict->reason, conflict->advice);
     }
     return loaded.library.handle();

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -15,7 +16,15 @@ namespace {
 using hal::Problem;
 
 bool find_runtime(Search& search, const Places& places) {
-    return search.try_everywhere(hip_folders(places), {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"});
+    const std::vector<std::string> names{"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"};
+    for (const std::string& name : names) search.try_loaded(name);
+    // The environment's runtime comes before the system's, or a PyTorch that is imported later would load a second.
+    if (std::ranges::none_of(names, is_on_library_path)) {
+        const Folders environment = hip_folders(places, Origin::environment);
+        for (const std::string& name : names) search.try_folders(environment, name);
+        search.try_folders(environment, "libamdhip64.so");
+    }
+    return search.try_everywhere(hip_folders(places), names);
 }
 
 /// hiprtc began as part of the runtime, and left it in ROCm 7. One of another major version is of another stack.
@@ -41,9 +50,9 @@ public:
 
     int initialize() override {
         if (!find_runtime(runtime_, places_ ? *places_ : Places::of_this_process())) {
-            throw Unusable{
-                Problem::library_missing, "AMD's HIP runtime, libamdhip64, was not found" + runtime_.complaint(),
-                "If the machine has an AMD card, install ROCm's HIP runtime, or set ROCM_PATH to where it is."};
+            throw runtime_.unusable(
+                {Problem::library_missing, "AMD's HIP runtime, libamdhip64, was not found",
+                 "If the machine has an AMD card, install ROCm's HIP runtime, or set ROCM_PATH to where it is."});
         }
         Binder binder(runtime_.library());
         visit_hip_symbols(api, binder);
@@ -89,10 +98,10 @@ public:
     void load_compiler(const std::vector<hal::DeviceInfo>&) override {
         const SharedLibrary library = find_compiler(hiprtc_.emplace("libhiprtc"), runtime_);
         if (!library) {
-            throw Unusable{Problem::compiler_missing,
-                           fmt::format("the run-time compiler, libhiprtc, is not installed with {}{}", runtime_.path(),
-                                       hiprtc_->complaint()),
-                           "Install hiprtc, which compiles Muster's kernels, from the same release of ROCm."};
+            throw Unusable{
+                Problem::compiler_missing,
+                hiprtc_->failure("the run-time compiler, libhiprtc, is not installed with " + runtime_.path()),
+                "Install hiprtc, which compiles Muster's kernels, from the same release of ROCm."};
         }
         compiler = std::make_unique<Compiler>(Compiler::Kind::hiprtc, library);
     }

@@ -12,6 +12,13 @@ const char* Api::bind(const SharedLibrary& library) {
     return nullptr;
 }
 
+void Api::bind(PlatformId platform) {
+    void* const* table = *reinterpret_cast<void* const* const*>(platform);
+#define MUSTER_BIND(name, place, ...) name = reinterpret_cast<decltype(name)>(table[place]);
+    MUSTER_OPENCL_FUNCTIONS(MUSTER_BIND)
+#undef MUSTER_BIND
+}
+
 std::string status_text(Status status) {
 #define MUSTER_NAME(name, value) \
     if (status == name) return "CL_" #name " (" #value ")";

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/shared_library.hpp"
 
@@ -33,48 +34,49 @@ using KernelId = _cl_kernel*;
 using EventId = _cl_event*;
 
 // clang-format off
+// Each has its name less "cl", its place in an ICD's dispatch table, its result and its parameters.
 #define MUSTER_OPENCL_FUNCTIONS(X) \
-    X(GetPlatformIDs, Status, Uint, PlatformId*, Uint*) \
-    X(GetPlatformInfo, Status, PlatformId, Uint, size_t, void*, size_t*) \
-    X(GetDeviceIDs, Status, PlatformId, Flags, Uint, DeviceId*, Uint*) \
-    X(GetDeviceInfo, Status, DeviceId, Uint, size_t, void*, size_t*) \
-    X(CreateContext, Context, const std::intptr_t*, Uint, const DeviceId*, \
+    X(GetPlatformIDs, 0, Status, Uint, PlatformId*, Uint*) \
+    X(GetPlatformInfo, 1, Status, PlatformId, Uint, size_t, void*, size_t*) \
+    X(GetDeviceIDs, 2, Status, PlatformId, Flags, Uint, DeviceId*, Uint*) \
+    X(GetDeviceInfo, 3, Status, DeviceId, Uint, size_t, void*, size_t*) \
+    X(CreateContext, 4, Context, const std::intptr_t*, Uint, const DeviceId*, \
       void (*)(const char*, const void*, size_t, void*), void*, Status*) \
-    X(ReleaseContext, Status, Context) \
-    X(CreateCommandQueue, CommandQueue, Context, DeviceId, Flags, Status*) \
-    X(ReleaseCommandQueue, Status, CommandQueue) \
-    X(CreateBuffer, Memory, Context, Flags, size_t, void*, Status*) \
-    X(ReleaseMemObject, Status, Memory) \
-    X(CreateProgramWithSource, Program, Context, Uint, const char**, const size_t*, Status*) \
-    X(CreateProgramWithBinary, Program, Context, Uint, const DeviceId*, const size_t*, const unsigned char**, \
+    X(ReleaseContext, 7, Status, Context) \
+    X(CreateCommandQueue, 9, CommandQueue, Context, DeviceId, Flags, Status*) \
+    X(ReleaseCommandQueue, 11, Status, CommandQueue) \
+    X(CreateBuffer, 14, Memory, Context, Flags, size_t, void*, Status*) \
+    X(ReleaseMemObject, 18, Status, Memory) \
+    X(CreateProgramWithSource, 26, Program, Context, Uint, const char**, const size_t*, Status*) \
+    X(CreateProgramWithBinary, 27, Program, Context, Uint, const DeviceId*, const size_t*, const unsigned char**, \
       Status*, Status*) \
-    X(BuildProgram, Status, Program, Uint, const DeviceId*, const char*, void (*)(Program, void*), void*) \
-    X(GetProgramInfo, Status, Program, Uint, size_t, void*, size_t*) \
-    X(GetProgramBuildInfo, Status, Program, DeviceId, Uint, size_t, void*, size_t*) \
-    X(ReleaseProgram, Status, Program) \
-    X(CreateKernel, KernelId, Program, const char*, Status*) \
-    X(GetKernelWorkGroupInfo, Status, KernelId, DeviceId, Uint, size_t, void*, size_t*) \
-    X(SetKernelArg, Status, KernelId, Uint, size_t, const void*) \
-    X(ReleaseKernel, Status, KernelId) \
-    X(EnqueueNDRangeKernel, Status, CommandQueue, KernelId, Uint, const size_t*, const size_t*, const size_t*, \
+    X(BuildProgram, 30, Status, Program, Uint, const DeviceId*, const char*, void (*)(Program, void*), void*) \
+    X(GetProgramInfo, 32, Status, Program, Uint, size_t, void*, size_t*) \
+    X(GetProgramBuildInfo, 33, Status, Program, DeviceId, Uint, size_t, void*, size_t*) \
+    X(ReleaseProgram, 29, Status, Program) \
+    X(CreateKernel, 34, KernelId, Program, const char*, Status*) \
+    X(GetKernelWorkGroupInfo, 40, Status, KernelId, DeviceId, Uint, size_t, void*, size_t*) \
+    X(SetKernelArg, 38, Status, KernelId, Uint, size_t, const void*) \
+    X(ReleaseKernel, 37, Status, KernelId) \
+    X(EnqueueNDRangeKernel, 59, Status, CommandQueue, KernelId, Uint, const size_t*, const size_t*, const size_t*, \
       Uint, const EventId*, EventId*) \
-    X(EnqueueWriteBuffer, Status, CommandQueue, Memory, Uint, size_t, size_t, const void*, \
+    X(EnqueueWriteBuffer, 49, Status, CommandQueue, Memory, Uint, size_t, size_t, const void*, \
       Uint, const EventId*, EventId*) \
-    X(EnqueueReadBuffer, Status, CommandQueue, Memory, Uint, size_t, size_t, void*, Uint, const EventId*, EventId*) \
-    X(EnqueueCopyBuffer, Status, CommandQueue, Memory, Memory, size_t, size_t, size_t, \
+    X(EnqueueReadBuffer, 48, Status, CommandQueue, Memory, Uint, size_t, size_t, void*, Uint, const EventId*, EventId*) \
+    X(EnqueueCopyBuffer, 50, Status, CommandQueue, Memory, Memory, size_t, size_t, size_t, \
       Uint, const EventId*, EventId*) \
-    X(EnqueueMapBuffer, void*, CommandQueue, Memory, Uint, Flags, size_t, size_t, \
+    X(EnqueueMapBuffer, 56, void*, CommandQueue, Memory, Uint, Flags, size_t, size_t, \
       Uint, const EventId*, EventId*, Status*) \
-    X(EnqueueUnmapMemObject, Status, CommandQueue, Memory, void*, Uint, const EventId*, EventId*) \
-    X(EnqueueMigrateMemObjects, Status, CommandQueue, Uint, const Memory*, Flags, Uint, const EventId*, EventId*) \
-    X(EnqueueMarkerWithWaitList, Status, CommandQueue, Uint, const EventId*, EventId*) \
-    X(EnqueueBarrierWithWaitList, Status, CommandQueue, Uint, const EventId*, EventId*) \
-    X(Flush, Status, CommandQueue) \
-    X(Finish, Status, CommandQueue) \
-    X(WaitForEvents, Status, Uint, const EventId*) \
-    X(GetEventInfo, Status, EventId, Uint, size_t, void*, size_t*) \
-    X(GetEventProfilingInfo, Status, EventId, Uint, size_t, void*, size_t*) \
-    X(ReleaseEvent, Status, EventId)
+    X(EnqueueUnmapMemObject, 58, Status, CommandQueue, Memory, void*, Uint, const EventId*, EventId*) \
+    X(EnqueueMigrateMemObjects, 104, Status, CommandQueue, Uint, const Memory*, Flags, Uint, const EventId*, EventId*) \
+    X(EnqueueMarkerWithWaitList, 105, Status, CommandQueue, Uint, const EventId*, EventId*) \
+    X(EnqueueBarrierWithWaitList, 106, Status, CommandQueue, Uint, const EventId*, EventId*) \
+    X(Flush, 46, Status, CommandQueue) \
+    X(Finish, 47, Status, CommandQueue) \
+    X(WaitForEvents, 41, Status, Uint, const EventId*) \
+    X(GetEventInfo, 42, Status, EventId, Uint, size_t, void*, size_t*) \
+    X(GetEventProfilingInfo, 45, Status, EventId, Uint, size_t, void*, size_t*) \
+    X(ReleaseEvent, 44, Status, EventId)
 
 // Each is its name in the headers, less "CL_".
 #define MUSTER_OPENCL_STATUSES(X) \
@@ -87,8 +89,8 @@ using EventId = _cl_event*;
     X(PLATFORM_NOT_FOUND_KHR, -1001)
 
 #define MUSTER_OPENCL_CONSTANTS(X) \
-    X(PLATFORM_VERSION, 0x0901) X(PLATFORM_NAME, 0x0902) X(DEVICE_TYPE_CPU, 2) X(DEVICE_TYPE_ALL, 0xFFFFFFFF) \
-    X(DEVICE_TYPE, 0x1000) X(DEVICE_VENDOR_ID, 0x1001) X(DEVICE_MAX_COMPUTE_UNITS, 0x1002) \
+    X(PLATFORM_VERSION, 0x0901) X(PLATFORM_NAME, 0x0902) X(DEVICE_TYPE_CPU, 2) X(DEVICE_TYPE_GPU, 4) \
+    X(DEVICE_TYPE_ALL, 0xFFFFFFFF) X(DEVICE_TYPE, 0x1000) X(DEVICE_VENDOR_ID, 0x1001) X(DEVICE_MAX_COMPUTE_UNITS, 0x1002) \
     X(DEVICE_MAX_WORK_GROUP_SIZE, 0x1004) X(DEVICE_MAX_WORK_ITEM_SIZES, 0x1005) \
     X(DEVICE_MAX_CLOCK_FREQUENCY, 0x100C) X(DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010) X(DEVICE_SINGLE_FP_CONFIG, 0x101B) \
     X(DEVICE_GLOBAL_MEM_SIZE, 0x101F) X(DEVICE_LOCAL_MEM_SIZE, 0x1023) X(DEVICE_ENDIAN_LITTLE, 0x1026) \
@@ -110,12 +112,15 @@ MUSTER_OPENCL_CONSTANTS(MUSTER_DECLARE)
 #undef MUSTER_DECLARE
 
 struct Api {
-#define MUSTER_DECLARE(name, Result, ...) Result (*name)(__VA_ARGS__) = nullptr;
+#define MUSTER_DECLARE(name, place, Result, ...) Result (*name)(__VA_ARGS__) = nullptr;
     MUSTER_OPENCL_FUNCTIONS(MUSTER_DECLARE)
 #undef MUSTER_DECLARE
 
     /// Gives the name of a function that the library lacks, or null.
     const char* bind(const SharedLibrary& library);
+
+    /// From the dispatch table that every object of an ICD begins with a pointer to.
+    void bind(PlatformId platform);
 };
 
 /// Releases an object with the function that goes with its type.
@@ -124,6 +129,17 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Status (*)(Handle)>
 
 /// Such as "CL_INVALID_VALUE (-30)".
 std::string status_text(Status status);
+
+/// What `query(capacity, items, count)` lists.
+template <class Item, class Query>
+Status query_list(std::vector<Item>& items, const Query& query) {
+    Uint count = 0;
+    if (const Status status = query(0, nullptr, &count); status != SUCCESS || count == 0) return status;
+    items.resize(count);
+    const Status status = query(count, items.data(), nullptr);
+    if (status != SUCCESS) items.clear();
+    return status;
+}
 
 /// The text that `query(size, value, size_out)` gives, without blanks around it; empty if that fails.
 template <class Query>

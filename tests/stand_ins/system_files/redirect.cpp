@@ -1,7 +1,7 @@
 // For LD_PRELOAD. Paths that begin with one of STAND_IN_PATHS (joined by ':') are looked up below STAND_IN_ROOT, so
 // that a test can give a whole process other cards, sensors and container limits. STAND_IN_ROOT/opened lists those
 // opened.
-// If /usr/local/cuda is among them, the loader finds NVIDIA's libraries only through LD_LIBRARY_PATH.
+// If /usr/local/cuda is among them, the loader finds NVIDIA's and AMD's libraries only through LD_LIBRARY_PATH.
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -31,7 +31,9 @@ std::string redirected(const std::string& path) {
 
 bool is_hidden(const std::string& name) {
     const std::string toolkit = "/usr/local/cuda";
-    if (!(name.starts_with("libcu") || name.starts_with("libnv")) || redirected(toolkit) == toolkit) return false;
+    const bool is_vendors = name.starts_with("libcu") || name.starts_with("libnv") || name.starts_with("libamdhip") ||
+                            name.starts_with("libhiprtc");
+    if (!is_vendors || redirected(toolkit) == toolkit) return false;
     const char* path = std::getenv("LD_LIBRARY_PATH");
     std::istringstream list(path != nullptr ? path : "");
     for (std::string folder; std::getline(list, folder, ':');) {

@@ -10,8 +10,10 @@
 namespace muster::cuda_like {
 namespace {
 
-constexpr std::string_view used_families[] = {"libcuda", "libnvrtc", "libcublas", "libcublasLt"};
-constexpr std::string_view other_families[] = {"libcudart", "libcusparse", "libcusolver", "libnvJitLink"};
+// Muster uses NVRTC too, but copies of that share nothing: it takes text and gives bytes, and binds to no other
+// library.
+constexpr std::string_view used_families[] = {"libcuda", "libcublas", "libcublasLt"};
+constexpr std::string_view other_families[] = {"libnvrtc", "libcudart", "libcusparse", "libcusolver", "libnvJitLink"};
 
 template <class Names>
 bool is_among(std::string_view family, const Names& names) {
@@ -59,7 +61,7 @@ LibraryScan scan_libraries(const std::vector<Mapping>& mappings) {
             scan.conflicts.push_back(
                 {family, paths,
                  fmt::format("Let the process load only one {}: uninstall the others or take their folders out of "
-                             "LD_LIBRARY_PATH, and import the package that brings its own, such as PyTorch, first.",
+                             "LD_LIBRARY_PATH.",
                              family)});
         }
         if (majors.size() > 1) {
@@ -71,8 +73,12 @@ LibraryScan scan_libraries(const std::vector<Mapping>& mappings) {
 
 LibraryScan scan_loaded_libraries() { return scan_libraries(process_mappings()); }
 
-std::optional<Unusable> disabling_conflict(const std::vector<std::string>& others) {
-    for (const hal::Conflict& conflict : scan_loaded_libraries().conflicts) {
+std::optional<Unusable> disabling_conflict(const std::vector<std::string>& own_files,
+                                           const std::vector<std::string>& others) {
+    std::vector<Mapping> mappings = process_mappings();
+    std::erase_if(mappings, [&](const Mapping& mapping) { return is_among(mapping.path, own_files); });
+    for (const hal::Conflict& conflict : scan_libraries(mappings).conflicts) {
+        if (conflict.family == "libnvrtc") continue;
         if (!is_among(conflict.family, used_families) && !is_among(conflict.family, others)) continue;
         return Unusable{hal::Problem::library_conflict,
                         fmt::format("{} copies of {} are loaded in this process: {}", conflict.paths.size(),

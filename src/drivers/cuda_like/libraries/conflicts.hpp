@@ -20,7 +20,9 @@ std::optional<LibraryName> cuda_library_name(std::string_view path);
 
 LibraryScan scan_libraries(const std::vector<Mapping>& mappings);
 
-/// The first conflict in this process that is in a family which Muster uses, or among `others`.
-std::optional<Unusable> disabling_conflict(const std::vector<std::string>& others = {});
+/// The first conflict in this process that is in a family which Muster uses, or among `others`. Its `own_files` make
+/// none: they were bound to each other before any second copy came, and it must not matter who came first.
+std::optional<Unusable> disabling_conflict(const std::vector<std::string>& own_files,
+                                           const std::vector<std::string>& others = {});
 
 }  // namespace muster::cuda_like

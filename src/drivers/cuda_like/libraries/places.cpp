@@ -4,8 +4,10 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/fork_safe_mutex.hpp"
 #include "base/library_files.hpp"
 #include "base/shared_library.hpp"
+#include "base/system_files.hpp"
 
 namespace muster::cuda_like {
 namespace {
@@ -36,9 +38,20 @@ private:
     std::vector<FileNumber> seen_;
 };
 
-/// Where a package of this name is if pip installed it beside Muster.
+struct AddedFolders {
+    ForkSafeMutex mutex{LockRank::leaf};
+    Folders folders;
+};
+
+AddedFolders& added_folders() {
+    static auto* const instance = new AddedFolders;
+    return *instance;
+}
+
+/// Where a package of this name is if pip installed it: on Python's path, or beside Muster.
 Folders package_folders(const Places& places, const std::string& package) {
     Folders folders;
+    for (const std::string& folder : places.package_folders) folders.push_back(folder + '/' + package);
     if (places.own_folder.empty()) return folders;
     for (const char* way : {"/../", "/", "/../../"})
         folders.push_back(resolved_path(places.own_folder + way + package));
@@ -73,10 +86,24 @@ Places Places::of_this_process() {
     };
     // A bare name has no folder, and the current one must never be searched.
     const std::string own = own_library_path();
-    return {own.starts_with('/') ? folder_part(own) : "", variable("CONDA_PREFIX"), variable("ROCM_PATH"), ""};
+    const std::scoped_lock lock(added_folders().mutex);
+    return {own.starts_with('/') ? folder_part(own) : "", variable("CONDA_PREFIX"), variable("ROCM_PATH"), "",
+            added_folders().folders};
 }
 
-std::vector<Folders> cuda_installations(const Places& places, int major) {
+void Places::add_package_folder(std::string folder) {
+    const std::scoped_lock lock(added_folders().mutex);
+    added_folders().folders.push_back(std::move(folder));
+}
+
+bool is_on_library_path(const std::string& name) {
+    const char* path = std::getenv("LD_LIBRARY_PATH");
+    return std::ranges::any_of(split(path != nullptr ? path : "", ':'), [&](std::string_view folder) {
+        return !folder.empty() && file_number(std::string(folder) + '/' + name);
+    });
+}
+
+std::vector<Folders> cuda_installations(const Places& places, int major, Origin origin) {
     std::vector<Folders> installations;
     Distinct distinct;
     const auto add = [&](const Folders& folders) {
@@ -84,6 +111,7 @@ std::vector<Folders> cuda_installations(const Places& places, int major) {
     };
     for (const std::string& nvidia : package_folders(places, "nvidia")) add(wheel_folders(nvidia, major));
     if (!places.conda_prefix.empty()) add({places.conda_prefix + "/lib", places.conda_prefix + conda_target});
+    if (origin == Origin::environment) return installations;
     add(toolkit_folders(places.root + "/usr/local/cuda"));
     for (const std::string& toolkit : newest_entries(places.root + "/usr/local", "cuda-"))
         add(toolkit_folders(toolkit));
@@ -113,11 +141,12 @@ Folders cuda_driver_folders(const Places& places) {
     return Distinct()(folders);
 }
 
-Folders hip_folders(const Places& places) {
+Folders hip_folders(const Places& places, Origin origin) {
     Folders folders = package_folders(places, "_rocm_sdk_core/lib");
-    for (const std::string& prefix : {places.conda_prefix, places.rocm_path}) {
-        if (!prefix.empty()) folders.push_back(prefix + "/lib");
-    }
+    for (const std::string& folder : package_folders(places, "torch/lib")) folders.push_back(folder);
+    if (!places.conda_prefix.empty()) folders.push_back(places.conda_prefix + "/lib");
+    if (origin == Origin::environment) return Distinct()(folders);
+    if (!places.rocm_path.empty()) folders.push_back(places.rocm_path + "/lib");
     folders.push_back(places.root + "/opt/rocm/lib");
     for (const std::string& rocm : newest_entries(places.root + "/opt", "rocm-")) folders.push_back(rocm + "/lib");
     for (const std::string& folder : system_folders(places)) folders.push_back(folder);

@@ -31,10 +31,14 @@ bool Search::try_open(const std::string& name_or_path) {
     const std::string attempt = is_about_it ? error : name_or_path + ": " + error;
     if (std::find(record_.tried.begin(), record_.tried.end(), attempt) != record_.tried.end()) return false;
     record_.tried.push_back(attempt);
-    const bool is_path = name_or_path.find('/') != std::string::npos;
-    if (is_path) log(LogLevel::warning, "cannot load " + attempt);
-    if (complaint_.empty() && (is_path || !is_about_it)) complaint_ = attempt;
+    if (!library.is_broken()) return false;
+    if (name_or_path.find('/') != std::string::npos) log(LogLevel::warning, "cannot load " + attempt);
+    if (complaint_.empty()) complaint_ = library.complaint();
     return false;
+}
+
+Unusable Search::unusable(const Unusable& if_absent) const {
+    return is_broken() ? Unusable{hal::Problem::driver_error, complaint_, SharedLibrary::advice_if_broken} : if_absent;
 }
 
 bool Search::try_folders(const Folders& folders, const std::string& name) {

@@ -5,6 +5,7 @@
 
 #include "base/shared_library.hpp"
 #include "drivers/cuda_like/libraries/places.hpp"
+#include "drivers/cuda_like/unusable.hpp"
 #include "hal/diagnosis.hpp"
 
 namespace muster::cuda_like {
@@ -29,8 +30,14 @@ public:
     const std::string& path() const { return record_.path; }
     hal::LibrarySearch& record() { return record_; }
 
-    /// Why the first file that exists could not be loaded, in brackets after a space; empty if no file exists.
-    std::string complaint() const { return complaint_.empty() ? "" : " (" + complaint_ + ')'; }
+    /// Whether a file was there, but could not be loaded.
+    bool is_broken() const { return !complaint_.empty(); }
+
+    /// Why the first such file could not; `if_absent` if there was none.
+    std::string failure(const std::string& if_absent) const { return is_broken() ? complaint_ : if_absent; }
+
+    /// What a driver throws when it cannot do without this library.
+    Unusable unusable(const Unusable& if_absent) const;
 
 private:
     bool take(const SharedLibrary& library, const std::string& attempt);

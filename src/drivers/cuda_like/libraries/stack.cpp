@@ -104,19 +104,25 @@ bool Stack::adopt_loaded(const std::vector<int>& majors) {
 }
 
 bool Stack::choose(const std::vector<int>& majors) {
-    for (const int major : majors) {
-        if (searches_.front().try_open(file_name("nvrtc", major))) return true;
-    }
-    // An installation without cuBLAS is better than none.
-    for (const bool is_complete : {true, false}) {
+    const auto by_loader = [&](bool only_on_path) {
+        return std::ranges::any_of(majors, [&](int major) {
+            const std::string name = file_name("nvrtc", major);
+            return (!only_on_path || is_on_library_path(name)) && searches_.front().try_open(name);
+        });
+    };
+    const auto by_folder = [&](Origin origin, bool is_complete) {
         for (const int major : majors) {
-            for (const Folders& installation : cuda_installations(places_, major)) {
+            for (const Folders& installation : cuda_installations(places_, major, origin)) {
                 if (has_all_that_muster_uses(installation, major) != is_complete) continue;
                 if (preload(installation, file_name("nvrtc", major))) return true;
             }
         }
-    }
-    return false;
+        return false;
+    };
+    // The environment's comes before the system's: a PyTorch that is imported later loads those very files, and would
+    // otherwise be bound to ours, which may be of another release. An installation without cuBLAS is better than none.
+    return by_loader(true) || by_folder(Origin::environment, true) || by_loader(false) ||
+           by_folder(Origin::any, true) || by_folder(Origin::any, false);
 }
 
 bool Stack::preload(const Folders& installation, const std::string& name) {
@@ -160,7 +166,7 @@ Search& Stack::search_for(const std::string& family) {
 Stack::Loaded Stack::find(std::string_view name, bool loads) {
     const Member& member = member_named(name);
     Search& nvrtc = searches_.front();
-    if (!nvrtc.library()) return {{}, "the run-time compiler, libnvrtc, was not found" + nvrtc.complaint()};
+    if (!nvrtc.library()) return {{}, nvrtc.failure("the run-time compiler, libnvrtc, was not found")};
     if (name == "nvrtc") return {nvrtc.library(), ""};
 
     Search& search = search_for(fmt::format("lib{}", name));
@@ -171,16 +177,17 @@ Stack::Loaded Stack::find(std::string_view name, bool loads) {
             if (Loaded loaded = find(needed, loads); !loaded.failure.empty()) return loaded;
         }
         const std::vector<std::string> files = files_named(folders_, file);
-        if (!loads && !files.empty() && search.complaint().empty()) {
+        if (!loads && !files.empty() && !search.is_broken()) {
             search.record().path = files.front();
         } else {
             search.record().path.clear();
             if (!search.try_folders(folders_, file) && !is_preloaded_) search.try_open(file);
-            search.try_folders(folders_, fmt::format("lib{}.so", name));
+            if (search.try_folders(folders_, fmt::format("lib{}.so", name)))
+                own_files_.push_back(resolved_path(search.path()));
         }
     }
     if (search.path().empty()) {
-        return {{}, fmt::format("{} is not installed with {}{}", file, nvrtc.path(), search.complaint())};
+        return {{}, search.failure(fmt::format("{} is not installed with {}", file, nvrtc.path()))};
     }
     for (const Folders& installation : cuda_installations(places_, major_)) search.note_rivals(installation, file);
     return {search.library(), ""};
@@ -203,6 +210,11 @@ std::vector<std::string> Stack::families_of(std::string_view name) {
         for (std::string& family : families_of(needed)) families.push_back(std::move(family));
     }
     return families;
+}
+
+std::vector<std::string> Stack::own_files() {
+    const std::scoped_lock lock(mutex_);
+    return own_files_;
 }
 
 std::vector<hal::LibrarySearch> Stack::searches() {

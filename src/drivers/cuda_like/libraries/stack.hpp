@@ -44,6 +44,9 @@ public:
 
     std::vector<hal::LibrarySearch> searches();
 
+    /// Those that `load` brought into the process, rather than found there.
+    std::vector<std::string> own_files();
+
     /// An NVRTC that is installed, but is of a major version that was not allowed; or nothing.
     const std::string& too_new() const { return too_new_; }
 
@@ -64,6 +67,7 @@ private:
     bool has_builtins_ = false;
     std::string too_new_;
     ForkSafeMutex mutex_{LockRank::allocator};
+    std::vector<std::string> own_files_;
     std::list<Search> searches_;  // NVRTC's is the first
 };
 

@@ -18,9 +18,11 @@ using nvml::Handle;
 
 nvml::Api load_api() {
     SharedLibrary library;
+    std::string failure = "libnvidia-ml.so.1 was not found";
     // WSL and NVIDIA's container runtime put the driver's files where the loader may not look.
     for (const char* folder : {"", "/usr/lib/wsl/lib/", "/usr/local/nvidia/lib64/"}) {
         library = SharedLibrary::open(std::string(folder) + "libnvidia-ml.so.1");
+        if (library.is_broken()) failure = library.complaint();
         // Starting the toolkit's link-only stub prints a banner on stdout, among the results.
         if (library && resolved_path(library.path()).find("/stubs/") != std::string::npos) library = {};
         if (library) break;
@@ -30,7 +32,7 @@ nvml::Api load_api() {
     MUSTER_NVML_FUNCTIONS(MUSTER_NVML_BIND)
 #undef MUSTER_NVML_BIND
     if (api.init == nullptr) {
-        log(LogLevel::info, "libnvidia-ml.so.1 was not found, so NVIDIA's sensors cannot be read");
+        log(LogLevel::info, failure + ", so NVIDIA's sensors cannot be read");
         return {};
     }
     if (const nvml::Result result = api.init(); result != nvml::success) {
