@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
     try {
         const muster::Model model(argv[1]);
         const muster::ValueInfo& input = model.inputs().at(0);
-        const muster::ImageLoader loader(input, argc == 5 ? argv[4] : "imagenet");
+        const muster::ImageLoader loader(input, argc == 5 ? argv[4] : muster::default_preprocess(input, argv[1]));
 
         const muster::NamedTensors outputs = model.run({{input.name, loader.load(argv[2])}});
 

@@ -28,11 +28,17 @@ namespace muster {
 MUSTER_API Tensor load_image(const std::filesystem::path& path, std::string_view preprocess = "imagenet");
 MUSTER_API Tensor load_image(std::span<const std::byte> bytes, std::string_view preprocess = "imagenet");
 
+/// The `preprocess` for an input of the model in this file: the preprocessor_config.json beside it or one folder up, or
+/// else "imagenet". Throws ErrorCode::invalid_argument if there is no config and ImageNet's steps cannot be meant,
+/// because the input is grey, or of a fixed size that is tiny or no square.
+MUSTER_API std::string default_preprocess(const ValueInfo& input, const std::filesystem::path& model = {});
+
 /// Loads pictures as one input of a model wants them: grey or RGB, channels first or last, of its size and type.
 class MUSTER_API ImageLoader {
 public:
     /// Throws ErrorCode::invalid_argument if the input cannot take pictures.
-    explicit ImageLoader(const ValueInfo& input, std::string_view preprocess = "imagenet");
+    explicit ImageLoader(const ValueInfo& input, std::string_view preprocess);
+    explicit ImageLoader(const ValueInfo& input) : ImageLoader(input, default_preprocess(input)) {}
 
     /// A batch of one picture, or just the picture if the input has no batch axis. Throws as load_image does.
     Tensor load(const std::filesystem::path& path) const;

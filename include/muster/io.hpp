@@ -18,6 +18,7 @@ namespace muster {
 MUSTER_API Tensor load_tensor(const std::filesystem::path& path);
 
 /// Reads an .npz or .safetensors file into contiguous host tensors. The tensor of a .npy file has an empty name.
+/// An array that no tensor can hold, such as text, is left out with a logged warning if there are others.
 MUSTER_API NamedTensors load_tensors(const std::filesystem::path& path);
 
 /// Writes a .npy file.

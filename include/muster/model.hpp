@@ -25,9 +25,15 @@ struct ModelOptions {
     std::optional<int> threads;    ///< the most threads one run may use; by default all of the compute pool
     Precision precision = Precision::standard;
     std::vector<std::string> outputs;  ///< any values of the graph, the rest is pruned; by default the model's outputs
-    std::string pool;        ///< "cls" or "mean" turns each output of [rows, tokens, features] into one vector a row
+
+    /// "cls" or "mean" turns each output of [rows, tokens, features] into one vector a row, leaving out padding. Where
+    /// the model does not show its mask, say which tokens count: "mean:valid=1", "cls:ids!=0" or "mean:all".
+    std::string pool;
     bool normalize = false;  ///< scales the vectors of each float output to length 1
 };
+
+/// What the numbers of an output are, if they are taken as the scores of classes.
+enum class ScoreKind : std::uint8_t { logits, probabilities, log_probabilities };
 
 /// What one run did.
 struct RunReport {
@@ -55,6 +61,10 @@ public:
 
     const std::vector<ValueInfo>& inputs() const;
     const std::vector<ValueInfo>& outputs() const;
+
+    /// As the operators that compute the output show: probabilities if they keep it within 0..1, as Softmax and Sigmoid
+    /// do. Throws if there is no such output.
+    ScoreKind score_kind(const std::string& output) const;
 
     /// Outputs are contiguous host tensors of their own. float64 data for a float32 input, int32 for an int64 input
     /// and a missing batch axis are mended and noted in the report; any other mismatch throws.

@@ -68,7 +68,7 @@ class Predictor:
 
     model: a path that every node can read, the bytes of the file, or a `ray.put` of those bytes.
     columns: the column of each input, where their names differ.
-    preprocess: for columns of encoded pictures, as in `muster.load_image`.
+    preprocess: for columns of encoded pictures, as in `muster.load_image`; by default `muster.default_preprocess`.
     The other arguments are `muster.Model`'s.
     """
 
@@ -77,10 +77,10 @@ class Predictor:
         model: "str | os.PathLike[str] | bytes | ray.ObjectRef",
         *,
         columns: Mapping[str, str] | None = None,
-        preprocess: str = "imagenet",
+        preprocess: str | None = None,
         precision: Literal["strict", "standard", "fast"] = "standard",
         outputs: Iterable[str] | None = None,
-        pool: Literal["cls", "mean"] | None = None,
+        pool: str | None = None,
         normalize: bool = False,
     ) -> None:
         self.devices, self.threads = _within_grant()
@@ -90,6 +90,7 @@ class Predictor:
         )
         self._columns = {value.name: value.name for value in self.model.inputs} | dict(columns or {})
         self._preprocess = preprocess
+        self._path = source if isinstance(source, str | os.PathLike) else None
 
     def __call__(self, batch: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         inputs = {name: self._input(batch, name, column) for name, column in self._columns.items()}
@@ -110,13 +111,14 @@ class Predictor:
         values = np.asarray(batch[column])
         if values.dtype != object:
             return values
-        rows = [
-            muster.load_image(row, self._preprocess).numpy() if isinstance(row, bytes) else np.asarray(row)
-            for row in values
-        ]
+        rows = [self._picture(name, row) if isinstance(row, bytes) else np.asarray(row) for row in values]
         for row in rows:
             if row.shape != rows[0].shape:
                 raise ValueError(
                     f"column '{column}' has rows of shapes {rows[0].shape} and {row.shape}; pad them alike"
                 )
         return np.stack(rows)
+
+    def _picture(self, name: str, encoded: bytes) -> NDArray[Any]:
+        declared = next(value for value in self.model.inputs if value.name == name)
+        return muster.load_image(encoded, self._preprocess or muster.default_preprocess(declared, self._path)).numpy()

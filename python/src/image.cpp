@@ -15,6 +15,15 @@ void bind_image(nb::module_& module) {
         "path_or_bytes"_a, "preprocess"_a = "imagenet",
         "A JPEG or PNG picture as a float32 tensor [3, height, width].\n\n"
         "`preprocess` is 'imagenet', 'unit' or the path of a Hugging Face preprocessor_config.json.");
+    module.def(
+        "default_preprocess",
+        [](const ValueInfo& input, nb::handle model) {
+            const auto path = model.is_none() ? std::filesystem::path() : as_path(model, "model");
+            return to_python(default_preprocess(input, path));
+        },
+        "input"_a, "model"_a = nb::none(),
+        "The `preprocess` for an input of the model at this path: its preprocessor_config.json, or else 'imagenet'.\n\n"
+        "Raises ValueError if there is no config and ImageNet's steps cannot be meant.");
 }
 
 }  // namespace muster::python

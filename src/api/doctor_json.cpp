@@ -58,8 +58,13 @@ std::string to_json(const DoctorReport& report) {
                     {"cpu_quota", report.cpu_quota ? Json(*report.cpu_quota) : Json()},
                     {"memory_bytes", report.memory ? Json(report.memory->total_bytes) : Json()},
                     {"free_bytes", report.memory ? Json(report.memory->free_bytes) : Json()}};
-    const Json all{{"drivers", drivers}, {"conflicts", conflicts}, {"warnings", report.warnings},
-                   {"cards", cards},     {"host", host},           {"auto", keys_of(report.auto_devices)}};
+    const Json all{{"version", 1},
+                   {"drivers", drivers},
+                   {"conflicts", conflicts},
+                   {"warnings", report.warnings},
+                   {"cards", cards},
+                   {"host", host},
+                   {"auto", keys_of(report.auto_devices)}};
     return all.dump(2, ' ', false, Json::error_handler_t::replace);  // a path need not be UTF-8
 }
 

@@ -48,6 +48,7 @@ struct Model::State {
         : selection(runtime::registry().choose(options.devices)),
           inputs(std::move(model.inputs)),
           outputs(std::move(model.outputs)),
+          score_kinds(std::move(model.score_kinds)),
           pruned(std::move(model.pruned)),
           runner(std::move(model.source), selection.devices, trimmed(options.devices) != "auto", plan_options(options),
                  calibrations()) {}
@@ -96,6 +97,7 @@ struct Model::State {
     runtime::Selection selection;
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> outputs;
+    std::vector<ScoreKind> score_kinds;
     std::vector<onnx::PrunedInput> pruned;
     schedule::Runner runner;
 };
@@ -108,6 +110,12 @@ Model::Model(std::span<const std::byte> bytes, const ModelOptions& options)
 
 const std::vector<ValueInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<ValueInfo>& Model::outputs() const { return state_->outputs; }
+
+ScoreKind Model::score_kind(const std::string& output) const {
+    const auto found = std::ranges::find(state_->outputs, output, &ValueInfo::name);
+    require(found != state_->outputs.end(), "the model has no output '{}'", output);
+    return state_->score_kinds[found - state_->outputs.begin()];
+}
 
 NamedTensors Model::run(const NamedTensors& inputs) const {
     refuse_during_capture("run a model");

@@ -6,6 +6,9 @@
 #include <cstdlib>
 #include <string>
 
+#include "base/printable.hpp"
+#include "base/system_files.hpp"
+
 namespace muster {
 namespace {
 
@@ -27,7 +30,8 @@ bool log_enabled(LogLevel level) {
 void log(LogLevel level, std::string_view message) {
     if (!log_enabled(level)) return;
     std::string line = "muster ";
-    line.append(level_names[static_cast<std::size_t>(level)]).append(": ").append(message).append("\n");
+    line.append(level_names[static_cast<std::size_t>(level)]).append(": ");
+    for (const std::string_view part : split(message, '\n')) line.append(printable(part)).append("\n");
     std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

@@ -1,14 +1,20 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string_view>
 
+#include "base/function_ref.hpp"
+
 namespace muster {
 
-/// A file that appears whole or not at all. It is written under another name beside its destination, and commit()
-/// renames it. Every failure throws ErrorCode::io and leaves an existing file as it was.
+/// A file that appears whole or not at all. It is written without a name beside its destination, and commit() moves
+/// it there. Every failure throws ErrorCode::io and leaves an existing file as it was.
+///
+/// Where the file system has no nameless files it is a hidden .part file. If its process is killed, the next one that
+/// writes to the folder removes that.
 class OutputFile {
 public:
     /// A symbolic link is written through. Anything that exists but is no regular file is refused.
@@ -21,21 +27,29 @@ public:
     void write(std::span<const std::byte> bytes);
     void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
 
-    /// Where the contents are until commit(), for libraries that insist on writing by name. They may replace the file.
-    const std::filesystem::path& staging_path() const { return staging_; }
+    /// Sets where the next write begins.
+    void seek(std::uint64_t offset);
 
-    /// Throws the error of a failed write, for those libraries.
+    /// The folder that the file will be in, with links followed.
+    std::filesystem::path folder() const;
+
+    /// Throws the error of a failed write, for libraries that write the contents.
     [[noreturn]] void fail_because(std::string_view reason) const;
 
-    /// Flushes to the disk and takes the destination's place, and its permissions if it existed.
+    /// Puts the contents on the disk, so that a full one shows before commit().
+    void flush();
+
+    /// Flushes and takes the destination's place, and its permissions if it existed.
     void commit();
 
 private:
     void check(bool succeeded) const;
+    bool open_nameless();
+    void name_staging(FunctionRef<bool(const char* name)> create);
 
     std::filesystem::path path_;         // as given, for messages
     std::filesystem::path destination_;  // with links followed
-    std::filesystem::path staging_;      // empty once committed
+    std::filesystem::path staging_;      // empty while the file has no name, and once committed
     int descriptor_ = -1;
 };
 

@@ -70,16 +70,17 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
     add_list(run, "-i,--input", "NAME=FILE", options.named_files, "Feed the input NAME from a file or folder");
     add_text(run, "--files-from", "LIST", options.files_from, "Read more paths, one a line, from a file (- is stdin)");
     add_text(run, "--preprocess", "HOW", options.preprocess,
-             "For pictures: imagenet (the default; resize, crop and normalise as torchvision),\n"
-             "unit (scale to 0..1) or a Hugging Face preprocessor_config.json");
+             "For pictures: a Hugging Face preprocessor_config.json, imagenet (resize, crop and\n"
+             "normalise as torchvision) or unit (scale to 0..1). The default is the config\n"
+             "beside the model or one folder up, or else imagenet where that suits");
     add_text(run, "-o", "FILE", options.out,
              "Save the outputs as OUT.npz or OUT.safetensors, or a single one as OUT.npy;\n"
-             "OUT.rows.txt then names the picture of each row");
+             "OUT.rows.txt (for OUT.npy, OUT.npy.rows.txt) then names the picture of each row");
     add_list(run, "--output", "VALUE", options.model_options.outputs,
              "Compute this value of the graph instead of the model's outputs");
     add_text(run, "--pool", "HOW", options.pool,
-             "Make one vector of each row's hidden states: cls (the first token's) or\n"
-             "mean (of the tokens that the attention mask keeps)");
+             "Make one vector of each row's hidden states, without padding: cls (the first\n"
+             "token's) or mean. To say which tokens count: mean:valid=1, cls:ids!=0 or mean:all");
     run.add_flag("--normalize", options.normalize, "Scale each vector to length 1");
     add_count(run, "--top", "K", options.top, "Print the K likeliest classes of each row");
     add_text(run, "--labels", "FILE", options.labels,

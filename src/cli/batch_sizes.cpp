@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "cli/input_names.hpp"
 
 namespace muster::cli {
 namespace {
@@ -64,8 +65,8 @@ TensorCut cut_as_asked(const Model& model, const Feeds& feeds, int batch_size) {
     return cut.rows > batch_size ? cut : TensorCut{};
 }
 
-std::string warning_of(const BatchSplit& split, int64_t batch_size) {
-    return fmt::format("ran in batches of {}, on which the results may depend: {}", batch_size, split.obstacle);
+std::string_view first_axis_name(const ValueInfo& input) {
+    return input.shape && !input.shape->empty() ? std::string_view(input.shape->front().name) : "";
 }
 
 }  // namespace
@@ -107,7 +108,10 @@ TensorCut cut_tensors(const Model& model, const Feeds& feeds, std::optional<int>
     // Running whole is no choice where the size is fixed, and rows that run alone have nothing to be mixed with.
     if (asked && (split.fixed_rows || split.is_undecided || *asked == 1)) {
         TensorCut cut = cut_as_asked(model, feeds, *asked);
-        if (!cut.inputs.empty()) notes.push_back(warning_of(split, *asked));
+        if (!cut.inputs.empty()) {
+            notes.push_back(
+                fmt::format("ran in batches of {}, on which the results may depend: {}", *asked, split.obstacle));
+        }
         return cut;
     }
     if (rows <= size) return {};
@@ -116,28 +120,57 @@ TensorCut cut_tensors(const Model& model, const Feeds& feeds, std::optional<int>
     return {.why_whole = notes.back()};
 }
 
-PictureBatch batch_pictures(const Model& model, const Feeds& feeds, const Tensor& picture, std::optional<int64_t> fixed,
-                            std::optional<int> asked, std::vector<std::string>& notes) {
+bool has_rows_of_features(const Model& model, const Feeds& feeds) {
+    const Shapes shapes = shapes_of(feeds);
+    const BatchSplit split = model.check_split(shapes, max_elements);
+    return split.obstacle.empty() &&
+           std::ranges::any_of(split.inputs, [&](const std::string& name) { return shapes.at(name).rank() > 1; });
+}
+
+PictureBatching::PictureBatching(Model model, const Feeds& feeds, const Tensor& picture, std::optional<int64_t> fixed,
+                                 std::optional<int> asked, std::vector<std::string>& notes)
+    : model_(std::move(model)), feeds_(feeds), picture_shape_(picture.shape()), fixed_(fixed) {
+    if (fixed && asked && *fixed != *asked)
+        notes.push_back(fmt::format("the model fixes the batch size at {}", *fixed));
+    const int64_t count = std::ssize(feeds.pictures);
+    if (count == 1 || picture_shape_[0] != 1) return;
+
     // Eight pictures share the cost of streaming the weights. Large ones go fewer at a time, because a network's
     // intermediate values take many times their size.
     const auto few = static_cast<int64_t>(std::clamp<size_t>((size_t{32} << 20U) / picture.nbytes(), 1, 8));
-    const int64_t size = asked ? *asked : few * appetite(model);
-    const int64_t count = std::ssize(feeds.pictures);
-    if (fixed && asked && *fixed != *asked)
-        notes.push_back(fmt::format("the model fixes the batch size at {}", *fixed));
-    if (count <= fixed.value_or(size) || picture.shape()[0] != 1) return {fixed.value_or(size), fixed.has_value()};
+    size_ = fixed && asked ? *fixed : round_up(asked ? *asked : few * appetite(model_), fixed.value_or(1));
 
-    const std::string& name = feeds.picture_input.value().name;
-    Shapes shapes = shapes_of(feeds);
-    shapes[name] = picture.shape();
-    shapes[name][0] = count;
-    const BatchSplit split = model.check_split(shapes, size);
-    if (split.obstacle.empty() && split.inputs == std::vector{name})
-        return {fixed && asked ? *fixed : round_up(size, fixed.value_or(1))};
+    // As many texts as pictures may be chance. The proof tells, or else the names of the axes do.
+    for (const auto& [name, array] : feeds.arrays) {
+        if (!array.shape.empty() && array.shape[0] == count) paired_.push_back(name);
+    }
+    if (paired_.empty()) return;
+    const BatchSplit split = check(count);
+    const std::string_view batch_axis = first_axis_name(feeds.picture_input.value());
+    std::erase_if(paired_, [&](const std::string& name) {
+        if (split.obstacle.empty()) return std::ranges::count(split.inputs, name) == 0;
+        return batch_axis.empty() || first_axis_name(*find_input(model_.inputs(), name)) != batch_axis;
+    });
+}
 
-    const int64_t usual = fixed.value_or(asked.value_or(few));
-    if (usual > 1 && !split.obstacle.empty()) notes.push_back(warning_of(split, usual));
-    return {usual, fixed.has_value()};
+bool PictureBatching::may_share(int64_t count, std::vector<std::string>& notes) {
+    if (count == 1) return true;
+    if (const auto known = verdicts_.find(count); known != verdicts_.end()) return known->second;
+    const BatchSplit split = check(count);
+    if (!split.obstacle.empty() && fixed_ != 1) notes.push_back("ran each picture alone: " + split.obstacle);
+    // The proof must be about the pictures, and about no array that happens to have as many rows.
+    const bool is_about_pictures = std::ranges::count(split.inputs, feeds_.picture_input.value().name) > 0 &&
+                                   split.inputs.size() == 1 + paired_.size();
+    return verdicts_[count] = split.obstacle.empty() && is_about_pictures;
+}
+
+BatchSplit PictureBatching::check(int64_t count) const {
+    Shapes shapes = shapes_of(feeds_);
+    const std::string& pictures = feeds_.picture_input.value().name;
+    shapes[pictures] = picture_shape_;
+    shapes[pictures][0] = count;
+    for (const std::string& name : paired_) shapes[name][0] = count;
+    return model_.check_split(shapes, 1);
 }
 
 }  // namespace muster::cli

@@ -2,6 +2,7 @@
 
 // How many rows go to the model at a time. What the user should know of the choice is added to `notes`.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,13 +22,36 @@ struct TensorCut {
 TensorCut cut_tensors(const Model& model, const Feeds& feeds, std::optional<int> asked,
                       std::vector<std::string>& notes);
 
-struct PictureBatch {
-    int64_t size = 1;
-    bool is_filled_up = false;  ///< the model takes no other number
-};
+/// Whether the tensors are a batch of independent rows that have axes of their own. An output of one axis then has a
+/// number for each row.
+bool has_rows_of_features(const Model& model, const Feeds& feeds);
 
-/// For pictures like this one. `fixed` is the batch size that their input has.
-PictureBatch batch_pictures(const Model& model, const Feeds& feeds, const Tensor& picture, std::optional<int64_t> fixed,
-                            std::optional<int> asked, std::vector<std::string>& notes);
+/// How pictures of one shape run. A picture shares a run only where that is proven to give what it would get alone.
+class PictureBatching {
+public:
+    /// `fixed` is the batch size that the pictures' input has. The feeds must outlive this.
+    PictureBatching(Model model, const Feeds& feeds, const Tensor& picture, std::optional<int64_t> fixed,
+                    std::optional<int> asked, std::vector<std::string>& notes);
+
+    /// How many pictures to gather for a run.
+    int64_t size() const { return size_; }
+
+    /// The feeds' arrays that have a row for each picture.
+    const std::vector<std::string>& paired() const { return paired_; }
+
+    /// Whether this many may share a run. No number vouches for another.
+    bool may_share(int64_t count, std::vector<std::string>& notes);
+
+private:
+    BatchSplit check(int64_t count) const;
+
+    Model model_;
+    const Feeds& feeds_;
+    Shape picture_shape_;
+    std::optional<int64_t> fixed_;
+    int64_t size_ = 1;
+    std::vector<std::string> paired_;
+    std::map<int64_t, bool> verdicts_;
+};
 
 }  // namespace muster::cli

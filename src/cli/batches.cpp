@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/host.hpp"
@@ -34,48 +35,89 @@ std::optional<Tensor> next_or_skip(PictureQueue& queue, int64_t ahead, const std
     }
 }
 
+/// Gathers pictures of one shape, and runs them together or each alone.
+class PictureBatch {
+public:
+    PictureBatch(const Model& model, const Feeds& feeds, std::optional<int64_t> fixed, std::optional<int> asked,
+                 Collector& collector)
+        : model_(model), feeds_(feeds), fixed_(fixed), asked_(asked), collector_(collector) {}
+
+    int64_t capacity() const { return batching_ != nullptr ? batching_->size() : 1; }
+
+    /// `index` is the picture's among the feeds'.
+    void add(const Tensor& picture, int64_t index) {
+        if (!items_.empty() && items_.front().picture.shape() != picture.shape()) run();
+        if (items_.empty()) {
+            const std::string shape = to_string(picture.shape());
+            batching_ = &by_shape_.try_emplace(shape, model_, feeds_, picture, fixed_, asked_, notes_).first->second;
+        }
+        items_.push_back({picture, index});
+        if (std::ssize(items_) == capacity()) run();
+    }
+
+    void run() {
+        if (items_.empty()) return;
+        const size_t step = batching_->may_share(std::ssize(items_), notes_) ? items_.size() : 1;
+        collector_.note(std::exchange(notes_, {}));
+        for (size_t first = 0; first < items_.size(); first += step) run_once(std::span(items_).subspan(first, step));
+        items_.clear();
+    }
+
+private:
+    struct Item {
+        Tensor picture;
+        int64_t index;
+    };
+
+    void run_once(std::span<const Item> items) {
+        // Copies fill a batch of fixed size, so that a picture that runs alone meets only itself.
+        const int64_t rows = std::max(std::ssize(items), fixed_.value_or(1));
+        const auto joined = [&](const auto& row_of) {
+            std::vector<Tensor> parts;
+            for (const Item& item : items) parts.push_back(row_of(item));
+            parts.resize(static_cast<size_t>(rows), Tensor(parts.back()));
+            return join_rows(parts);
+        };
+        if (!shared_) shared_ = shared_inputs(feeds_, batching_->paired());
+        NamedTensors inputs = *shared_;
+        inputs[feeds_.picture_input.value().name] = joined([](const Item& item) { return item.picture; });
+        for (const std::string& name : batching_->paired()) {
+            const formats::StoredArray& array = feeds_.arrays.at(name);
+            inputs[name] =
+                joined([&](const Item& item) { return adopt(array.read_rows({item.index, item.index + 1})); });
+        }
+        collector_.run(inputs, rows, rows - std::ssize(items), fmt::format("'{}'", feeds_.pictures[items[0].index]));
+        collector_.show_progress(items.back().index + 1, std::ssize(feeds_.pictures));
+    }
+
+    const Model& model_;
+    const Feeds& feeds_;
+    std::optional<int64_t> fixed_;
+    std::optional<int> asked_;
+    Collector& collector_;
+    std::map<std::string, PictureBatching> by_shape_;
+    PictureBatching* batching_ = nullptr;  // for the shape of the items
+    std::optional<NamedTensors> shared_;
+    std::vector<Item> items_;
+    std::vector<std::string> notes_;
+};
+
 void run_pictures(const Model& model, const Feeds& feeds, const RunOptions& options, Collector& collector,
                   RunResult& result) {
-    const ValueInfo& input = feeds.picture_input.value();
-    const ImageLoader loader(input, feeds.preprocess);
+    const ImageLoader loader = image_loader(feeds.picture_input.value(), options);
     result.preprocess = loader.description();
     const int threads = std::min(usable_cores(), options.model_options.threads.value_or(usable_cores()));
     PictureQueue queue(loader, feeds.pictures, threads);
 
-    NamedTensors inputs = shared_inputs(feeds, {});
-    std::map<std::string, PictureBatch> plans;  // by the pictures' shape
-    PictureBatch plan;
-    std::vector<Tensor> batch;
-    const auto run_batch = [&] {
-        const int64_t count = std::ssize(batch);
-        const int64_t rows = plan.is_filled_up ? plan.size : count;
-        const std::string origin = fmt::format("'{}'", result.pictures[result.pictures.size() - batch.size()]);
-        batch.resize(static_cast<size_t>(rows), Tensor(batch.back()));
-        inputs[input.name] = join_rows(batch);
-        batch.clear();
-        collector.run(inputs, rows, rows - count, origin);
-        inputs.erase(input.name);
-        collector.show_progress(std::ssize(result.pictures) + std::ssize(result.skip_reasons),
-                                std::ssize(feeds.pictures));
-    };
-
-    for (const std::string& path : feeds.pictures) {
-        const std::optional<Tensor> picture = next_or_skip(queue, plan.size, path, result);
+    PictureBatch batch(model, feeds, loader.batch_size(), options.batch_size, collector);
+    for (int64_t index = 0; index < std::ssize(feeds.pictures); ++index) {
+        const std::string& path = feeds.pictures[index];
+        const std::optional<Tensor> picture = next_or_skip(queue, batch.capacity(), path, result);
         if (!picture) continue;
-        if (!batch.empty() && batch.front().shape() != picture->shape()) run_batch();
-        if (batch.empty()) {
-            const auto [known, is_new] = plans.try_emplace(to_string(picture->shape()));
-            std::vector<std::string> notes;
-            if (is_new)
-                known->second = batch_pictures(model, feeds, *picture, loader.batch_size(), options.batch_size, notes);
-            collector.note(notes);
-            plan = known->second;
-        }
-        batch.push_back(*picture);
         result.pictures.emplace_back(path);
-        if (std::ssize(batch) == plan.size) run_batch();
+        batch.add(*picture, index);
     }
-    if (!batch.empty()) run_batch();
+    batch.run();
 
     if (!result.pictures.empty()) return;
     const size_t others = result.skip_reasons.size() - 1;

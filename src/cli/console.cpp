@@ -45,19 +45,6 @@ void tell(std::string_view kind, std::string_view message) {
     std::fputs(fmt::format("muster: {}: {}\n", kind, printable(message)).c_str(), stderr);
 }
 
-std::string printable(std::string_view text) {
-    std::string result;
-    for (const char c : text) {
-        const auto byte = static_cast<unsigned char>(c);
-        if (byte >= 0x20 && byte != 0x7f) {
-            result += c;
-        } else {
-            result += c == '\n' ? "\\n" : c == '\t' ? "\\t" : fmt::format("\\x{:02x}", byte);
-        }
-    }
-    return result;
-}
-
 std::string bytes_in_words(std::uint64_t bytes) {
     if (bytes < 1024) return fmt::format("{} B", bytes);
     double amount = static_cast<double>(bytes) / 1024;

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/printable.hpp"
+
 namespace muster::cli {
 
 /// The work was done, but its results could not be delivered. Unlike an Error, this is not the input's fault.
@@ -25,9 +27,6 @@ void print(const Table& table);
 
 /// Writes the line "muster: KIND: MESSAGE" to stderr.
 void tell(std::string_view kind, std::string_view message);
-
-/// Names come from files. This escapes their control characters, so that a line stays a line and a terminal unharmed.
-std::string printable(std::string_view text);
 
 /// Such as "44.6 MiB".
 std::string bytes_in_words(std::uint64_t bytes);

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
-#include "cli/console.hpp"
+#include "cli/json_output.hpp"
 #include "muster/discovery.hpp"
 
 namespace muster::cli {
@@ -63,7 +63,7 @@ void print_cards(const std::vector<CardReport>& cards) {
 ExitStatus doctor_command(const DeviceOptions& options) {
     const DoctorReport report = doctor();
     if (options.json) {
-        print(to_json(report) + '\n');
+        print_json(Json::parse(to_json(report)));
         return ExitStatus::done;
     }
     for (const DriverReport& driver : report.drivers) {

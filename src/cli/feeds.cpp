@@ -6,7 +6,6 @@
 #include "base/error.hpp"
 #include "cli/input_names.hpp"
 #include "formats/array_files.hpp"
-#include "muster/image.hpp"
 
 namespace muster::cli {
 namespace {
@@ -26,8 +25,7 @@ std::string list_names(const StoredArrays& tensors) {
 
 class Matcher {
 public:
-    Matcher(const std::vector<ValueInfo>& inputs, std::string preprocess)
-        : inputs_(inputs), feeds_{.preprocess = std::move(preprocess)} {}
+    Matcher(const std::vector<ValueInfo>& inputs, const RunOptions& options) : inputs_(inputs), options_(options) {}
 
     /// The model knows whether it has pruned an input of this name, and refuses any other.
     void add_pruned(const std::string& name) {
@@ -39,7 +37,8 @@ public:
         Paths pictures = pictures_at(path, feeds_.notes);
         const bool continues_batch = !feeds_.picture_input || feeds_.picture_input->name == input.name;
         if (pictures.empty()) {
-            const StoredArrays tensors = load(path);
+            const auto [tensors, unsupported] = load(path);
+            if (unsupported.contains(input.name)) fail(ErrorCode::unsupported, "{}", unsupported.at(input.name));
             const auto found = tensors.size() == 1 ? tensors.begin() : tensors.find(input.name);
             require(found != tensors.end(), "'{}' has no tensor '{}'; it holds {}", path.string(), input.name,
                     list_names(tensors));
@@ -71,7 +70,11 @@ public:
         }
 
         StoredArrays others;
-        const StoredArrays tensors = load(path);
+        const auto [tensors, unsupported] = load(path);
+        for (const auto& [name, reason] : unsupported) {
+            if (find_input(inputs_, name) != nullptr) fail(ErrorCode::unsupported, "{}", reason);
+            feeds_.notes.push_back("left out: " + reason);
+        }
         for (const auto& [name, tensor] : tensors) {
             if (find_input(inputs_, name) != nullptr) {
                 feed(name, tensor, path);
@@ -112,7 +115,7 @@ private:
         StoredArray tensor;
     };
 
-    StoredArrays load(const fs::path& path) {
+    formats::ArrayFile load(const fs::path& path) {
         feeds_.tensor_files.push_back(path.string());
         return formats::open_arrays(path);
     }
@@ -134,7 +137,7 @@ private:
     }
 
     void feed_picture(const ValueInfo& input, const std::string& picture) {
-        feeds_.tensors.emplace(input.name, ImageLoader(input, feeds_.preprocess).load(picture));
+        feeds_.tensors.emplace(input.name, image_loader(input, options_).load(picture));
     }
 
     std::vector<ValueInfo> unfed_inputs() const {
@@ -152,14 +155,19 @@ private:
     }
 
     const std::vector<ValueInfo>& inputs_;
+    const RunOptions& options_;
     Feeds feeds_;
     std::vector<Unmatched> unmatched_;
 };
 
 }  // namespace
 
+ImageLoader image_loader(const ValueInfo& input, const RunOptions& options) {
+    return ImageLoader(input, options.preprocess ? *options.preprocess : default_preprocess(input, options.model));
+}
+
 Feeds gather_feeds(const std::vector<ValueInfo>& inputs, const RunOptions& options) {
-    Matcher matcher(inputs, options.preprocess.value_or("imagenet"));
+    Matcher matcher(inputs, options);
     for (const std::string& text : options.named_files) {
         const auto is_named = [&](const ValueInfo& input) { return text.starts_with(input.name + '='); };
         const size_t equals = text.find('=');

@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/file_lists.hpp"
 #include "formats/stored_array.hpp"
+#include "muster/image.hpp"
 
 namespace muster::cli {
 
@@ -16,10 +17,12 @@ struct Feeds {
     NamedTensors tensors;                    ///< single pictures, and empty ones under the names of pruned inputs
     std::optional<ValueInfo> picture_input;  ///< takes `pictures`, which are read batch by batch
     Paths pictures;
-    std::string preprocess;
     Paths tensor_files;
     std::vector<std::string> notes;
 };
+
+/// Preprocesses as the options say, or else as the model does by default.
+ImageLoader image_loader(const ValueInfo& input, const RunOptions& options);
 
 /// Matches the files on the command line with the model's inputs. Throws unless each input is fed exactly once.
 Feeds gather_feeds(const std::vector<ValueInfo>& inputs, const RunOptions& options);

@@ -14,7 +14,15 @@ Json or_null(const std::optional<T>& value) {
     return value ? Json(*value) : Json(nullptr);
 }
 
-/// Bytes of a name that are not UTF-8 become U+FFFD; NaN and infinities become null.
-inline void print_json(const Json& value) { print(value.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'); }
+/// Prints an object, led by the version of its format. An `indent` of -1 gives one line.
+///
+/// The text is ASCII, so no name can steer a terminal. Bytes of a name that are not UTF-8 become U+FFFD; NaN and
+/// infinities become null.
+inline void print_json(const Json& object, int indent = 2) {
+    constexpr int version = 1;  // rises when a key goes or changes its meaning, not when one is added
+    Json whole = {{"version", version}};
+    whole.update(object);
+    print(whole.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n');
+}
 
 }  // namespace muster::cli

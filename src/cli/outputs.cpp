@@ -15,14 +15,17 @@ namespace muster::cli {
 
 namespace fs = std::filesystem;
 
-fs::path rows_file_of(fs::path out) { return out.replace_extension(".rows.txt"); }
+fs::path rows_file_of(fs::path out) {
+    if (out.extension() == ".npz") out.replace_extension();
+    return out += ".rows.txt";
+}
 
 Outputs::Outputs(std::vector<ValueInfo> declared, Wanted wanted)
     : declared_(std::move(declared)), wanted_(std::move(wanted)) {
     if (!wanted_.file) return;
     formats::check_array_file_name(*wanted_.file, declared_.size());
     const DeferredInterrupts deferred;
-    folder_ = OutputFile(*wanted_.file).staging_path().parent_path();
+    folder_ = OutputFile(*wanted_.file).folder();
 }
 
 void Outputs::add(const NamedTensors& batch, const std::string& origin) {
@@ -46,7 +49,7 @@ void Outputs::add(const NamedTensors& batch, const std::string& origin) {
 
 void Outputs::rank(const NamedTensors& batch) {
     const Ranker& ranker = *wanted_.ranker;
-    if (ranking_.output.empty()) ranking_.output = ranker.choose(declared_, batch);
+    if (ranking_.output.empty()) ranking_ = ranker.start(declared_, batch);
     const Tensor& scores = batch.at(ranking_.output);
     if (scores.shape().rank() == 1 && !ranker.one_axis_is_rows) {
         scores_.push_back(scores);
@@ -81,8 +84,13 @@ void Outputs::save(const std::vector<std::string_view>& pictures) const {
             lines += printable(picture) + '\n';
             if (lines.size() >= 1 << 16 || &picture == &pictures.back()) rows->write(std::exchange(lines, {}));
         }
+        if (rows) rows->flush();
         formats::write_stored_arrays(file, std::move(arrays));
-        if (rows) rows->commit();
+        if (rows) {
+            rows->commit();
+        } else if (std::error_code absent; fs::is_regular_file(rows_file_of(file), absent)) {
+            fs::remove(rows_file_of(file));  // it described the outputs that are now gone
+        }
     });
 }
 

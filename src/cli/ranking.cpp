@@ -21,12 +21,12 @@ int64_t class_count(const Tensor& scores, bool one_axis_is_rows) {
     return has_one_axis && is_float(scores.dtype()) ? row.numel() : 0;
 }
 
-/// The scores themselves if the model ends in a softmax, and otherwise their softmax.
-std::vector<double> probabilities_of(std::vector<double> scores) {
-    const auto in_range = [](double score) { return score >= 0 && score <= 1; };
-    const double tolerance = 0.01;  // for sums of half-precision numbers
-    const bool sums_to_one = std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < tolerance;
-    if (std::ranges::all_of(scores, in_range) && (sums_to_one || scores.size() == 1)) return scores;
+std::vector<double> probabilities_of(std::vector<double> scores, ScoreKind kind) {
+    if (kind == ScoreKind::probabilities) return scores;
+    if (kind == ScoreKind::log_probabilities) {
+        for (double& score : scores) score = std::exp(score);
+        return scores;
+    }
     if (scores.size() == 1) return {1 / (1 + std::exp(-scores[0]))};  // a yes-or-no logit
 
     const double highest = std::ranges::max(scores);
@@ -36,7 +36,8 @@ std::vector<double> probabilities_of(std::vector<double> scores) {
     return scores;
 }
 
-std::vector<Guess> best_of(const std::vector<double>& scores, size_t count, const std::vector<std::string>& labels) {
+std::vector<Guess> best_of(const std::vector<double>& scores, ScoreKind kind, size_t count,
+                           const std::vector<std::string>& labels) {
     std::vector<size_t> order(scores.size());
     std::iota(order.begin(), order.end(), 0);
     const auto place = [&](size_t i) {  // NaN last, and ties by index
@@ -46,7 +47,7 @@ std::vector<Guess> best_of(const std::vector<double>& scores, size_t count, cons
     std::ranges::partial_sort(order, order.begin() + static_cast<std::ptrdiff_t>(count), {}, place);
     order.resize(count);
 
-    const std::vector<double> probabilities = probabilities_of(scores);
+    const std::vector<double> probabilities = probabilities_of(scores, kind);
     std::vector<Guess> guesses;
     guesses.reserve(count);
     for (const size_t i : order) {
@@ -57,7 +58,7 @@ std::vector<Guess> best_of(const std::vector<double>& scores, size_t count, cons
 
 }  // namespace
 
-std::string Ranker::choose(const std::vector<ValueInfo>& declared, const NamedTensors& outputs) const {
+Ranking Ranker::start(const std::vector<ValueInfo>& declared, const NamedTensors& outputs) const {
     const auto chosen = std::ranges::find_if(
         declared, [&](const ValueInfo& output) { return class_count(outputs.at(output.name), one_axis_is_rows) > 0; });
     if (chosen == declared.end()) {
@@ -66,7 +67,7 @@ std::string Ranker::choose(const std::vector<ValueInfo>& declared, const NamedTe
         fail(ErrorCode::invalid_argument, "--top needs an output of floats [rows, classes], but '{}' is {}{}", name,
              tensor.dtype(), tensor.shape());
     }
-    return chosen->name;
+    return {.output = chosen->name, .kind = model.score_kind(chosen->name)};
 }
 
 void Ranker::rank(const Tensor& scores, Ranking& ranking) const {
@@ -81,7 +82,7 @@ void Ranker::rank(const Tensor& scores, Ranking& ranking) const {
     std::vector<double> row(static_cast<size_t>(classes));
     for (int64_t next = 0; next < scores.numel();) {
         for (double& score : row) score = load_element<double>(scores.dtype(), scores.data(), next++);
-        ranking.rows.push_back(best_of(row, static_cast<size_t>(count), names));
+        ranking.rows.push_back(best_of(row, ranking.kind, static_cast<size_t>(count), names));
     }
 }
 

@@ -3,12 +3,12 @@
 
 #include "base/error.hpp"
 #include "base/interrupts.hpp"
-#include "base/mapped_file.hpp"
 #include "base/output_file.hpp"
+#include "cli/batch_sizes.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/overwriting.hpp"
 #include "cli/run_output.hpp"
-#include "formats/file_kind.hpp"
 #include "muster/io.hpp"
 #include "muster/profile.hpp"
 
@@ -17,41 +17,32 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void check_destination(const fs::path& out, const Feeds& feeds) {
-    for (const std::string& input : feeds.tensor_files) {
+void check_destination(const fs::path& out, const Feeds& feeds, const RunOptions& options) {
+    std::vector<std::string> inputs = feeds.tensor_files;
+    inputs.push_back(options.model);
+    if (options.labels) inputs.push_back(*options.labels);
+    // A rows file may serve as the list of pictures, since it is written again.
+    if (options.files_from && !feeds.picture_input) inputs.push_back(*options.files_from);
+    for (const std::string& input : inputs) {
         std::error_code ignored;
-        require(!fs::equivalent(input, out, ignored), "-o would overwrite the input '{}'", input);
+        require(!fs::equivalent(input, out, ignored) && !fs::equivalent(input, rows_file_of(out), ignored),
+                "-o would overwrite the input '{}'", input);
     }
     const DeferredInterrupts deferred;
     if (feeds.picture_input) const OutputFile trial(rows_file_of(out));
 }
 
-fs::path resolved(const fs::path& path) {
-    std::error_code ignored;
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-}
-
-/// A picture, tensors, or binary data without a signature, which is what an ONNX model is. No trace is any of these.
-bool may_be_an_input(const fs::path& path) {
-    std::error_code ignored;
-    if (!fs::is_regular_file(path, ignored)) return false;
-    const FileIdentity found = formats::identify(MappedFile(path).bytes());
-    return found.kind != FileKind::other || found.description.empty();
-}
-
 /// A trace is written even if the run fails, as it does when --trace has taken an input for its value.
 void check_trace_path(const RunOptions& options) {
-    const fs::path trace = resolved(options.trace.value());
-    require(!may_be_an_input(trace), "--trace would overwrite '{}', which is no trace", *options.trace);
+    refuse_to_overwrite_other("--trace", options.trace.value(), {"trace", ".json", R"("producer":"muster")"});
     std::vector<std::string> used = options.files;
     for (const std::string& named : options.named_files) used.push_back(named.substr(named.find('=') + 1));
     for (const auto& path :
          {std::optional(options.model), options.out, options.labels, options.preprocess, options.files_from}) {
         if (path) used.push_back(*path);
     }
-    for (const std::string& path : used) {
-        require(trace.empty() || resolved(path) != trace, "--trace would overwrite '{}'", path);
-    }
+    if (options.out) used.push_back(rows_file_of(*options.out));
+    refuse_to_overwrite("--trace", *options.trace, used);
 }
 
 void finish_trace(Profile& profile, std::vector<std::string>& notes) try {
@@ -63,9 +54,9 @@ void finish_trace(Profile& profile, std::vector<std::string>& notes) try {
     throw DeliveryFailure(error.what());
 }
 
-std::optional<Ranker> ranker_for(const RunOptions& options, const Feeds& feeds) {
+std::optional<Ranker> ranker_for(const Model& model, const RunOptions& options, const Feeds& feeds) {
     if (!options.top && !options.labels) return std::nullopt;
-    Ranker ranker{.one_axis_is_rows = feeds.picture_input.has_value()};
+    Ranker ranker{.model = model, .one_axis_is_rows = feeds.picture_input || has_rows_of_features(model, feeds)};
     if (options.top) ranker.count = *options.top;
     if (options.labels) {
         ranker.labels = load_labels(*options.labels);
@@ -89,9 +80,9 @@ ExitStatus run_command(const RunOptions& options) {
     model_options.normalize = options.normalize;
     const Model model(fs::path(options.model), model_options);
     const Feeds feeds = gather_feeds(model.inputs(), options);
-    const std::optional<Ranker> ranker = ranker_for(options, feeds);
+    const std::optional<Ranker> ranker = ranker_for(model, options, feeds);
     Outputs outputs(model.outputs(), {options.out, ranker, !options.out && !ranker && !options.json});
-    if (options.out) check_destination(*options.out, feeds);
+    if (options.out) check_destination(*options.out, feeds, options);
 
     RunResult result = run_batches(model, feeds, options, outputs);
     const std::optional<Ranking> ranking = outputs.finish_ranking();

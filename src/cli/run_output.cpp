@@ -1,5 +1,7 @@
 #include "cli/run_output.hpp"
 
+#include <array>
+
 #include "base/error.hpp"
 #include "cli/json_output.hpp"
 
@@ -72,7 +74,11 @@ void print_as_json(const Outputs& outputs, const RunResult& result, const std::o
                                    {"dtype", name_of(output.dtype)},
                                    {"shape", Ints(output.shape.begin(), output.shape.end())}});
     }
-    if (ranking) json["top"] = ranking_as_json(result, *ranking);
+    if (ranking) {
+        constexpr std::array kinds{"logits", "probabilities", "log_probabilities"};
+        json["scores"] = kinds.at(static_cast<size_t>(ranking->kind));
+        json["top"] = ranking_as_json(result, *ranking);
+    }
     print_json(json);
 }
 

@@ -75,9 +75,7 @@ ExitStatus top_command(const DeviceOptions& options) {
         watch_on_screen(style);
     } else {
         for (;; std::this_thread::sleep_for(refresh_interval)) {
-            print((options.json ? json_of(monitor()).dump(-1, ' ', false, Json::error_handler_t::replace)
-                                : draw_top(monitor(), style)) +
-                  '\n');
+            options.json ? print_json(json_of(monitor()), -1) : print(draw_top(monitor(), style) + '\n');
         }
     }
     return ExitStatus::done;

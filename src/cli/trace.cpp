@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <string>
-#include <system_error>
 #include <vector>
 
-#include "base/error.hpp"
 #include "base/output_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/delivery.hpp"
 #include "cli/json_output.hpp"
+#include "cli/overwriting.hpp"
 #include "cli/trace_picture.hpp"
 
 namespace muster::cli {
@@ -90,9 +88,10 @@ void print_as_tables(const TraceFile& trace, const TraceSummary& summary) {
 }  // namespace
 
 ExitStatus trace_command(const TraceOptions& options) {
-    std::error_code no_such_file;
-    require(!options.svg || !std::filesystem::equivalent(options.file, *options.svg, no_such_file),
-            "--svg would overwrite the trace '{}'", options.file);
+    if (options.svg) {
+        refuse_to_overwrite("--svg", *options.svg, {options.file});
+        refuse_to_overwrite_other("--svg", *options.svg, {"SVG picture", ".svg", "<svg"});
+    }
     const TraceFile trace = formats::parse_file(options.file, parse_trace);
     const TraceSummary summary(trace);
     if (options.svg) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/log.hpp"
 #include "formats/file_kind.hpp"
 #include "formats/npy.hpp"
 #include "formats/npz.hpp"
@@ -37,33 +38,43 @@ void write_for_numpy(OutputFile& file, FileKind kind, StoredArrays& arrays) {
     }
 }
 
-}  // namespace
-
-StoredArrays open_arrays(const std::shared_ptr<const MappedFile>& file) {
+ArrayFile open_by_contents(const std::shared_ptr<const MappedFile>& file) {
     const FileIdentity found = identify(file->bytes());
     if (found.kind == FileKind::npz) return open_npz(file);
     if (found.kind == FileKind::safetensors) return open_safetensors(file);
     if (found.kind != FileKind::npy) fail_as_other_than("a .npy, .npz or .safetensors file", found);
-    return {{"", open_npy(reader_of(file), file->bytes().size())}};
+    return {.arrays = {{"", open_npy(reader_of(file), file->bytes().size())}}};
 }
 
-StoredArrays open_arrays(const std::filesystem::path& path) {
+}  // namespace
+
+ArrayFile open_arrays(const std::shared_ptr<const MappedFile>& file) {
+    ArrayFile contents = open_by_contents(file);
+    if (contents.arrays.empty() && !contents.unsupported.empty())
+        fail(ErrorCode::unsupported, "{}", contents.unsupported.begin()->second);
+    return contents;
+}
+
+ArrayFile open_arrays(const std::filesystem::path& path) {
     const auto file = std::make_shared<const MappedFile>(path);
     const std::string subject = fmt::format("'{}'", path.string());
-    StoredArrays arrays = about(subject, [&] { return open_arrays(file); });
-    for (auto& [name, array] : arrays) {
+    ArrayFile contents = about(subject, [&] { return open_arrays(file); });
+    for (auto& [name, reason] : contents.unsupported) reason = fmt::format("{} {}", subject, reason);
+    for (auto& [name, array] : contents.arrays) {
         array.read_at = [file, read = with_subject(array, subject).read_at](std::uint64_t offset,
                                                                             std::span<std::byte> target) {
             file->check_unchanged();
             read(offset, target);
         };
     }
-    return arrays;
+    return contents;
 }
 
 NamedArrays read_arrays(const std::filesystem::path& path) {
+    ArrayFile contents = open_arrays(path);
+    for (const auto& [name, reason] : contents.unsupported) log(LogLevel::warning, "left out: " + reason);
     NamedArrays arrays;
-    for (auto& [name, array] : open_arrays(path)) arrays.emplace(name, std::exchange(array, {}).read());
+    for (auto& [name, array] : contents.arrays) arrays.emplace(name, std::exchange(array, {}).read());
     return arrays;
 }
 

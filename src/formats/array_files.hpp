@@ -8,12 +8,15 @@
 
 namespace muster::formats {
 
-/// Reads only the headers. The contents decide the format. The array of a .npy file has an empty name.
-StoredArrays open_arrays(const std::filesystem::path& path);
-NamedArrays read_arrays(const std::filesystem::path& path);
+/// Reads only the headers. The contents decide the format. The array of a .npy file has an empty name. Throws if the
+/// file holds only unsupported arrays.
+ArrayFile open_arrays(const std::filesystem::path& path);
 
 /// The same, with errors that do not name the file.
-StoredArrays open_arrays(const std::shared_ptr<const MappedFile>& file);
+ArrayFile open_arrays(const std::shared_ptr<const MappedFile>& file);
+
+/// Leaves out unsupported arrays, and logs each as a warning.
+NamedArrays read_arrays(const std::filesystem::path& path);
 
 /// Throws unless the extension names a format that can hold this many arrays.
 void check_array_file_name(const std::filesystem::path& path, std::size_t count);

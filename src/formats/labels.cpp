@@ -61,7 +61,7 @@ bool is_meant_as_json(std::string_view text) {
 }
 
 Labels parse(Bytes bytes, bool named_as_json) {
-    const std::string text = as_utf8(decode_text(bytes));
+    const std::string text = decode_text(bytes);
     // What a failed download leaves would pass for lines of names.
     const std::string start = lower_case(trimmed(text).substr(0, 16));
     if (is_lfs_pointer(text) || start.starts_with("<!doctype html") || start.starts_with("<html")) {

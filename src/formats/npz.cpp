@@ -95,7 +95,7 @@ ReadAt with_preamble(std::string preamble, const StoredArray& array) {
 
 }  // namespace
 
-StoredArrays open_npz(const std::shared_ptr<const MappedFile>& file) {
+ArrayFile open_npz(const std::shared_ptr<const MappedFile>& file) {
     zip_error_t error{};
     std::string reason;
     const std::uint64_t size = file->bytes().size();
@@ -103,7 +103,7 @@ StoredArrays open_npz(const std::shared_ptr<const MappedFile>& file) {
         open_archive(make_zip_source(reader_of(file), size, nullptr, error), ZIP_RDONLY, error, reason);
     expect(archive != nullptr, "is a damaged or truncated archive ({})", reason);
 
-    StoredArrays arrays;
+    ArrayFile contents;
     std::uint64_t unclaimed = size;
     const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive.get(), 0));
     for (zip_uint64_t index = 0; index < count; ++index) {
@@ -118,11 +118,13 @@ StoredArrays open_npz(const std::shared_ptr<const MappedFile>& file) {
         expect(entry.comp_size <= unclaimed, "is damaged: the array '{}' overlaps another, or the file's end", name);
         unclaimed -= entry.comp_size;
         const std::string subject = fmt::format("array '{}'", name);
-        StoredArray array = with_subject(about(subject, [&] { return open_member(archive, entry); }), subject);
-        expect(arrays.emplace(name, std::move(array)).second, "holds two arrays named '{}'", name);
+        contents.add(std::string(name), [&] {
+            return with_subject(about(subject, [&] { return open_member(archive, entry); }), subject);
+        });
     }
-    expect(count == 0 || !arrays.empty(), "is a zip archive without any .npy file");
-    return arrays;
+    expect(count == 0 || !contents.arrays.empty() || !contents.unsupported.empty(),
+           "is a zip archive without any .npy file");
+    return contents;
 }
 
 void write_npz(OutputFile& file, const StoredArrays& arrays) {
@@ -133,9 +135,8 @@ void write_npz(OutputFile& file, const StoredArrays& arrays) {
 
     zip_error_t error{};
     std::string reason;
-    std::exception_ptr failure;  // of reading an array, which happens when the archive is closed
-    Archive archive = open_archive(zip_source_file_create(file.staging_path().c_str(), 0, -1, &error),
-                                   ZIP_CREATE | ZIP_TRUNCATE, error, reason);
+    std::exception_ptr failure;  // of reading an array or writing it, which happen when the archive is closed
+    Archive archive = open_archive(make_zip_sink(file, &failure, error), ZIP_CREATE | ZIP_TRUNCATE, error, reason);
     if (!archive) file.fail_because(reason);
     const auto check = [&](bool succeeded) {
         if (failure) std::rethrow_exception(failure);

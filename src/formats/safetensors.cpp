@@ -54,7 +54,7 @@ ArrayView locate(const Json& entry, Bytes data) {
 
 }  // namespace
 
-StoredArrays open_safetensors(const std::shared_ptr<const MappedFile>& file) {
+ArrayFile open_safetensors(const std::shared_ptr<const MappedFile>& file) {
     Bytes bytes = file->bytes();
     std::uint64_t length = 0;
     expect(bytes.size() >= sizeof length, "is truncated");
@@ -66,18 +66,20 @@ StoredArrays open_safetensors(const std::shared_ptr<const MappedFile>& file) {
     expect(header.is_object(), "has a header that is no JSON object");
 
     const Bytes data = bytes.subspan(length);
-    StoredArrays arrays;
+    ArrayFile contents;
     size_t total = 0;
     for (const auto& item : header.items()) {
         if (item.key() == metadata_key) continue;
-        const ArrayView view =
-            about(fmt::format("tensor '{}'", item.key()), [&] { return locate(item.value(), data); });
-        total += view.bytes.size();
-        expect(total <= data.size(), "has tensors that overlap");
-        const auto start = static_cast<std::uint64_t>(view.bytes.data() - file->bytes().data());
-        arrays.emplace(item.key(), StoredArray{view.dtype, view.shape, reader_of(file, start)});
+        contents.add(item.key(), [&] {
+            const ArrayView view =
+                about(fmt::format("tensor '{}'", item.key()), [&] { return locate(item.value(), data); });
+            total += view.bytes.size();
+            expect(total <= data.size(), "has tensors that overlap");
+            const auto start = static_cast<std::uint64_t>(view.bytes.data() - file->bytes().data());
+            return StoredArray{view.dtype, view.shape, reader_of(file, start)};
+        });
     }
-    return arrays;
+    return contents;
 }
 
 void write_safetensors(OutputFile& file, const StoredArrays& arrays) {

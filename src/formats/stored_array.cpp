@@ -45,6 +45,14 @@ void StoredArray::write_to(OutputFile& file) const {
     }
 }
 
+void ArrayFile::add(const std::string& name, FunctionRef<StoredArray()> open) try {
+    expect(!arrays.contains(name) && !unsupported.contains(name), "holds two arrays named '{}'", name);
+    arrays.emplace(name, open());
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::unsupported) throw;
+    unsupported.emplace(name, error.what());
+}
+
 ReadAt reader_of(std::shared_ptr<const MappedFile> file, std::uint64_t start) {
     // Dropping pages after each small read would be slow, so they go once the reads have moved on.
     return [file = std::move(file), start, resident = Range{}](std::uint64_t offset,

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "base/function_ref.hpp"
 #include "base/integers.hpp"
 #include "base/mapped_file.hpp"
 #include "formats/array.hpp"
@@ -37,6 +38,15 @@ struct StoredArray {
 };
 
 using StoredArrays = std::map<std::string, StoredArray>;
+
+/// What a file of arrays holds.
+struct ArrayFile {
+    StoredArrays arrays;
+    std::map<std::string, std::string> unsupported;  ///< by name, why an array cannot be read: it is text, say
+
+    /// Adds what `open` gives, or else why that is unsupported. Other errors pass.
+    void add(const std::string& name, FunctionRef<StoredArray()> open);
+};
 
 /// Reads from `start` on in a file, and keeps little of it in memory.
 ReadAt reader_of(std::shared_ptr<const MappedFile> file, std::uint64_t start = 0);

@@ -10,50 +10,33 @@
 namespace muster::formats {
 namespace {
 
-using namespace std::string_view_literals;
-
-/// Nothing if the text is not valid in that encoding.
-std::optional<std::string> to_utf8(std::string_view text, const char* encoding) {
-    std::string result(3 * text.size(), '\0');  // no byte of these encodings takes more than three
-    iconv_t converter = ::iconv_open("UTF-8", encoding);
-    if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
+/// How many bytes from the start are valid UTF-8.
+std::size_t valid_utf8_length(std::string_view text) {
+    iconv_t converter = ::iconv_open("UTF-8", "UTF-8");
+    if (reinterpret_cast<std::intptr_t>(converter) == -1) fail(ErrorCode::io, "cannot be decoded: iconv lacks UTF-8");
+    std::string copy(text.size(), '\0');
     char* source = const_cast<char*>(text.data());
-    char* target = result.data();
+    char* target = copy.data();
     std::size_t unread = text.size();
-    std::size_t room = result.size();
+    std::size_t room = copy.size();
     ::iconv(converter, &source, &unread, &target, &room);
     ::iconv_close(converter);
-    if (unread != 0) return std::nullopt;
-    result.resize(result.size() - room);
-    return result;
-}
-
-/// The encoding of wide text, by its byte-order mark or else by the zero half of a first character that is Latin.
-const char* wide_encoding(std::string_view text) {
-    if (text.starts_with("\xff\xfe\0\0"sv) || text.starts_with("\0\0\xfe\xff"sv)) return "UTF-32";
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return "UTF-16";
-    if (text.size() < 2 || (text[0] == 0) == (text[1] == 0)) return nullptr;
-    return text[0] == 0 ? "UTF-16BE" : "UTF-16LE";
+    return text.size() - unread;
 }
 
 }  // namespace
 
 std::string decode_text(Bytes bytes) {
     std::string_view text = as_text(bytes);
-    std::optional<std::string> converted;
-    if (const char* encoding = wide_encoding(text)) {
-        converted = to_utf8(text, encoding);
-        if (converted) text = *converted;
+    expect(text.find('\0') == std::string_view::npos,
+           "is not a text file in UTF-8: it has zero bytes, as UTF-16 and binary files do; save it as UTF-8");
+    if (const std::size_t valid = valid_utf8_length(text); valid < text.size()) {
+        fail(ErrorCode::invalid_file, "is not UTF-8: line {} has the byte 0x{:02x}; save it as UTF-8",
+             split_lines(text.substr(0, valid + 1)).size(), static_cast<unsigned char>(text[valid]));
     }
-    expect(text.find('\0') == std::string_view::npos, "is not a text file");
     while (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
     if (text.ends_with('\x1a')) text.remove_suffix(1);  // DOS's end of file, which `copy a+b` still appends
     return std::string(text);
-}
-
-std::string as_utf8(std::string_view text) {
-    if (to_utf8(text, "UTF-8")) return std::string(text);
-    return to_utf8(text, "WINDOWS-1252").value_or(std::string(text));
 }
 
 std::vector<std::string_view> split_lines(std::string_view text) {
@@ -74,7 +57,7 @@ std::vector<std::string> path_spellings(std::string_view line) {
     if (bare.size() > 2 && bare.front() == bare.back() && (bare.front() == '"' || bare.front() == '\'')) {
         bare = bare.substr(1, bare.size() - 2);
     }
-    std::string from_windows = as_utf8(bare);
+    std::string from_windows(bare);
     std::ranges::replace(from_windows, '\\', '/');
     return {std::string(line), std::string(bare), from_windows};
 }

@@ -10,12 +10,8 @@
 
 namespace muster::formats {
 
-/// A text file's contents without its byte-order mark. UTF-16 and UTF-32 become UTF-8; other bytes stay as they are.
-/// Throws if the file is not text.
+/// A UTF-8 file's text, without its byte-order mark. Throws, naming the line, if the file is anything else.
 std::string decode_text(Bytes bytes);
-
-/// The text itself if it is valid UTF-8, and otherwise what it says in Windows-1252.
-std::string as_utf8(std::string_view text);
 
 /// Lines that end in LF, CRLF or CR, without their ends.
 std::vector<std::string_view> split_lines(std::string_view text);

@@ -13,4 +13,8 @@ namespace muster::formats {
 /// that call fails and the exception is put in `failure`, unless that is null.
 zip_source_t* make_zip_source(ReadAt read, std::uint64_t size, std::exception_ptr* failure, zip_error_t& error);
 
+/// An empty source that libzip writes a new archive to. By a file's name, it would leave a temporary file of its own
+/// when the process is killed. Failures are as above.
+zip_source_t* make_zip_sink(OutputFile& file, std::exception_ptr* failure, zip_error_t& error);
+
 }  // namespace muster::formats

@@ -9,6 +9,7 @@
 #include "onnx/binding.hpp"
 #include "onnx/element_types.hpp"
 #include "onnx/flat_graph.hpp"
+#include "onnx/score_kinds.hpp"
 #include "onnx/weights.hpp"
 
 namespace muster::onnx {
@@ -140,6 +141,7 @@ Imported import_model(const std::shared_ptr<const MappedFile>& file, const std::
         for (const std::string& lack : selection.lacking) list += (list.empty() ? "" : ", ") + lack;
         fail(ErrorCode::unsupported, "uses what Muster does not support: {}", list);
     }
+    selection.imported.score_kinds = score_kinds(selection.flat, selection.imported.source.outputs);
     WeightFinder weights(file, path);
     std::vector<graph::Source::Step>& steps = selection.imported.source.steps;
     steps.reserve(selection.nodes.size());

@@ -25,6 +25,7 @@ struct Imported {
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> outputs;
     std::vector<PrunedInput> pruned;
+    std::vector<ScoreKind> score_kinds;  ///< of the outputs
 };
 
 /// Maps a model and its external data without reading the weights. `outputs`, if not empty, picks any values of the

@@ -1,7 +1,10 @@
 #include "base/output_file.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -50,6 +53,25 @@ TEST(OutputFile, LeavesNothingBehindWhenTheDiskIsFull) {
     EXPECT_THAT(message, ::testing::HasSubstr("out': File too large"));
     EXPECT_EQ(read_system_file(path), "old");
     EXPECT_EQ(files_in(folder.path()), 1);
+}
+
+TEST(OutputFile, RemovesTheStagingFilesThatNobodyWritesAnyMore) {
+    const testing::TemporaryFolder folder;
+    const std::string dead = ".muster-2000000000-";  // beyond Linux's process ids
+    const std::string alive = ".muster-" + std::to_string(::getppid()) + "-";
+    const fs::path abandoned = folder.write(dead + "0.part", "x");
+    const fs::path of_a_reused_id = folder.write(alive + "0.part", "x");
+    fs::last_write_time(of_a_reused_id, fs::file_time_type::clock::now() - std::chrono::hours(1));
+    const fs::path just_begun = folder.write(alive + "1.part", "x");
+    const fs::path in_another_container = folder.write(dead + "1.part", "x");
+    const int held = ::open(in_another_container.c_str(), O_WRONLY);
+    ASSERT_EQ(::flock(held, LOCK_EX), 0);
+    const fs::path download = folder.write("film.part", "x");
+
+    OutputFile(folder.path() / "out").commit();
+    ::close(held);
+    for (const fs::path& gone : {abandoned, of_a_reused_id}) EXPECT_FALSE(fs::exists(gone)) << gone;
+    for (const fs::path& kept : {just_begun, in_another_container, download}) EXPECT_TRUE(fs::exists(kept)) << kept;
 }
 
 TEST(OutputFile, WritesThroughASymbolicLink) {

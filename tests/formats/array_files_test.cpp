@@ -31,9 +31,9 @@ std::shared_ptr<const MappedFile> file_of(Bytes bytes) {
     return std::make_shared<const MappedFile>(std::vector(bytes.begin(), bytes.end()));
 }
 
-NamedArrays read_all(const StoredArrays& stored) {
+NamedArrays read_all(const ArrayFile& file) {
     NamedArrays arrays;
-    for (const auto& [name, array] : stored) arrays.emplace(name, array.read());
+    for (const auto& [name, array] : file.arrays) arrays.emplace(name, array.read());
     return arrays;
 }
 
@@ -74,7 +74,7 @@ TEST(ArrayFiles, GiveRowsInAnyOrder) {
     const testing::TemporaryFolder folder;
     for (const char* name : {"x.npy", "x.npz", "x.safetensors"}) {
         write_arrays(folder.path() / name, {{"x", {DType::u16, {4, 1}, bytes_of("aAbBcCdD")}}});
-        const StoredArray array = open_arrays(folder.path() / name).begin()->second;
+        const StoredArray array = open_arrays(folder.path() / name).arrays.begin()->second;
         EXPECT_EQ(as_text(array.read_rows({2, 4}).bytes), "cCdD");
         EXPECT_EQ(as_text(array.read_rows({1, 2}).bytes), "bB");
         EXPECT_EQ(array.read_rows({0, 3}).shape, (Shape{3, 1}));
@@ -164,7 +164,8 @@ TEST(Safetensors, ReadsUnpaddedHeadersAndMisalignedTensors) {
 TEST(Safetensors, AreRecognisedWhateverTheirLengthSpellsAndWithBlanksFirst) {
     std::string header = R"( {"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}})";
     header.resize(0x2a4949, ' ');  // "II*", as a TIFF picture begins
-    EXPECT_EQ(as_text(open_arrays(file_of(bytes_of("II*\0\0\0\0\0"s + header + "x"))).at("a").read().bytes), "x");
+    EXPECT_EQ(as_text(open_arrays(file_of(bytes_of("II*\0\0\0\0\0"s + header + "x"))).arrays.at("a").read().bytes),
+              "x");
 }
 
 TEST(Safetensors, RefusesClaimsBeyondTheFile) {

@@ -16,10 +16,7 @@ TEST(Labels, AreTheSameInEveryForm) {
              "\xef\xbb\xbf"
              "café\r\nox \r\n\r\n \r\n"sv,
              "café\rox\r"sv,
-             "caf\xe9\r\r\nox\r\r\n\x1a"sv,
-             "\xff\xfe"
-             "c\0a\0f\0\xe9\0\r\0\n\0o\0x\0"sv,
-             "\0c\0a\0f\0\xe9\0\n\0o\0x"sv,
+             "café\r\r\nox\r\r\n\x1a"sv,
              R"( ["caf\u00e9", "ox"])"sv,
              R"({"1": "ox", "0": "café"})"sv,
              R"({"0": ["n01", "café"], "1": ["n02", "ox"]})"sv,
@@ -53,6 +50,15 @@ TEST(Labels, RefuseWhatHoldsNone) {
                 fails_with(ErrorCode::invalid_file, "Git LFS"));
     EXPECT_THAT(parsing("\n<!DOCTYPE html>\n<html>"), fails_with(ErrorCode::invalid_file, "is an HTML page"));
     EXPECT_THAT(parsing("\x93NUMPY\1\0"sv), fails_with(ErrorCode::invalid_file, "not a text file"));
+}
+
+TEST(Labels, InAnotherEncodingAreRefusedWithTheCause) {
+    const auto parsing = [](std::string_view file) { return [=] { parse_labels(bytes_of(file)); }; };
+    EXPECT_THAT(parsing("ox\r\ncaf\xe9\r\n"),
+                fails_with(ErrorCode::invalid_file, "not UTF-8: line 2 has the byte 0xe9"));
+    EXPECT_THAT(parsing("ox\n\xe9"), fails_with(ErrorCode::invalid_file, "not UTF-8: line 2"));
+    EXPECT_THAT(parsing("\xff\xfeo\0x\0"sv), fails_with(ErrorCode::invalid_file, "UTF-16"));
+    EXPECT_THAT(parsing("\0o\0x"sv), fails_with(ErrorCode::invalid_file, "UTF-16"));
 }
 
 TEST(Labels, SurviveDamage) {

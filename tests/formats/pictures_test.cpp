@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "formats/images/preprocessor.hpp"
+#include "formats/images/preprocessor_config.hpp"
 #include "formats/samples.hpp"
 #include "support/errors.hpp"
 
@@ -120,7 +121,7 @@ TEST(Preprocessor, DescribesItsSteps) {
 }
 
 TEST(PreprocessorConfig, RefusesWhatItCannotDo) {
-    const auto parsing = [](std::string_view file) { return [=] { parse_preprocessor_config(bytes_of(file)); }; };
+    const auto parsing = [](std::string_view file) { return [=] { parse_preprocessor_config(bytes_of(file), ""); }; };
     EXPECT_THAT(parsing(R"({"size": 224, "do_pad": true})"), fails_with(ErrorCode::unsupported, "do_pad"));
     EXPECT_THAT(parsing(R"({"size": 1e9})"), fails_with(ErrorCode::invalid_file, "1 to 16384"));
     EXPECT_THAT(parsing(R"({"image_mean": 0, "image_std": 0})"), fails_with(ErrorCode::invalid_file, "zero"));
@@ -129,7 +130,7 @@ TEST(PreprocessorConfig, RefusesWhatItCannotDo) {
     EXPECT_THAT(parsing(R"({"hidden_size": 768})"), fails_with(ErrorCode::invalid_file, "no preprocessor_config"));
     const std::string valid = R"({"size": {"shortest_edge": 224}, "crop_pct": 0.875, "resample": 3, "do_resize": true,)"
                               R"( "image_mean": [0.4, 0.5, 0.6], "image_std": 0.5, "image_processor_type": "Bit"})";
-    EXPECT_GT(count_refusals_of_damage(valid, parse_preprocessor_config), valid.size());
+    EXPECT_GT(count_refusals_of_damage(valid, [](Bytes bytes) { parse_preprocessor_config(bytes, ""); }), valid.size());
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
-// Labels, lists of files, preprocessor configs and traces. They share their encodings and JSON, so each input is read
+// Labels, lists of files, preprocessor configs and traces. They share their encoding and JSON, so each input is read
 // as all four.
 
 #include <cmath>
 
 #include "cli/trace_picture.hpp"
 #include "formats/images/preprocessor.hpp"
+#include "formats/images/preprocessor_config.hpp"
 #include "formats/labels.hpp"
 #include "formats/text.hpp"
 #include "fuzz/support.hpp"
@@ -22,7 +23,7 @@ void read_as_list(Bytes bytes) {
 }
 
 void read_as_config(Bytes bytes) {
-    const formats::Recipe recipe = formats::parse_preprocessor_config(bytes);
+    const formats::Recipe recipe = formats::parse_preprocessor_config(bytes, "");
     const formats::Preprocessor preprocessor("fuzz", recipe, {});
     preprocessor.description();
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 import stand_ins
-from cli_support import muster, noise, outputs_of, refusal
+from cli_support import muster, noise, outputs_of, refusal, unit
 from onnx import numpy_helper
 from onnx_models import as_array, floats, whole
 
@@ -123,12 +123,101 @@ def test_a_fixed_batch_whose_rows_differ_is_cut_only_when_asked():
     assert "[6, 4]" in refusal("run", path, "in.npz")
 
 
-def test_pictures_that_affect_each_other_are_noted():
+def save_set(count):
     Path("set").mkdir()
-    for number in range(9):
+    for number in range(count):
         noise(2, 2, number).save(f"set/{number}.png")
-    path = model("[norm] y = Softmax<axis=0>(x)", "float[n, 3, 2, 2] x")
-    assert "results may depend: Softmax 'norm' mixes" in muster("run", path, "set", "--devices", "cpu").stderr
+    return np.stack([unit(noise(2, 2, number)) for number in range(count)])
+
+
+def run_set(path, *words, status=0):
+    words = ["set", "--preprocess", "unit", "--devices", "cpu", "-o", "y.npy", "--trace", "trace.json", *words]
+    notes = muster("run", path, *words, status=status).stderr
+    return np.load("y.npy"), notes
+
+
+@pytest.mark.parametrize("count", [2, 9])
+@pytest.mark.parametrize(("batch", "words"), [("n", []), ("n", ["--batch-size", 4]), (4, [])])
+def test_pictures_that_would_affect_each_other_run_alone(count, batch, words):
+    pictures = save_set(count)
+    y, notes = run_set(model("[peak] m = ReduceMax(x) y = Div(x, m)", f"float[{batch}, 3, 2, 2] x"), *words)
+    np.testing.assert_allclose(y, pictures / pictures.max((1, 2, 3), keepdims=True), rtol=1e-6)
+    assert "ran each picture alone: ReduceMax 'peak' mixes" in notes
+
+
+def test_a_picture_does_not_learn_the_size_of_its_batch():
+    pictures = save_set(8)
+    y, notes = run_set(model(ROWS + "y = Div(x, n)", "float[n, 3, 2, 2] x"))
+    np.testing.assert_allclose(y, pictures, rtol=1e-6)
+    assert "depends on the size of the batch" in notes
+
+
+def test_independent_pictures_share_a_run():
+    save_set(8)
+    _, notes = run_set(model("[turn] y = Neg(x)", "float[n, 3, 2, 2] x"))
+    nodes = json.loads(muster("trace", "trace.json", "--json").stdout)["nodes"]
+    assert [node["count"] for node in nodes if "turn" in node["name"]] == [1] and "alone" not in notes
+
+
+@pytest.mark.parametrize("mixes", [False, True])
+def test_a_tensor_with_a_row_for_each_picture_stays_in_step_with_them(mixes):
+    pictures, gains = np.delete(save_set(10), 3, 0), floats(10, 1, 1, 1)
+    Path("set/3.png").write_text("damaged")
+    np.save("gains.npy", gains)
+    body = "m = ReduceMax(x) u = Div(x, m) y = Mul(u, g)" if mixes else "y = Mul(x, g)"
+    y, _ = run_set(model(body, "float[n, 3, 2, 2] x, float[n, 1, 1, 1] g"), "-i", "g=gains.npy", status=1)
+    peaks = pictures.max((1, 2, 3), keepdims=True) if mixes else 1
+    np.testing.assert_allclose(y, pictures / peaks * np.delete(gains, 3, 0), rtol=1e-6)
+
+
+def test_each_picture_meets_all_texts_although_they_are_as_many():
+    pictures, texts = save_set(3), floats(3, 12)
+    np.save("texts.npy", texts)
+    path = model("f = Flatten(x) y = Gemm<transB=1>(f, t)", "float[n, 3, 2, 2] x, float[m, 12] t")
+    y, _ = run_set(path, "-i", "t=texts.npy")
+    np.testing.assert_allclose(y, pictures.reshape(3, 12) @ texts.T, atol=1e-5)
+
+
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(1, keepdims=True)
+
+
+LOGITS = np.float32([[0.05, 0.95], [5, -3], [0.3, 0.7]])
+SOFTMAX = softmax(LOGITS)
+SIGMOID = 1 / (1 + np.exp(-LOGITS))
+FIRST = "a = Slice(x, start, last, last) "
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "expected"),
+    [
+        ("y = Identity(x)", "logits", SOFTMAX),
+        (FIRST + "y = Identity(a)", "logits", SIGMOID[:, :1]),
+        (FIRST + "y = Squeeze(a, last)", "logits", SIGMOID[:, :1]),
+        ("p = Sigmoid(x) y = Mul(p, two)", "logits", softmax(2 * SIGMOID)),
+        ("y = Softmax(x)", "probabilities", SOFTMAX),
+        ("y = Sigmoid(x)", "probabilities", SIGMOID),
+        ("p = Sigmoid(x) h = Cast<to=11>(p) y = Flatten(h)", "probabilities", SIGMOID),
+        ("p = Softmax(x) y = Slice(p, start, last, last)", "probabilities", SOFTMAX[:, :1]),
+        ("e = Exp(x) s = ReduceSum(e, last) y = Div(e, s)", "probabilities", SOFTMAX),
+        ("n = Neg(x) e = Exp(n) s = Add(e, one) y = Div(one, s)", "probabilities", SIGMOID),
+        ("p = Sigmoid(x) q = Softmax(x) s = Add(p, q) y = Div(s, two)", "probabilities", (SIGMOID + SOFTMAX) / 2),
+        (
+            FIRST + "p = Sigmoid(a) q = Sub(one, p) y = Concat<axis=1>(q, p)",
+            "probabilities",
+            np.stack([1 - SIGMOID[:, 0], SIGMOID[:, 0]], 1),
+        ),
+        ("y = LogSoftmax(x)", "log_probabilities", SOFTMAX),
+        ("p = Sigmoid(x) y = Log(p)", "log_probabilities", SIGMOID),
+    ],
+)
+def test_the_graph_decides_what_kind_of_scores_an_output_holds(body, kind, expected):
+    np.save("x.npy", LOGITS)
+    path = model(body, "float[n, 2] x", start=[0], last=[1], one=1.0, two=2.0)
+    report = json.loads(muster("run", path, "x.npy", "--top", 2, "--json").stdout)
+    rows = [sorted(row["classes"], key=lambda guess: guess["index"]) for row in report["top"]]
+    np.testing.assert_allclose([[guess["probability"] for guess in row] for row in rows], expected, rtol=1e-5)
+    assert report["scores"] == kind
 
 
 def test_scores_along_the_first_axis_are_ranked_together_although_they_ran_apart():
@@ -164,8 +253,12 @@ def masked_mean(states):
     return (states * MASK[..., None]).sum(1) / np.maximum(MASK.sum(1, keepdims=True), 1)
 
 
+def first_kept(states):
+    return states[np.arange(len(MASK)), MASK.argmax(1)]
+
+
 @pytest.mark.parametrize("normalize", [False, True])
-@pytest.mark.parametrize(("pool", "reference"), [("cls", lambda states: states[:, 0]), ("mean", masked_mean)])
+@pytest.mark.parametrize(("pool", "reference"), [("cls", first_kept), ("mean", masked_mean)])
 def test_pooling_and_normalising_make_embeddings(pool, reference, normalize):
     expected = reference(np.tanh(TABLE[IDS]))
     if normalize:

@@ -1,5 +1,6 @@
 """Bad input gives status 2 and one message, and no failure touches an existing output file."""
 
+import json
 import os
 import re
 import resource
@@ -48,7 +49,7 @@ def files():
         ([DIGITS], ["no data for input 'image' float32[batch, 1, 8, 8]"]),
         ([DIGITS, "cut.npy"], ["'cut.npy' is truncated"]),
         ([DIGITS, "cut.npz"], ["'cut.npz' is a damaged or truncated archive"]),
-        ([DIGITS, "cut.png"], ["'cut.png' is a truncated PNG"]),
+        ([DIGITS, "cut.png", "--preprocess", "unit"], ["'cut.png' is a truncated PNG"]),
         ([DIGITS, "two.txt"], ["'two.txt' is a text file, not a .npy"]),
         ([DIGITS, "good.png", "absent.png"], ["absent.png", "No such file"]),
         ([DIGITS, "empty"], ["'empty' has no JPEG or PNG"]),
@@ -95,11 +96,46 @@ def test_an_input_that_trace_takes_for_its_value_is_kept(files, first, taken):
     assert Path(taken).read_bytes() == before
 
 
-@pytest.mark.parametrize("out", ["out.npz", "out.safetensors"])
-def test_a_write_that_runs_out_of_room_keeps_the_old_files(out):
+@pytest.mark.parametrize("taken", ["model.onnx", "good.png", "good.npy", "two.txt", "config.json"])
+@pytest.mark.parametrize("words", [["run", DIGITS, "good.npy", "--trace"], ["trace", "trace.json", "--svg"]])
+def test_a_trace_or_its_picture_replaces_only_its_own_kind(files, words, taken):
+    Path("trace.json").write_text("[]")
+    Path("config.json").write_text('{"size": 32}')
+    before = Path(taken).read_bytes()
+    assert f"{words[-1]} would overwrite '{taken}'" in refusal(*words, taken)
+    assert Path(taken).read_bytes() == before
+    for _ in range(2):
+        muster(*words, "any.name")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["run", DIGITS, "good.npy"],
+        ["bench", DIGITS],
+        ["inspect", DIGITS],
+        ["devices"],
+        ["doctor"],
+        ["calibrate"],
+        ["selftest", "--quick"],
+        ["top", "--once"],
+        ["trace", "trace.json"],
+    ],
+    ids=lambda words: words[0],
+)
+def test_all_json_has_a_version(files, words, monkeypatch):
+    monkeypatch.setenv("MUSTER_DRIVERS", "cpu")
+    Path("trace.json").write_text("[]")
+    assert json.loads(muster(*words, "--json").stdout)["version"] == 1
+
+
+@pytest.mark.parametrize(
+    ("out", "rows"), [("out.npz", "out.rows.txt"), ("out.safetensors", "out.safetensors.rows.txt")]
+)
+def test_a_write_that_runs_out_of_room_keeps_the_old_files(out, rows):
     noise(8, 8).save("x.png")
     model = identity_model(["n", 3, 64, 64])
-    for name in [out, "out.rows.txt"]:
+    for name in [out, rows]:
         Path(name).write_text("old")
     before = set(os.listdir())
     result = muster(
@@ -112,7 +148,7 @@ def test_a_write_that_runs_out_of_room_keeps_the_old_files(out):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
     )
     assert f"cannot write '{out}'" in result.stderr and "File too large" in result.stderr
-    assert Path(out).read_text() == Path("out.rows.txt").read_text() == "old"
+    assert Path(out).read_text() == Path(rows).read_text() == "old"
     assert set(os.listdir()) == before
 
 
@@ -121,7 +157,7 @@ PRINTING = [
     ["--version"],
     ["run", "--help"],
     ["run", DIGITS, "good.npy"],
-    ["run", DIGITS, "good.png", "--top", 1],
+    ["run", DIGITS, "good.png", "--preprocess", "unit", "--top", 1],
     ["run", DIGITS, "good.npy", "--json"],
     ["bench", DIGITS],
     ["inspect", DIGITS],

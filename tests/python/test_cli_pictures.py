@@ -114,8 +114,8 @@ def test_corrupt_pictures_are_skipped_and_the_rest_written():
     [
         "set/é b.png\nset/a.png".encode(),
         "\ufeff# photos\r\nset/é b.png \r\n\r\nset/a.png\r\n\r\n".encode(),
-        '"set\\é b.png"\r\n"set\\a.png"\r\n'.encode("utf-16"),
-        "é b.png\na.png\n".encode("cp1252"),
+        '"set\\é b.png"\r\n"set\\a.png"\r\n'.encode(),
+        "é b.png\na.png\n".encode(),
     ],
 )
 def test_a_list_names_the_files(contents):
@@ -126,14 +126,44 @@ def test_a_list_names_the_files(contents):
     assert rows() == ["set/é b.png", "set/a.png"]
 
 
+@pytest.mark.parametrize(("encoding", "cause"), [("utf-16", "UTF-16"), ("cp1252", "not UTF-8: line 2")])
+def test_a_list_in_another_encoding_is_refused_with_the_cause(encoding, cause):
+    save_pictures("a.png", "é.png")
+    Path("list.txt").write_text("a.png\né.png\n", encoding)
+    assert cause in refusal("run", identity_model(["n", 3, 4, 5]), "--files-from", "list.txt")
+
+
+def test_each_output_has_its_own_rows_file_which_goes_when_it_goes():
+    pictures = save_pictures("npz.png", "npy.png", "safetensors.png")
+    model = identity_model(["n", 3, 4, 5])
+    rows_files = {"npz": "u.rows.txt", "npy": "u.npy.rows.txt", "safetensors": "u.safetensors.rows.txt"}
+    for kind in rows_files:
+        muster("run", model, f"{kind}.png", "--preprocess", "unit", "-o", f"u.{kind}")
+    np.save("x.npy", pictures)
+    for kind, name in rows_files.items():
+        assert Path(name).read_text() == f"{kind}.png\n"
+        muster("run", model, "x.npy", "-o", f"u.{kind}")
+        assert not Path(name).exists()
+
+
+@pytest.mark.parametrize("words", [["--top", 1], ["--top", 1, "--json"]])
+def test_names_cannot_steer_the_terminal(words):
+    name = "set/a\u009b2J\u202egnp.png"
+    save_pictures(name)
+    Path("set/\u2066.txt").touch()
+    result = muster("run", DIGITS / "digits.onnx", "set", "--preprocess", "unit", *words)
+    assert (result.stdout + result.stderr).isascii()
+    assert r"a\u009b2J\u202egnp.png" in result.stdout and r"\u2066.txt" in result.stderr
+
+
 def test_a_list_on_stdin_with_a_missing_file_names_the_line():
     save_pictures("a.png")
     message = refusal("run", identity_model(["n", 3, 4, 5]), "--files-from", "-", input="a.png\nb.png\n")
     assert "line 2" in message and "'b.png'" in message
 
 
-def test_top_gives_the_softmax_of_logits_and_leaves_probabilities_alone():
-    np.save("x.npy", np.array([np.log([2, 12, 6]), [0.7, 0.1, 0.2]], np.float32))
+def test_top_gives_the_softmax_of_logits():
+    np.save("x.npy", np.array([np.log([2, 12, 6]), np.log([7, 1, 2])], np.float32))
     Path("config.json").write_text('{"id2label": {"0": "ant", "1": "bee", "2": "cat"}}')
     model = identity_model(["n", 3])
     assert muster("run", model, "x.npy", "--top", 2, "--labels", "config.json").stdout.splitlines() == [
@@ -164,5 +194,5 @@ def test_a_single_score_per_picture_is_not_ranked_across_pictures():
 def test_a_path_that_is_not_utf8_stays_text_in_json():
     name = b'set/"\xff.png'.decode(errors="surrogateescape")
     save_pictures(name)
-    result = muster("run", DIGITS / "digits.onnx", "set", "--top", 1, "--json")
+    result = muster("run", DIGITS / "digits.onnx", "set", "--preprocess", "unit", "--top", 1, "--json")
     assert json.loads(result.stdout)["top"][0]["picture"] == 'set/"\ufffd.png'

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import identity_model, noise, outputs_of, refusal, unit
+from cli_support import identity_model, muster, noise, outputs_of, refusal, unit
 from PIL import Image, ImageOps
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -169,6 +169,12 @@ def test_a_config_chooses_the_filter(resample):
     assert_same(actual / 255, unit(picture.resize((31, 33), resample)))
 
 
+def test_a_tall_picture_is_resized_as_by_pillow():
+    picture = noise(20, 90)
+    actual = fed_by_config(picture, size=[33, 31], crop_size=[37, 28], resample=3)
+    assert_same(actual, unit(picture.resize((31, 33), Image.BICUBIC).crop((1, -2, 29, 35))))
+
+
 def test_configs_of_vit_clip_and_convnext():
     picture = noise(91, 60)
     statistics = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.5, 0.5, 0.5], "do_normalize": True}
@@ -189,7 +195,56 @@ def test_configs_of_vit_clip_and_convnext():
 def test_mobilevit_flips_the_channels_and_ignores_its_mean():
     picture = noise(9, 6)
     config = {"image_processor_type": "MobileViTImageProcessor", "image_mean": 0.5, "image_std": 0.5}
-    assert_same(fed_by_config(picture, do_flip_channel_order=True, **config), unit(picture)[::-1])
+    assert_same(fed_by_config(picture, do_resize=False, do_center_crop=False, **config), unit(picture)[::-1])
+
+
+def test_a_key_that_is_left_out_has_the_default_of_the_class():
+    """tests/torch compares every class with transformers."""
+    picture = noise(91, 60)
+    statistics = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+    actual = fed_by_config(picture, image_processor_type="RTDetrImageProcessor", **statistics)
+    assert_same(actual, unit(picture.resize((640, 640), Image.BILINEAR)))
+    actual = fed_by_config(picture, feature_extractor_type="ConvNextFeatureExtractor", size=28)
+    assert_same(actual, unit(resize_and_crop(picture, 32, 28, Image.BICUBIC, lambda margin: margin // 2)) * 2 - 1)
+
+
+@pytest.mark.parametrize("model", ["repository/model.onnx", "repository/onnx/model.onnx"])
+def test_the_config_of_the_model_is_the_default(model):
+    picture = noise(91, 60)
+    picture.save("x.png")
+    Path(model).parent.mkdir(parents=True)
+    Path(identity_model(ANY_SIZE)).rename(model)
+    Path("repository/preprocessor_config.json").write_text('{"size": 32}')
+    Path("repository/config.json").write_text('{"model_type": "vit"}')
+    expected = unit(picture.resize((32, 32), Image.BILINEAR)) * 2 - 1
+    assert_same(outputs_of(model, "x.png")["y"][0], expected)
+    assert "repository/preprocessor_config.json: RGB" in muster("run", model, "x.png").stderr
+    assert_same(outputs_of(model, "x.png", "--preprocess", "unit")["y"][0], unit(picture))
+    muster("run", "model.onnx", Path.cwd() / "x.png", "-o", Path.cwd() / "y.npy", cwd=Path(model).parent)
+    assert_same(np.load("y.npy")[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("config", "name"),
+    [
+        ({"image_processor_type": "SamImageProcessor", "size": 32}, "is for SamImageProcessor"),
+        ({"image_processor_type": "ViTPoseImageProcessor"}, "is for ViTPoseImageProcessor"),
+        ({"image_processor_type": "DPTImageProcessor", "ensure_multiple_of": 14}, "sets ensure_multiple_of"),
+        ({"size": 32}, "model type 'donut-swin'"),
+    ],
+)
+def test_a_processor_that_cannot_be_matched_is_refused_by_name(config, name):
+    noise(8, 8).save("x.png")
+    Path("preprocessor_config.json").write_text(json.dumps(config))
+    Path("config.json").write_text('{"model_type": "donut-swin"}')
+    assert name in refusal("run", identity_model(ANY_SIZE), "x.png")
+
+
+@pytest.mark.parametrize("shape", [[1, 224, 224], [1, "h", "w"], [28, 28], [3, 32, 32], [3, 256, 192]])
+def test_imagenet_is_not_assumed_where_it_cannot_be_meant(shape):
+    noise(8, 8).save("x.png")
+    assert "--preprocess" in refusal("run", identity_model(["n", *shape]), "x.png")
+    muster("run", "model.onnx", "x.png", "--preprocess", "imagenet")
 
 
 def test_a_config_of_another_size_than_the_model_is_refused():

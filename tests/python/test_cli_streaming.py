@@ -121,18 +121,26 @@ def test_an_interrupt_leaves_the_old_output_and_nothing_else(number):
     assert set(os.listdir()) == {"model.onnx", "out.npz", "picture.png", "pipe.png"}
 
 
-def test_an_interrupt_while_the_output_is_written_leaves_all_of_it_or_nothing():
+def bytes_written(job):
+    return int(re.search(r"wchar: (\d+)", Path(f"/proc/{job.pid}/io").read_text())[1])
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_while_the_output_is_written_leaves_all_of_it_or_nothing(number):
     x = np.ones((40, 1 << 20), np.uint8)
     np.save("x.npy", x)
     os.mkdir("out")
-    words = [identity_model(["n", 1 << 20], "uint8"), "x.npy", "--devices", "cpu", "-o", "out/y.npz"]
-    job = subprocess.Popen([os.environ["MUSTER_COMMAND"], "run", *words])
-    while job.poll() is None and len(os.listdir("out")) < 2:  # the staged file, and libzip's beside it
+    words = ["run", identity_model(["n", 1 << 20], "uint8"), "x.npy", "--devices", "cpu", "-o", "out/y.npz"]
+    job = subprocess.Popen([os.environ["MUSTER_COMMAND"], *words])
+    while job.poll() is None and bytes_written(job) < 1.1 * x.nbytes:  # once to collect it, then into the file
         time.sleep(0.001)
-    job.terminate()
-    assert job.wait(120) in (0, -signal.SIGTERM)
-    if os.listdir("out"):
-        assert os.listdir("out") == ["y.npz"] and np.array_equal(np.load("out/y.npz")["y"], x)
+    job.send_signal(number)
+    assert job.wait(120) in (0, -number)
+    if Path("out/y.npz").exists():
+        assert np.array_equal(np.load("out/y.npz")["y"], x)
+    if number == signal.SIGKILL:  # the file system may have no nameless files
+        muster(*words)
+    assert os.listdir("out") in ([], ["y.npz"])
 
 
 @pytest.mark.parametrize("columns", [100, 30])

@@ -132,6 +132,20 @@ def test_a_lone_array_of_another_name_and_spare_arrays_are_noted():
     assert "no input for 'targets'" in muster("run", model, "spare.npz").stderr
 
 
+@pytest.mark.parametrize("spare", [np.array(["cat", "dog"]), np.array([{}], object), np.ones(2, np.complex64)])
+def test_a_spare_array_that_is_no_tensor_is_left_out(spare):
+    model = identity_model(["n", 3, 4])
+    np.savez("named.npz", x=X, names=spare)
+    np.savez("unnamed.npz", spare, X)
+    for words in [["named.npz"], ["-i", "x=named.npz"], ["unnamed.npz"]]:
+        np.testing.assert_array_equal(outputs_of(model, *words)["y"], X)
+    assert "left out: 'named.npz' array 'names' holds" in muster("run", model, "named.npz").stderr
+
+    np.savez("wanted.npz", x=spare, other=X)
+    for words in [["wanted.npz"], ["-i", "x=wanted.npz"]]:
+        assert "'wanted.npz' array 'x' holds" in refusal("run", model, *words)
+
+
 def test_float64_and_a_missing_batch_axis_are_mended_with_a_note():
     np.save("x.npy", X[0].astype(np.float64))
     result = muster("run", identity_model(["n", 3, 4]), "x.npy", "-o", "y.npy", "--json")
@@ -147,6 +161,7 @@ def test_json_reports_the_whole_run():
     report = json.loads(muster("run", identity_model(["n", 4]), "x.npy", *words).stdout)
     assert report.pop("seconds") > 0
     assert report == {
+        "version": 1,
         "devices": [{"key": "cpu", "items": 6}],
         "skipped": [],
         "notes": [],

@@ -3,6 +3,7 @@
 import importlib
 import io
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -90,6 +91,14 @@ def test_encoded_pictures_are_decoded(in_actor):
     predictor = in_actor({"CPU": 1}).Predictor(identity_model(["n", 3, 4, 5]), preprocess="unit")
     result = predictor({"x": np.array([file.getvalue()] * 2, object)})
     np.testing.assert_allclose(result["y"], [unit(picture)] * 2, rtol=1e-6)
+
+
+def test_pictures_follow_the_config_beside_the_model(in_actor):
+    picture, file = noise(5, 4), io.BytesIO()
+    picture.save(file, "PNG")
+    Path("preprocessor_config.json").write_text('{"image_mean": 0.5, "image_std": 0.5}')
+    result = in_actor({"CPU": 1}).Predictor(identity_model(["n", 3, 4, 5]))({"x": np.array([file.getvalue()], object)})
+    np.testing.assert_allclose(result["y"], [unit(picture) * 2 - 1], atol=1e-6)
 
 
 def test_an_output_without_rows_is_refused(in_actor):

@@ -2,6 +2,7 @@
 
 #include "formats/host_tensor.hpp"
 #include "formats/images/preprocessor.hpp"
+#include "formats/images/preprocessor_config.hpp"
 
 namespace muster {
 namespace {
@@ -23,6 +24,16 @@ Tensor load_image(const std::filesystem::path& path, std::string_view preprocess
 
 Tensor load_image(std::span<const std::byte> bytes, std::string_view preprocess) {
     return load_with({preprocess, {}}, bytes);
+}
+
+std::string default_preprocess(const ValueInfo& input, const std::filesystem::path& model) {
+    const formats::PictureInput pictures = formats::PictureInput::of(input);
+    if (const auto config = model.empty() ? std::nullopt : formats::find_preprocessor_config(model)) return *config;
+    require(formats::may_be_for_imagenet(pictures),
+            "input '{}' is {}, for which ImageNet's preprocessing cannot be meant; set preprocess (the command's "
+            "--preprocess) to unit, imagenet or a preprocessor_config.json",
+            input.name, describe(input));
+    return "imagenet";
 }
 
 struct ImageLoader::State {

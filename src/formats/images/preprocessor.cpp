@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/elements.hpp"
+#include "formats/images/preprocessor_config.hpp"
 
 namespace muster::formats {
 namespace {
@@ -33,7 +34,21 @@ Recipe find_recipe(std::string_view name, const PictureInput& input) {
     std::error_code ignored;
     require(name.ends_with(".json") || std::filesystem::exists(name, ignored),
             "preprocess must be imagenet, unit or a preprocessor_config.json, not '{}'", name);
-    return parse_file(name, parse_preprocessor_config);
+    return read_preprocessor_config(name);
+}
+
+/// As DETR's processor resizes, down to its rounding.
+Extent limited_size(int64_t shorter_side, int64_t longest_side, Extent from) {
+    const auto shorter = static_cast<double>(std::min(from.height, from.width));
+    const auto longer = static_cast<double>(std::max(from.height, from.width));
+    const auto limit = static_cast<double>(longest_side);
+    auto exact = static_cast<double>(shorter_side);
+    if (longer / shorter * exact > limit) exact = limit * shorter / longer;
+    const double rounded = std::nearbyint(exact);
+    if (rounded == shorter) return from;
+    const auto narrow = static_cast<int64_t>(std::max(rounded, 1.0));
+    const auto wide = static_cast<int64_t>(std::max(exact * longer / shorter, 1.0));
+    return from.width < from.height ? Extent{wide, narrow} : Extent{narrow, wide};
 }
 
 /// Lengths are rounded down, as in torchvision and Hugging Face's processors.
@@ -42,16 +57,14 @@ Extent resized_size(const Recipe& recipe, Extent from) {
     Extent to = recipe.size;
     if (recipe.fit == Fit::stretch)
         return {to.height > 0 ? to.height : from.height, to.width > 0 ? to.width : from.width};
+    if (recipe.longest_side) return limited_size(to.height, *recipe.longest_side, from);
 
     if (to.height * from.width >= to.width * from.height) {
         to.width = to.height * from.width / from.height;
     } else {
         to.height = to.width * from.height / from.width;
     }
-    const int64_t longer = std::max(to.height, to.width);
-    const int64_t limit = recipe.longest_side.value_or(longer);
-    if (longer <= limit) return to;
-    return {std::max<int64_t>(to.height * limit / longer, 1), std::max<int64_t>(to.width * limit / longer, 1)};
+    return to;
 }
 
 Window centre_window(const Recipe& recipe, Extent size) {
@@ -87,6 +100,12 @@ std::string in_words(Extent size) {
 }
 
 }  // namespace
+
+bool may_be_for_imagenet(const PictureInput& input) {
+    constexpr int64_t least_side = 64;  // Tiny ImageNet's; CIFAR and the like have 32, and are not cropped
+    const int64_t side = input.height.value_or(input.width.value_or(least_side));
+    return input.channels == 3 && side >= least_side && input.width.value_or(side) == side;
+}
 
 Preprocessor::Preprocessor(std::string_view name, const PictureInput& input)
     : Preprocessor(name, find_recipe(name, input), input) {}

@@ -9,6 +9,9 @@
 
 namespace muster::formats {
 
+/// Whether the input could be that of a network trained on ImageNet's square colour crops.
+bool may_be_for_imagenet(const PictureInput& input);
+
 /// A recipe, fitted to the input that the pictures are for.
 class Preprocessor {
 public:

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
 
 #include "formats/images/resize.hpp"
 
@@ -30,8 +29,5 @@ struct Recipe {
     std::array<double, 3> deviation = {1, 1, 1};
     bool bgr = false;
 };
-
-/// The recipe in a Hugging Face preprocessor_config.json. Throws ErrorCode::unsupported for steps beyond those above.
-Recipe parse_preprocessor_config(Bytes bytes);
 
 }  // namespace muster::formats

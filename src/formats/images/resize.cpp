@@ -84,6 +84,13 @@ std::string_view name_of(Filter filter) {
 }
 
 Picture resize(const Picture& picture, Extent size, Filter filter, const Window& window) {
+    // Pillow takes the height first where that shrinks by over twice as many pixels as the width.
+    const Extent lost{picture.size.height - size.height, picture.size.width - size.width};
+    if (lost.width != 0 && lost.height > 0 && lost.height > 2 * lost.width) {
+        const Extent lowered{size.height, picture.size.width};
+        return resize(resize(picture, lowered, filter, {0, 0, lowered}), size, filter, window);
+    }
+
     std::vector<Taps> columns;
     for (int64_t x = 0; x < window.size.width; ++x) {
         columns.push_back(taps_for(window.left + x, picture.size.width, size.width, filter));

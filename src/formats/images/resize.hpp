@@ -20,7 +20,7 @@ struct Window {
 };
 
 /// A window of the picture as it would be when resized to `size`, with antialiasing. Only the window is computed.
-/// Models were trained on what Pillow gives, so this rounds as Pillow does: to 8 bits after each axis, the width first.
+/// Models were trained on what Pillow gives, so this rounds as Pillow 13 does: to 8 bits after each axis.
 Picture resize(const Picture& picture, Extent size, Filter filter, const Window& window);
 
 }  // namespace muster::formats

@@ -1,0 +1,37 @@
+#include "cli/overwriting.hpp"
+
+#include "formats/file_kind.hpp"
+
+namespace muster::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path resolved(const fs::path& path) {
+    std::error_code ignored;
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+}
+
+}  // namespace
+
+void refuse_to_overwrite(std::string_view option, const fs::path& path, const std::vector<std::string>& used) {
+    const fs::path destination = resolved(path);
+    for (const std::string& other : used) {
+        require(destination.empty() || resolved(other) != destination, "{} would overwrite '{}'", option, other);
+    }
+}
+
+void refuse_to_overwrite_other(std::string_view option, const fs::path& path, const ReportKind& kind) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored)) return;
+    const MappedFile file(path);
+    const std::string_view head = as_text(file.bytes()).substr(0, 4096);
+    if (head.empty() || head.find(kind.signature) != std::string_view::npos) return;
+
+    // Text of no known format is what its name says.
+    const bool is_named_so = !path.has_extension() || lower_case(path.extension().string()) == kind.extension;
+    require(is_named_so && formats::identify(file.bytes()).description == "a text file",
+            "{} would overwrite '{}', which is no {}", option, path.string(), kind.name);
+}
+
+}  // namespace muster::cli

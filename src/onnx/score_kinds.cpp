@@ -1,0 +1,159 @@
+// Interval arithmetic, back from an output. Besides Softmax and Sigmoid it finds their spelled-out forms, the mean of
+// an ensemble, and [1 - p, p].
+
+#include "onnx/score_kinds.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/elements.hpp"
+#include "base/system_files.hpp"
+#include "onnx/element_types.hpp"
+
+namespace muster::onnx {
+namespace {
+
+struct Bounds {
+    double low = -INFINITY;
+    double high = INFINITY;
+    bool is_log = false;  ///< of probabilities
+
+    /// The slack is for the epsilon in Log(p + 1e-7), and for a third in half precision.
+    bool are_probabilities() const { return low >= -1e-3 && high <= 1 + 1e-3; }
+};
+
+Bounds hull(const Bounds& a, const Bounds& b) {
+    return {std::min(a.low, b.low), std::max(a.high, b.high), a.is_log && b.is_log};
+}
+
+Bounds negated(const Bounds& x) { return {-x.high, -x.low}; }
+
+Bounds sum_of(const Bounds& a, const Bounds& b) { return {a.low + b.low, a.high + b.high}; }
+
+Bounds product_of(const Bounds& a, const Bounds& b) {
+    const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
+    const auto [low, high] =
+        std::minmax({times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
+    return {low, high};
+}
+
+Bounds reciprocal_of(const Bounds& x) { return x.low > 0 ? Bounds{1 / x.high, 1 / x.low} : Bounds{}; }
+
+Bounds clipped(const Bounds& x, const Bounds& least, const Bounds& most) {
+    return {std::min(std::max(x.low, least.low), most.low), std::min(std::max(x.high, least.high), most.high)};
+}
+
+Bounds exactly(double value) { return {value, value}; }
+
+/// Only single numbers are read.
+Bounds bounds_of_constant(const FlatNode& node) {
+    const op::Attributes::Content* number = node.attributes.find("value_float");
+    if (const auto* real = std::get_if<double>(number)) return exactly(*real);
+    const proto::Tensor* tensor = node.tensor;
+    if (tensor == nullptr || tensor->is_external) return {};
+    if (std::ranges::count(tensor->sizes, 1) != std::ssize(tensor->sizes)) return {};
+
+    const DType dtype = to_dtype(tensor->type);
+    const std::vector<std::byte> typed =
+        tensor->raw_data ? std::vector<std::byte>() : typed_data(*tensor, size_of(dtype));
+    const std::span bytes = tensor->raw_data ? std::as_bytes(std::span(*tensor->raw_data)) : std::span(typed);
+    if (bytes.size() != size_of(dtype)) return {};
+    alignas(double) std::byte element[sizeof(double)];
+    std::memcpy(element, bytes.data(), bytes.size());
+    return exactly(load_element<double>(dtype, element, 0));
+}
+
+class BoundsFinder {
+public:
+    explicit BoundsFinder(const FlatGraph& graph) : producers_(graph.variable_count) {
+        for (const FlatNode& node : graph.nodes) {
+            for (const int output : node.outputs) {
+                if (output != absent) producers_[output] = &node;
+            }
+        }
+    }
+
+    Bounds of(int variable, int depth = 0) {
+        constexpr int max_depth = 200;  // bounds the use of the stack
+        if (variable == absent || producers_[variable] == nullptr || depth > max_depth) return {};
+        if (const auto found = known_.find(variable); found != known_.end()) return found->second;
+        const FlatNode& node = *producers_[variable];
+        const bool is_main_output = variable == node.outputs.front() || node.row->name == "Split";
+        return known_[variable] = is_main_output ? of_node(node, depth + 1) : Bounds{};
+    }
+
+private:
+    Bounds of_node(const FlatNode& node, int depth) {
+        const auto is = [&](std::string_view names) {
+            return std::ranges::count(split(names, ' '), node.row->name) > 0;
+        };
+        const auto has_input = [&](size_t i) { return i < node.inputs.size() && node.inputs[i] != absent; };
+        const auto input = [&](size_t i) { return has_input(i) ? of(node.inputs[i], depth) : Bounds{}; };
+        const auto fold = [&](size_t first, Bounds (*combine)(const Bounds&, const Bounds&)) {
+            Bounds result = input(first);
+            for (size_t i = first + 1; i < node.inputs.size(); ++i) result = combine(result, input(i));
+            return result;
+        };
+
+        if (is("Softmax Sigmoid HardSigmoid Hardmax")) return {0, 1};
+        if (is("LogSoftmax")) return {-INFINITY, 0, true};
+        if (is("Constant")) return bounds_of_constant(node);
+        if (is("Identity Cast CastLike Dropout Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile Slice Split "
+               "Gather GatherElements GatherND Compress TopK ReduceMean ReduceMax ReduceMin GlobalAveragePool "
+               "GlobalMaxPool AveragePool MaxPool")) {
+            return input(0);
+        }
+        if (is("Concat Mean Min Max")) return fold(0, hull);
+        if (is("Where") || node.row->name.empty()) return fold(1, hull);  // the nameless step joins an If's branches
+        if (is("Add Sum")) return fold(0, sum_of);
+        if (is("Sub")) return sum_of(input(0), negated(input(1)));
+        if (is("Neg")) return negated(input(0));
+        if (is("Mul")) return fold(0, product_of);
+        if (is("Reciprocal")) return reciprocal_of(input(0));
+        if (is("Div")) {
+            const bool is_share = is_total_of(node.inputs[1], node.inputs[0]) && input(0).low >= 0;
+            return is_share ? Bounds{0, 1} : product_of(input(0), reciprocal_of(input(1)));
+        }
+        if (is("Exp")) return {std::exp(input(0).low), std::exp(input(0).high)};
+        if (is("Log")) return input(0).are_probabilities() ? Bounds{-INFINITY, 0, true} : Bounds{};
+        if (is("Tanh")) return {-1, 1};
+        if (is("Relu")) return clipped(input(0), exactly(0), exactly(INFINITY));
+        if (is("Clip")) {
+            const auto limit = [&](size_t i, const char* name, double none) {
+                const auto* given = std::get_if<double>(node.attributes.find(name));
+                return has_input(i) ? input(i) : exactly(given != nullptr ? *given : none);
+            };
+            return clipped(input(0), limit(1, "min", -INFINITY), limit(2, "max", INFINITY));
+        }
+        return {};
+    }
+
+    /// Whether `total` is the ReduceSum of `parts`, perhaps with its axes put back.
+    bool is_total_of(int total, int parts) const {
+        const FlatNode* node = producers_[total];
+        for (const std::string_view view : {"Expand", "Reshape", "Unsqueeze"}) {
+            if (node != nullptr && node->row->name == view) node = producers_[node->inputs[0]];
+        }
+        return node != nullptr && node->row->name == "ReduceSum" && node->inputs[0] == parts;
+    }
+
+    std::vector<const FlatNode*> producers_;  // by variable; null for an input
+    std::unordered_map<int, Bounds> known_;
+};
+
+}  // namespace
+
+std::vector<ScoreKind> score_kinds(const FlatGraph& graph, std::span<const int> variables) {
+    BoundsFinder finder(graph);
+    std::vector<ScoreKind> kinds;
+    for (const int variable : variables) {
+        const Bounds bounds = finder.of(variable);
+        kinds.push_back(bounds.is_log                ? ScoreKind::log_probabilities
+                        : bounds.are_probabilities() ? ScoreKind::probabilities
+                                                     : ScoreKind::logits);
+    }
+    return kinds;
+}
+
+}  // namespace muster::onnx

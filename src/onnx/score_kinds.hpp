@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "muster/model.hpp"
+#include "onnx/flat_graph.hpp"
+
+namespace muster::onnx {
+
+/// What each of these variables holds, by the bounds that its operators keep it in. Their nodes must be supported.
+std::vector<ScoreKind> score_kinds(const FlatGraph& graph, std::span<const int> variables);
+
+}  // namespace muster::onnx
