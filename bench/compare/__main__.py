@@ -24,6 +24,7 @@ SECTIONS = {
     "threads": ("threads", HEADLINE),
     "serving": ("serving", named("minilm")),
     "scaling": ("scaling", named("resnet18", "mobilenetv2", "minilm")),
+    "growth": ("growth", []),
     "memory": ("footprint", HEADLINE),
     "ops": ("operations", []),
     "pool": ("pool", []),

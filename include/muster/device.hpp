@@ -121,13 +121,13 @@ MUSTER_API MemoryStats memory_stats(const Device& device);
 /// Lowers both peaks to the current values.
 MUSTER_API void reset_peak_stats(const Device& device);
 
-/// Returns unused blocks to the system: one device's, or every device's.
+/// Forgets the plans not in use, and returns unused blocks to the system: one device's, or every device's.
 MUSTER_API void trim(const std::optional<Device>& device = std::nullopt);
 
-/// A device that has been idle for this long, 10 seconds by default, is trimmed by itself. std::nullopt means never.
+/// A block that has been unused for this long, 10 seconds by default, goes back by itself. std::nullopt means never.
 MUSTER_API void set_idle_trim(std::optional<double> seconds);
 
-/// Caps the bytes reserved on a device; nothing lifts the cap. Work that cannot fit throws ErrorCode::out_of_memory.
+/// Caps the bytes reserved on a device, in place of the default limit on each run of a model; std::nullopt undoes it.
 MUSTER_API void set_memory_limit(const Device& device, std::optional<std::uint64_t> nbytes);
 
 }  // namespace muster

@@ -53,7 +53,7 @@ struct RunReport {
 /// An ONNX model, ready to run. Copies share one model; concurrent runs share its weights.
 class MUSTER_API Model {
 public:
-    /// Maps the file. Weights are read when a run first needs them, so the file must not be rewritten meanwhile.
+    /// Weights are read when a run first needs them. If the file has been rewritten by then, that run throws.
     explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
 
     /// Copies a serialised model, which cannot have external data.

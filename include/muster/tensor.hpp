@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <new>
 #include <ranges>
 #include <span>
 #include <vector>
@@ -51,10 +52,12 @@ public:
 
     /// The elements in row-major order, converted to T.
     template <class T>
-    std::vector<T> to_vector() const {
+    std::vector<T> to_vector() const try {
         std::vector<T> values(static_cast<std::size_t>(numel()));
         to(dtype_of<T>()).read(std::as_writable_bytes(std::span(values)));
         return values;
+    } catch (const std::bad_alloc&) {
+        fail_to_make_vector();
     }
 
     /// Each of these returns the tensor itself when there is nothing to change.
@@ -64,6 +67,8 @@ public:
 
 private:
     friend struct Access;
+    [[noreturn]] static void fail_to_make_vector();
+
     std::shared_ptr<const StridedTensor> view_;
 };
 

@@ -44,12 +44,13 @@ void bind_memory(nb::module_& module) {
     module.def(
         "reset_peak_stats", [](nb::handle device) { reset_peak_stats(as_device(device)); }, "device"_a = nb::none(),
         "Lowers both peaks to the current values.");
-    module.def("trim", trim_device, "device"_a = nb::none(),
-               "Returns unused memory to the system: one device's, or every device's.");
+    module.def(
+        "trim", trim_device, "device"_a = nb::none(),
+        "Forgets the plans not in use, and returns unused memory to the system: one device's, or every device's.");
     module.def("set_idle_trim", trim_when_idle, "seconds"_a.none(),
-               "A device that has been idle for this long, 10 seconds by default, is trimmed. None means never.");
+               "A block that has been unused for this long, 10 seconds by default, is released. None means never.");
     module.def("set_memory_limit", limit_device, "device"_a, "nbytes"_a.none(),
-               "Caps the bytes reserved on a device; None lifts the cap.");
+               "Caps the bytes reserved on a device, in place of the default limit on each run; None undoes it.");
 }
 
 }  // namespace muster::python

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "graph/rows.hpp"
 #include "onnx/import.hpp"
+#include "runtime/run_limit.hpp"
 
 namespace muster {
 namespace {
@@ -86,6 +87,7 @@ BatchSplit judge_split(const graph::Source& source, const std::vector<ValueInfo>
 
 BatchSplit judge_split(const std::filesystem::path& path) try {
     const onnx::Imported model = onnx::import_file(path, {});
+    const runtime::RunLimit limit(runtime::RunLimit::Terms::for_files_of(model.file_bytes));
     constexpr int64_t rows = 6;
     BatchSplit split;
     for (const int64_t size : {224, 32, 3}) {  // a picture's side, a short text, a picture's channels
@@ -94,7 +96,7 @@ BatchSplit judge_split(const std::filesystem::path& path) try {
     }
     return split;
 } catch (const Error& error) {
-    if (error.code() > ErrorCode::io) throw;
+    if (error.code() > ErrorCode::out_of_memory) throw;
     return {.obstacle = error.what(), .is_undecided = true};
 }
 

@@ -7,6 +7,7 @@
 #include "api/access.hpp"
 #include "api/call.hpp"
 #include "base/fork_safe_mutex.hpp"
+#include "base/key.hpp"
 #include "graph/eager.hpp"
 #include "runtime/registry.hpp"
 
@@ -142,16 +143,13 @@ int Capture::variable_of(const StridedTensor& tensor) {
 }
 
 int Capture::hold(const StridedTensor& tensor) {
-    std::vector<size_t>& positions = held_[tensor.storage.get()];
-    auto found = std::ranges::find_if(positions, [&](size_t position) {
-        return captured_.held[position].dtype == tensor.dtype && captured_.held[position].layout == tensor.layout;
-    });
-    if (found == positions.end()) {
-        found = positions.insert(found, captured_.held.size());
+    const std::string view((Key() << tensor.dtype << tensor.layout).bytes());
+    const auto [found, is_new] = held_[tensor.storage.get()].try_emplace(view, captured_.held.size());
+    if (is_new) {
         captured_.held.push_back(tensor);
         captured_.script.inputs.push_back(new_variable());
     }
-    return captured_.script.inputs[arguments_.size() + *found];
+    return captured_.script.inputs[arguments_.size() + found->second];
 }
 
 void Capture::add_step(std::string_view name, decltype(Script::Step::action) action) {
@@ -190,10 +188,13 @@ void Capture::add_host_step(std::string label, std::shared_ptr<const graph::Host
     captured_.script.steps.push_back({std::move(label), std::move(step)});
 }
 
+size_t Capture::input_position(int variable) const {
+    const std::vector<int>& inputs = captured_.script.inputs;  // in the order in which they were made
+    return std::ranges::lower_bound(inputs, variable) - inputs.begin();
+}
+
 void Capture::add_seed(const Tensor& seed) {
-    const int variable = variable_of(Access::view(seed));
-    const std::vector<int>& inputs = captured_.script.inputs;
-    captured_.seeds.push_back(std::ranges::find(inputs, variable) - inputs.begin());
+    captured_.seeds.push_back(input_position(variable_of(Access::view(seed))));
 }
 
 int Capture::add_copy(int source) {
@@ -204,15 +205,14 @@ int Capture::add_copy(int source) {
 
 void Capture::add_write(int source, int destination) {
     add_step("write", Script::Write{source, destination});
-    const std::vector<int>& inputs = captured_.script.inputs;
-    captured_.written.push_back(std::ranges::find(inputs, destination) - inputs.begin());
+    captured_.written.push_back(input_position(destination));
 }
 
 /// Each call of the function would make this memory afresh, so each replay starts from what it holds now.
 void Capture::keep_first_contents(Memory& memory) {
     const StridedTensor whole = memory.whole();
     const StridedTensor first = graph::copy_of(whole);
-    for (const size_t position : std::exchange(held_[whole.storage.get()], {})) {
+    for (const auto& [view, position] : std::exchange(held_[whole.storage.get()], {})) {
         captured_.held[position].storage = first.storage;
     }
     claim(whole, hold(first));

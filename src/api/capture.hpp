@@ -89,6 +89,7 @@ private:
     int variable_of(const StridedTensor& tensor);
     int hold(const StridedTensor& tensor);
     void keep_first_contents(Memory& memory);
+    size_t input_position(int variable) const;
     int add_copy(int source);
     void add_write(int source, int destination);
     void add_step(std::string_view name, decltype(graph::Script::Step::action) action);
@@ -96,8 +97,9 @@ private:
     Captured captured_;
     std::vector<Tensor> arguments_;
     std::unordered_map<const Storage*, Memory> memories_;
-    std::unordered_map<const StridedTensor*, int> variables_;       // by handle
-    std::unordered_map<const Storage*, std::vector<size_t>> held_;  // positions in captured_.held
+    std::unordered_map<const StridedTensor*, int> variables_;  // by handle
+    // Positions in captured_.held, by storage and then by dtype and layout.
+    std::unordered_map<const Storage*, std::unordered_map<std::string, size_t>> held_;
 };
 
 }  // namespace muster

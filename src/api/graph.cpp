@@ -12,6 +12,7 @@
 #include "api/op_binding.hpp"
 #include "base/key.hpp"
 #include "base/lru_cache.hpp"
+#include "base/out_of_memory.hpp"
 #include "graph/eager.hpp"
 #include "graph/instance.hpp"
 #include "trace/span.hpp"
@@ -21,7 +22,7 @@ namespace {
 
 using graph::Script;
 
-constexpr size_t cached_plans = 32;
+constexpr CacheCapacity cached_plans{.entries = 32, .bytes = 128 << 20};
 
 /// Calls a script's ops one by one, so that the thread's capture takes them in.
 std::vector<Tensor> call_each(const Captured& captured, const std::vector<Tensor>& arguments, Capture& capture) {
@@ -151,7 +152,7 @@ private:
         if (key.bytes() == first_key_) return first_;
         if (auto plan = others_.find(key.bytes())) return plan;
         auto plan = make_plan(inputs);
-        others_.insert(key.bytes(), plan);
+        others_.insert(key.bytes(), plan, plan->program.bytes());
         return plan;
     }
 
@@ -182,7 +183,7 @@ private:
     std::recursive_mutex writing_;  // held across host functions, which may replay
 };
 
-Graph capture(const CapturedFunction& function, const std::vector<Tensor>& examples) {
+Graph capture(const CapturedFunction& function, const std::vector<Tensor>& examples) try {
     require(static_cast<bool>(function), "the function to capture is empty");
     Captured captured = [&] {
         const trace::Span span("plan", "capture");
@@ -191,16 +192,20 @@ Graph capture(const CapturedFunction& function, const std::vector<Tensor>& examp
         return std::move(recording).finish(outputs);
     }();
     return Graph(std::make_shared<Graph::State>(std::move(captured), examples));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("capture");
 }
 
 bool is_capturing() { return is_any_capture_open() && Capture::current() != nullptr; }
 
 Graph::Graph(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-std::vector<Tensor> Graph::operator()(const std::vector<Tensor>& inputs) const {
+std::vector<Tensor> Graph::operator()(const std::vector<Tensor>& inputs) const try {
     state_->check(inputs);
     Capture* outer = is_any_capture_open() ? Capture::for_use_of(inputs) : nullptr;
     return outer != nullptr ? call_each(state_->captured, inputs, *outer) : state_->replay(inputs);
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Graph");
 }
 
 std::uint32_t Graph::id() const { return state_->id(); }

@@ -1,5 +1,6 @@
 #include "muster/io.hpp"
 
+#include "base/out_of_memory.hpp"
 #include "formats/array_files.hpp"
 #include "formats/file_kind.hpp"
 #include "formats/host_tensor.hpp"
@@ -13,19 +14,23 @@ Tensor load_tensor(const std::filesystem::path& path) {
     return tensors.begin()->second;
 }
 
-NamedTensors load_tensors(const std::filesystem::path& path) {
+NamedTensors load_tensors(const std::filesystem::path& path) try {
     NamedTensors tensors;
     for (auto& [name, array] : formats::read_arrays(path)) tensors.emplace(name, adopt(std::move(array)));
     return tensors;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("load_tensors");
 }
 
-void save_tensor(const std::filesystem::path& path, const Tensor& tensor) {
+void save_tensor(const std::filesystem::path& path, const Tensor& tensor) try {
     require(formats::kind_by_extension(path) == FileKind::npy,
             "cannot write a tensor without a name to '{}': the file's name must end in .npy", path.string());
     save_tensors(path, {{"", tensor}});
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("save_tensor");
 }
 
-void save_tensors(const std::filesystem::path& path, const NamedTensors& tensors) {
+void save_tensors(const std::filesystem::path& path, const NamedTensors& tensors) try {
     std::vector<Tensor> on_host;
     formats::NamedViews views;
     for (const auto& [name, tensor] : tensors) {
@@ -33,8 +38,14 @@ void save_tensors(const std::filesystem::path& path, const NamedTensors& tensors
         views[name] = {host.dtype(), host.shape(), {static_cast<const std::byte*>(host.data()), host.nbytes()}};
     }
     formats::write_arrays(path, views);
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("save_tensors");
 }
 
-std::vector<std::string> load_labels(const std::filesystem::path& path) { return formats::read_labels(path); }
+std::vector<std::string> load_labels(const std::filesystem::path& path) try {
+    return formats::read_labels(path);
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("load_labels");
+}
 
 }  // namespace muster

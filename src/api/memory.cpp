@@ -1,4 +1,6 @@
 #include "api/access.hpp"
+#include "base/lru_cache.hpp"
+#include "base/pages.hpp"
 #include "muster/device.hpp"
 #include "runtime/idle_trim.hpp"
 #include "runtime/registry.hpp"
@@ -9,8 +11,13 @@ MemoryStats memory_stats(const Device& device) { return Access::state(device).me
 void reset_peak_stats(const Device& device) { Access::state(device).reset_peak_stats(); }
 
 void trim(const std::optional<Device>& device) {
-    if (device) return Access::state(*device).trim();
-    for (runtime::Device* each : runtime::registry().open_devices()) each->trim();
+    trim_caches();  // first, since plans hold blocks
+    if (device) {
+        Access::state(*device).trim();
+    } else {
+        for (runtime::Device* each : runtime::registry().open_devices()) each->trim();
+    }
+    trim_heap();
 }
 
 void set_idle_trim(std::optional<double> seconds) {

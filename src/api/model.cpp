@@ -1,6 +1,7 @@
 #include "muster/model.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "api/access.hpp"
 #include "api/batch_axis.hpp"
@@ -8,10 +9,12 @@
 #include "api/call.hpp"
 #include "api/embedding.hpp"
 #include "api/model_inputs.hpp"
+#include "base/out_of_memory.hpp"
 #include "base/system_files.hpp"
 #include "onnx/import.hpp"
 #include "parallel/compute_pool.hpp"
 #include "runtime/registry.hpp"
+#include "runtime/run_limit.hpp"
 #include "schedule/runner.hpp"
 #include "schedule/stopwatch.hpp"
 
@@ -49,17 +52,24 @@ struct Model::State {
           inputs(std::move(model.inputs)),
           outputs(std::move(model.outputs)),
           score_kinds(std::move(model.score_kinds)),
-          pruned(std::move(model.pruned)),
+          limit(runtime::RunLimit::Terms::for_files_of(model.file_bytes)),
           runner(std::move(model.source), selection.devices, trimmed(options.devices) != "auto", plan_options(options),
-                 calibrations()) {}
+                 calibrations()) {
+        for (const onnx::PrunedInput& input : model.pruned) pruned.insert(input.info.name);
+    }
+
+    runtime::RunLimit::Terms limit_for(const std::vector<op::Type>& types) const {
+        runtime::RunLimit::Terms terms = limit;
+        for (const op::Type& type : types) terms.data_bytes += type.bytes();
+        return terms;
+    }
 
     /// Inputs that were pruned may still be given.
     template <class Map>
     void check_names(const Map& given) const {
         std::vector<std::string> names;
         for (const auto& [name, value] : given) {
-            if (std::ranges::count(pruned, name, [](const auto& input) { return input.info.name; }) == 0)
-                names.push_back(name);
+            if (!pruned.contains(name)) names.push_back(name);
         }
         check_input_names(inputs, names);
     }
@@ -98,15 +108,22 @@ struct Model::State {
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> outputs;
     std::vector<ScoreKind> score_kinds;
-    std::vector<onnx::PrunedInput> pruned;
+    std::set<std::string> pruned;
+    runtime::RunLimit::Terms limit;  // before any inputs
     schedule::Runner runner;
 };
 
-Model::Model(const std::filesystem::path& path, const ModelOptions& options)
-    : state_(std::make_shared<State>(with_embedding(onnx::import_file(path, options.outputs), options), options)) {}
+Model::Model(const std::filesystem::path& path, const ModelOptions& options) try
+    : state_(std::make_shared<State>(with_embedding(onnx::import_file(path, options.outputs), options), options)) {
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Model");
+}
 
-Model::Model(std::span<const std::byte> bytes, const ModelOptions& options)
-    : state_(std::make_shared<State>(with_embedding(onnx::import_bytes(bytes, options.outputs), options), options)) {}
+Model::Model(std::span<const std::byte> bytes, const ModelOptions& options) try
+    : state_(std::make_shared<State>(with_embedding(onnx::import_bytes(bytes, options.outputs), options), options)) {
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Model");
+}
 
 const std::vector<ValueInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<ValueInfo>& Model::outputs() const { return state_->outputs; }
@@ -117,7 +134,7 @@ ScoreKind Model::score_kind(const std::string& output) const {
     return state_->score_kinds[found - state_->outputs.begin()];
 }
 
-NamedTensors Model::run(const NamedTensors& inputs) const {
+NamedTensors Model::run(const NamedTensors& inputs) const try {
     refuse_during_capture("run a model");
     const schedule::Stopwatch clock;
     RunReport report;
@@ -134,6 +151,7 @@ NamedTensors Model::run(const NamedTensors& inputs) const {
         tensor.layout = tensor.layout.reshaped(type.shape).value();
     }
 
+    const runtime::RunLimit limit(state_->limit_for(fitted));
     const std::optional<schedule::Rows> rows = state_->rows_of(given, fitted);
     auto results = state_->explaining_failure(fitted, [&] { return state_->runner.run(tensors, rows, report); });
     NamedTensors outputs;
@@ -147,9 +165,11 @@ NamedTensors Model::run(const NamedTensors& inputs) const {
     std::erase_if(last_reports, [](const auto& entry) { return entry.first.expired(); });
     last_reports[state_] = std::move(report);
     return outputs;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Model::run");
 }
 
-void Model::warm(const std::map<std::string, Shape>& shapes) const {
+void Model::warm(const std::map<std::string, Shape>& shapes) const try {
     std::map<std::string, Shape> all = shapes;
     for (const ValueInfo& declared : state_->inputs) {
         if (const auto shape = fixed_shape(declared)) all.emplace(declared.name, *shape);
@@ -164,8 +184,11 @@ void Model::warm(const std::map<std::string, Shape>& shapes) const {
         fitted.push_back(fit_input(declared, given.back(), notes));
         fitted.back().shape.numel();  // throws for a shape that no tensor can have
     }
+    const runtime::RunLimit limit(state_->limit_for(fitted));
     const std::optional<schedule::Rows> rows = state_->rows_of(given, fitted);
     state_->explaining_failure(fitted, [&] { state_->runner.warm(fitted, rows); });
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Model::warm");
 }
 
 std::optional<RunReport> Model::report() const {
@@ -179,14 +202,19 @@ std::vector<std::string> Model::devices() const {
     return keys;
 }
 
-BatchSplit Model::check_split(const std::map<std::string, Shape>& shapes, std::int64_t rows_at_a_time) const {
+BatchSplit Model::check_split(const std::map<std::string, Shape>& shapes, std::int64_t rows_at_a_time) const try {
+    const runtime::RunLimit limit(state_->limit);
     return judge_split(state_->runner.source(), state_->inputs, shapes, rows_at_a_time);
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Model::check_split");
 }
 
-ModelSummary inspect(const std::filesystem::path& path) {
+ModelSummary inspect(const std::filesystem::path& path) try {
     ModelSummary summary = onnx::summarize(path);
     summary.batch = judge_split(path);
     return summary;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("inspect");
 }
 
 }  // namespace muster

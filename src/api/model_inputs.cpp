@@ -1,6 +1,7 @@
 #include "api/model_inputs.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/value_info.hpp"
@@ -18,12 +19,15 @@ bool matches_but_for_rows(const std::vector<Dimension>& axes, const Shape& shape
 }  // namespace
 
 void check_input_names(const std::vector<ValueInfo>& declared, const std::vector<std::string>& given) {
+    std::set<std::string_view> taken;
+    for (const ValueInfo& input : declared) taken.insert(input.name);
     for (const std::string& name : given) {
-        if (std::ranges::count(declared, name, &ValueInfo::name) > 0) continue;
+        if (taken.contains(name)) continue;
         fail(ErrorCode::invalid_argument, "the model has no input '{}'; it takes {}", name, list_inputs(declared));
     }
+    for (const std::string& name : given) taken.erase(name);
     for (const ValueInfo& input : declared) {
-        if (std::ranges::count(given, input.name) > 0) continue;
+        if (!taken.contains(input.name)) continue;
         fail(ErrorCode::invalid_argument, "input '{}' is missing; the model takes {}", input.name,
              list_inputs(declared));
     }

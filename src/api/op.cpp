@@ -6,6 +6,7 @@
 #include "api/capture.hpp"
 #include "api/op_binding.hpp"
 #include "base/error.hpp"
+#include "base/out_of_memory.hpp"
 
 namespace muster::ops {
 namespace {
@@ -92,7 +93,7 @@ std::string_view Op::name() const { return definition_->op.name; }
 std::span<const Parameter> Op::parameters() const { return definition_->parameters; }
 bool Op::returns_list() const { return definition_->returns_list; }
 
-std::vector<Tensor> Op::operator()(std::span<const Argument> arguments) const {
+std::vector<Tensor> Op::operator()(std::span<const Argument> arguments) const try {
     const Binding binding = bind_arguments(*definition_, arguments);
     if (definition_->takes_seed && Capture::current() != nullptr) Capture::current()->add_seed(binding.inputs.back());
     if (binding.destination.defined()) {
@@ -105,6 +106,8 @@ std::vector<Tensor> Op::operator()(std::span<const Argument> arguments) const {
         results.resize(1);
     }
     return results;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory(name());
 }
 
 Tensor detail::one(std::string_view name, std::initializer_list<Argument> arguments) {
@@ -123,7 +126,7 @@ std::vector<std::string_view> names() {
 }
 
 std::vector<Tensor> run(std::string_view name, const std::vector<Tensor>& inputs,
-                        const std::vector<Attribute>& attributes, const std::optional<Device>& device) {
+                        const std::vector<Attribute>& attributes, const std::optional<Device>& device) try {
     const Op op(name);
     std::vector<Argument> arguments(op.parameters().size());
     place_attributes(op, attributes, arguments);
@@ -133,6 +136,8 @@ std::vector<Tensor> run(std::string_view name, const std::vector<Tensor>& inputs
         move_arguments(op, *device, arguments);
     }
     return op(arguments);
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory(name);
 }
 
 }  // namespace muster::ops

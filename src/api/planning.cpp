@@ -5,6 +5,7 @@
 
 #include "api/access.hpp"
 #include "api/calibrations.hpp"
+#include "base/out_of_memory.hpp"
 #include "muster/version.hpp"
 #include "runtime/registry.hpp"
 #include "schedule/budget.hpp"
@@ -68,7 +69,7 @@ double Device::rate(DType dtype) const {
     return calibrations().of(*state_).compute(dtype) / 1e9;
 }
 
-std::vector<Calibration> calibrate(std::string_view devices, bool again) {
+std::vector<Calibration> calibrate(std::string_view devices, bool again) try {
     const std::vector<runtime::Device*> selected = runtime::registry().select(devices);
     std::vector<Calibration> results;
     for (runtime::Device* device : selected) {
@@ -87,6 +88,8 @@ std::vector<Calibration> calibrate(std::string_view devices, bool again) {
         if (size) results[i].break_even_flops = schedule::product_flops(static_cast<double>(*size));
     }
     return results;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("calibrate");
 }
 
 std::vector<Device> rank_devices(DType dtype, std::string_view devices) {

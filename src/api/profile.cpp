@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/out_of_memory.hpp"
 #include "base/output_file.hpp"
 #include "trace/chrome_json.hpp"
 #include "trace/window.hpp"
@@ -42,7 +43,7 @@ Profile::~Profile() {
     }
 }
 
-ProfileSummary Profile::stop() {
+ProfileSummary Profile::stop() try {
     const std::scoped_lock lock(state_->mutex);
     if (const auto window = std::move(state_->window)) {
         const trace::Recording& recording = window->close();
@@ -53,6 +54,8 @@ ProfileSummary Profile::stop() {
     }
     if (!state_->summary) fail(ErrorCode::invalid_state, "the profile has stopped, and its trace could not be written");
     return *state_->summary;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Profile::stop");
 }
 
 }  // namespace muster

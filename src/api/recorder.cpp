@@ -2,16 +2,19 @@
 
 #include <utility>
 
+#include "base/out_of_memory.hpp"
 #include "muster/device.hpp"
 #include "trace/recorder.hpp"
 #include "trace/window.hpp"
 
 namespace muster {
 
-std::vector<GraphRecord> recorded_graphs() {
+std::vector<GraphRecord> recorded_graphs() try {
     std::vector<GraphRecord> graphs;
     for (const auto& graph : trace::recorded_graphs()) graphs.push_back(*graph);
     return graphs;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("recorded_graphs");
 }
 
 std::vector<std::string> arm_recorder() {

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "api/access.hpp"
+#include "base/out_of_memory.hpp"
 #include "parallel/compute_pool.hpp"
 #include "selftest/case_runner.hpp"
 #include "selftest/op_table.hpp"
@@ -23,7 +24,7 @@ CaseRunner::Mismatch check(const selftest::OpCase& op_case, runtime::Device& dev
 
 }  // namespace
 
-SelfTestReport self_test(const Device& device, const SelfTestOptions& options) {
+SelfTestReport self_test(const Device& device, const SelfTestOptions& options) try {
     const auto start = std::chrono::steady_clock::now();
     const selftest::OpCases cases = selftest::all_cases();
     const size_t step = options.quick ? sample_step : 1;
@@ -47,6 +48,8 @@ SelfTestReport self_test(const Device& device, const SelfTestOptions& options) {
     }
     report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return report;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("self_test");
 }
 
 }  // namespace muster

@@ -1,9 +1,8 @@
 #include "muster/tensor.hpp"
 
-#include <new>
-
 #include "api/access.hpp"
 #include "api/call.hpp"
+#include "base/out_of_memory.hpp"
 #include "graph/eager.hpp"
 #include "ops/elementwise.hpp"
 #include "runtime/registry.hpp"
@@ -38,16 +37,20 @@ const Layout& layout_of(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor Tensor::empty(DType dtype, const Shape& shape, const Device& device) {
+Tensor Tensor::empty(DType dtype, const Shape& shape, const Device& device) try {
     return note_new(Access::handle(StridedTensor::empty(Access::state(device), dtype, shape)));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Tensor::empty");
 }
 
-Tensor Tensor::from_host(std::span<const std::byte> data, DType dtype, const Shape& shape, const Device& device) {
+Tensor Tensor::from_host(std::span<const std::byte> data, DType dtype, const Shape& shape, const Device& device) try {
     return note_new(Access::handle(StridedTensor::from_host(Access::state(device), dtype, shape, data)));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Tensor::from_host");
 }
 
 Tensor Tensor::wrap(void* data, DType dtype, const Shape& shape, const Strides& strides,
-                    std::function<void()> release) {
+                    std::function<void()> release) try {
     check_dtype(dtype);
     const Layout layout = checked_layout(shape, strides);
     require(data != nullptr || shape.numel() == 0, "cannot wrap a null pointer as a tensor of shape {}", shape);
@@ -64,6 +67,8 @@ Tensor Tensor::wrap(void* data, DType dtype, const Shape& shape, const Strides& 
         // The capture then only refuses to let it be read on the host.
     }
     return tensor;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Tensor::wrap");
 }
 
 DType Tensor::dtype() const { return Access::view(*this).dtype; }
@@ -82,26 +87,38 @@ void* Tensor::data() const {
     return static_cast<std::byte*>(buffer) + offset;
 }
 
-void Tensor::read(std::span<std::byte> destination) const {
+void Tensor::read(std::span<std::byte> destination) const try {
     check_host_access(*this);
     require(destination.size() == nbytes(), "a {} tensor of shape {} takes {} bytes, not {}", dtype(), shape(),
             nbytes(), destination.size());
     const StridedTensor dense = graph::contiguous(Access::view(*this));
     dense.device().queue().download(dense.address(), destination);
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Tensor::read");
 }
 
-Tensor Tensor::to(DType dtype) const {
+void Tensor::fail_to_make_vector() { fail_out_of_memory("Tensor::to_vector"); }
+
+Tensor Tensor::to(DType dtype) const try {
     check_dtype(dtype);
     return dtype == this->dtype() ? *this : call(cast_op, {this, 1}, {{"dtype", static_cast<int64_t>(dtype)}})[0];
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Tensor::to");
 }
 
-Tensor Tensor::to(const Device& device, bool non_blocking) const {
+Tensor Tensor::to(const Device& device, bool non_blocking) const try {
     if (device == this->device()) return *this;
     check_host_access(*this);
     const StridedTensor dense = graph::contiguous(Access::view(*this));
     return note_new(Access::handle(transfer(dense, Access::state(device), !non_blocking)));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Tensor::to");
 }
 
-Tensor Tensor::contiguous() const { return is_contiguous() ? *this : copy_of(*this); }
+Tensor Tensor::contiguous() const try {
+    return is_contiguous() ? *this : copy_of(*this);
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Tensor::contiguous");
+}
 
 }  // namespace muster

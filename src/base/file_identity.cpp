@@ -2,12 +2,19 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
+
+#include "base/input_file.hpp"
+#include "base/text.hpp"
 
 namespace muster {
 namespace {
 
 using namespace std::string_view_literals;
 using enum FileKind;
+
+constexpr std::size_t head_bytes = 512;
+constexpr std::size_t tail_bytes = 64 << 10;
 
 struct Signature {
     std::size_t offset;
@@ -46,9 +53,9 @@ bool is_safetensors(std::string_view head) {
 
 /// PyTorch's archives hold a data.pkl: as their first member, or for TorchScript among the last in the list at the end.
 bool is_pytorch_archive(std::string_view contents) {
-    const std::string_view tail = contents.substr(contents.size() - std::min<std::size_t>(contents.size(), 64 << 10));
+    const std::string_view tail = contents.substr(contents.size() - std::min(contents.size(), tail_bytes));
     const auto names_pickle = [](std::string_view part) { return part.find("/data.pkl") != std::string_view::npos; };
-    return contents.starts_with("PK") && (names_pickle(contents.substr(0, 512)) || names_pickle(tail));
+    return contents.starts_with("PK") && (names_pickle(contents.substr(0, head_bytes)) || names_pickle(tail));
 }
 
 std::string_view describe_text(std::string_view head) {
@@ -64,7 +71,7 @@ std::string_view describe_text(std::string_view head) {
 
 FileIdentity identify_file(std::string_view contents) {
     if (contents.empty()) return {other, "an empty file"};
-    const std::string_view head = contents.substr(0, 512);
+    const std::string_view head = contents.substr(0, head_bytes);
     if (is_lfs_pointer(head)) return {other, "a Git LFS pointer (fetch the file with 'git lfs pull')"};
     if (is_safetensors(head)) return {safetensors, "a safetensors file"};
     if (is_pytorch_archive(contents)) return {other, "a PyTorch checkpoint (export it with torch.onnx.export)"};
@@ -72,6 +79,13 @@ FileIdentity identify_file(std::string_view contents) {
         if (head.size() > offset && head.substr(offset).starts_with(magic)) return identity;
     }
     return {other, describe_text(head)};
+}
+
+FileIdentity identify_file(const InputFile& file) {
+    std::string ends(as_text(file.read(0, std::min<std::uint64_t>(file.size(), head_bytes))));
+    const std::uint64_t tail = std::min<std::uint64_t>(file.size() - ends.size(), tail_bytes);
+    if (ends.starts_with("PK")) ends += as_text(file.read(file.size() - tail, tail));
+    return identify_file(ends);
 }
 
 }  // namespace muster

@@ -5,6 +5,8 @@
 
 namespace muster {
 
+class InputFile;
+
 enum class FileKind : std::uint8_t { other, npy, npz, safetensors, jpeg, png, other_picture };
 
 struct FileIdentity {
@@ -17,5 +19,8 @@ inline bool is_lfs_pointer(std::string_view contents) { return contents.starts_w
 
 /// Recognises a file by its contents, including kinds that are only ever given by mistake.
 FileIdentity identify_file(std::string_view contents);
+
+/// The same, reading only what it looks at.
+FileIdentity identify_file(const InputFile& file);
 
 }  // namespace muster

@@ -1,5 +1,6 @@
 #include "base/pages.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -53,6 +54,12 @@ void release_pages(void* memory, std::size_t bytes) noexcept {
     } else {
         ::munmap(memory, whole_pages(bytes));
     }
+}
+
+void trim_heap() noexcept {
+#ifdef __GLIBC__
+    ::malloc_trim(0);
+#endif
 }
 
 }  // namespace muster

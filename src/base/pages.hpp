@@ -11,4 +11,7 @@ inline constexpr std::size_t host_alignment = 64;
 void* allocate_pages(std::size_t bytes);
 void release_pages(void* memory, std::size_t bytes) noexcept;
 
+/// Gives the system the free pages of the heap, which has the small blocks and would keep them for ever.
+void trim_heap() noexcept;
+
 }  // namespace muster

@@ -17,7 +17,7 @@ FileKind kind_by_contents(const fs::path& path) {
     std::error_code ignored;
     if (!fs::is_regular_file(path, ignored)) return FileKind::other;  // a pipe can be read only once
     try {
-        return formats::identify(MappedFile(path).bytes()).kind;
+        return identify_file(InputFile(path)).kind;
     } catch (const Error&) {
         return FileKind::other;
     }

@@ -1,5 +1,8 @@
 #include "cli/overwriting.hpp"
 
+#include <algorithm>
+
+#include "base/input_file.hpp"
 #include "formats/file_kind.hpp"
 
 namespace muster::cli {
@@ -24,14 +27,15 @@ void refuse_to_overwrite(std::string_view option, const fs::path& path, const st
 void refuse_to_overwrite_other(std::string_view option, const fs::path& path, const ReportKind& kind) {
     std::error_code ignored;
     if (!fs::is_regular_file(path, ignored)) return;
-    const MappedFile file(path);
-    const std::string_view head = as_text(file.bytes()).substr(0, 4096);
+    const InputFile file(path);
+    const std::vector<std::byte> bytes = file.read(0, std::min<std::uint64_t>(file.size(), 4096));
+    const std::string_view head = as_text(bytes);
     if (head.empty() || head.find(kind.signature) != std::string_view::npos) return;
 
     // Text of no known format is what its name says.
     const bool is_named_so = !path.has_extension() || lower_case(path.extension().string()) == kind.extension;
-    require(is_named_so && formats::identify(file.bytes()).description == "a text file",
-            "{} would overwrite '{}', which is no {}", option, path.string(), kind.name);
+    require(is_named_so && identify_file(file).description == "a text file", "{} would overwrite '{}', which is no {}",
+            option, path.string(), kind.name);
 }
 
 }  // namespace muster::cli

@@ -38,17 +38,17 @@ void write_for_numpy(OutputFile& file, FileKind kind, StoredArrays& arrays) {
     }
 }
 
-ArrayFile open_by_contents(const std::shared_ptr<const MappedFile>& file) {
-    const FileIdentity found = identify(file->bytes());
+ArrayFile open_by_contents(const std::shared_ptr<const InputFile>& file) {
+    const FileIdentity found = identify_file(*file);
     if (found.kind == FileKind::npz) return open_npz(file);
     if (found.kind == FileKind::safetensors) return open_safetensors(file);
     if (found.kind != FileKind::npy) fail_as_other_than("a .npy, .npz or .safetensors file", found);
-    return {.arrays = {{"", open_npy(reader_of(file), file->bytes().size())}}};
+    return {.arrays = {{"", open_npy(reader_of(file), file->size())}}};
 }
 
 }  // namespace
 
-ArrayFile open_arrays(const std::shared_ptr<const MappedFile>& file) {
+ArrayFile open_arrays(const std::shared_ptr<const InputFile>& file) {
     ArrayFile contents = open_by_contents(file);
     if (contents.arrays.empty() && !contents.unsupported.empty())
         fail(ErrorCode::unsupported, "{}", contents.unsupported.begin()->second);
@@ -56,15 +56,14 @@ ArrayFile open_arrays(const std::shared_ptr<const MappedFile>& file) {
 }
 
 ArrayFile open_arrays(const std::filesystem::path& path) {
-    const auto file = std::make_shared<const MappedFile>(path);
+    const auto file = std::make_shared<const InputFile>(path);
     const std::string subject = fmt::format("'{}'", path.string());
-    ArrayFile contents = about(subject, [&] { return open_arrays(file); });
+    ArrayFile contents = blaming_rewrites(*file, [&] { return about(subject, [&] { return open_arrays(file); }); });
     for (auto& [name, reason] : contents.unsupported) reason = fmt::format("{} {}", subject, reason);
     for (auto& [name, array] : contents.arrays) {
         array.read_at = [file, read = with_subject(array, subject).read_at](std::uint64_t offset,
                                                                             std::span<std::byte> target) {
-            file->check_unchanged();
-            read(offset, target);
+            blaming_rewrites(*file, [&] { read(offset, target); });
         };
     }
     return contents;

@@ -13,7 +13,7 @@ namespace muster::formats {
 ArrayFile open_arrays(const std::filesystem::path& path);
 
 /// The same, with errors that do not name the file.
-ArrayFile open_arrays(const std::shared_ptr<const MappedFile>& file);
+ArrayFile open_arrays(const std::shared_ptr<const InputFile>& file);
 
 /// Leaves out unsupported arrays, and logs each as a warning.
 NamedArrays read_arrays(const std::filesystem::path& path);

@@ -95,10 +95,10 @@ ReadAt with_preamble(std::string preamble, const StoredArray& array) {
 
 }  // namespace
 
-ArrayFile open_npz(const std::shared_ptr<const MappedFile>& file) {
+ArrayFile open_npz(const std::shared_ptr<const InputFile>& file) {
     zip_error_t error{};
     std::string reason;
-    const std::uint64_t size = file->bytes().size();
+    const std::uint64_t size = file->size();
     const std::shared_ptr<zip_t> archive =
         open_archive(make_zip_source(reader_of(file), size, nullptr, error), ZIP_RDONLY, error, reason);
     expect(archive != nullptr, "is a damaged or truncated archive ({})", reason);

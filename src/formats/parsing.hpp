@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
-#include "base/mapped_file.hpp"
+#include "base/input_file.hpp"
 #include "base/text.hpp"
 
 namespace muster::formats {
@@ -39,11 +39,24 @@ auto about(std::string_view subject, const Parse& parse) {
     }
 }
 
+/// Returns read(). If that fails and the file has been rewritten, the error says so, whatever the reader made of it.
+template <class Read>
+auto blaming_rewrites(const InputFile& file, const Read& read) {
+    try {
+        return read();
+    } catch (const Error&) {
+        file.check_unchanged();
+        throw;
+    }
+}
+
 /// Returns parse(the file's bytes). Errors name the file.
 template <class Parse>
 auto parse_file(const std::filesystem::path& path, const Parse& parse) {
-    const MappedFile file(path);
-    return about(fmt::format("'{}'", path.string()), [&] { return parse(file.bytes()); });
+    const InputFile file(path);
+    const std::string subject = fmt::format("'{}'", path.string());
+    const auto bytes = blaming_rewrites(file, [&] { return about(subject, [&] { return file.read_all(); }); });
+    return about(subject, [&] { return parse(Bytes(bytes)); });
 }
 
 /// The shape that a file declares. Throws ErrorCode::invalid_file if no tensor can have it.

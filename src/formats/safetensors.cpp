@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <utility>
 
 #include "base/integers.hpp"
 #include "formats/json.hpp"
@@ -38,7 +38,8 @@ DType parse_type(const Json& name) {
     return static_cast<DType>(found - type_names.begin());
 }
 
-ArrayView locate(const Json& entry, Bytes data) {
+/// The data of all tensors runs from `start` to the end of the file.
+StoredArray locate(const Json& entry, const std::shared_ptr<const InputFile>& file, std::uint64_t start) {
     const DType dtype = parse_type(field(entry, "dtype"));
     const Shape shape = declared_shape(naturals(entry, "shape"));
     const Ints offsets = naturals(entry, "data_offsets");
@@ -48,35 +49,32 @@ ArrayView locate(const Json& entry, Bytes data) {
     const auto end = static_cast<size_t>(offsets[1]);
     const size_t nbytes = static_cast<size_t>(shape.numel()) * size_of(dtype);
     expect(end - begin == nbytes, "has {} bytes, but {}{} takes {}", end - begin, dtype, shape, nbytes);
-    expect(end <= data.size(), "is truncated: it ends at byte {} of {}", end, data.size());
-    return {dtype, shape, data.subspan(begin, nbytes)};
+    expect(end <= file->size() - start, "is truncated: it ends at byte {} of {}", end, file->size() - start);
+    return {dtype, shape, reader_of(file, start + begin)};
 }
 
 }  // namespace
 
-ArrayFile open_safetensors(const std::shared_ptr<const MappedFile>& file) {
-    Bytes bytes = file->bytes();
+ArrayFile open_safetensors(const std::shared_ptr<const InputFile>& file) {
     std::uint64_t length = 0;
-    expect(bytes.size() >= sizeof length, "is truncated");
-    std::memcpy(&length, bytes.data(), sizeof length);
-    bytes = bytes.subspan(sizeof length);
+    expect(file->size() >= sizeof length, "is truncated");
+    file->read(0, std::as_writable_bytes(std::span(&length, 1)));
+    const std::uint64_t left = file->size() - sizeof length;
     expect(length <= max_header_bytes, "has a header of {} bytes; the limit is {}", length, max_header_bytes);
-    expect(length <= bytes.size(), "is truncated: the header takes {} bytes, but {} are left", length, bytes.size());
-    const Json header = parse_json(as_text(bytes.first(length)));
+    expect(length <= left, "is truncated: the header takes {} bytes, but {} are left", length, left);
+    const Json header = parse_json(as_text(file->read(sizeof length, length)));
     expect(header.is_object(), "has a header that is no JSON object");
 
-    const Bytes data = bytes.subspan(length);
     ArrayFile contents;
     size_t total = 0;
     for (const auto& item : header.items()) {
         if (item.key() == metadata_key) continue;
         contents.add(item.key(), [&] {
-            const ArrayView view =
-                about(fmt::format("tensor '{}'", item.key()), [&] { return locate(item.value(), data); });
-            total += view.bytes.size();
-            expect(total <= data.size(), "has tensors that overlap");
-            const auto start = static_cast<std::uint64_t>(view.bytes.data() - file->bytes().data());
-            return StoredArray{view.dtype, view.shape, reader_of(file, start)};
+            StoredArray array = about(fmt::format("tensor '{}'", item.key()),
+                                      [&] { return locate(item.value(), file, sizeof length + length); });
+            total += array.nbytes();
+            expect(total <= left - length, "has tensors that overlap");
+            return array;
         });
     }
     return contents;

@@ -6,7 +6,7 @@
 namespace muster::formats {
 
 /// Accepts tensors in any order and at any alignment, with or without metadata and padding.
-ArrayFile open_safetensors(const std::shared_ptr<const MappedFile>& file);
+ArrayFile open_safetensors(const std::shared_ptr<const InputFile>& file);
 
 void write_safetensors(OutputFile& file, const StoredArrays& arrays);
 

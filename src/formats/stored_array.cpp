@@ -1,7 +1,6 @@
 #include "formats/stored_array.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "base/output_file.hpp"
@@ -53,18 +52,11 @@ void ArrayFile::add(const std::string& name, FunctionRef<StoredArray()> open) tr
     unsupported.emplace(name, error.what());
 }
 
-ReadAt reader_of(std::shared_ptr<const MappedFile> file, std::uint64_t start) {
-    // Dropping pages after each small read would be slow, so they go once the reads have moved on.
-    return [file = std::move(file), start, resident = Range{}](std::uint64_t offset,
-                                                               std::span<std::byte> target) mutable {
-        const Bytes part = file->bytes().subspan(start + offset, target.size());
-        if (!part.empty()) std::memcpy(target.data(), part.data(), part.size());
-        const Range touched{static_cast<int64_t>(start + offset), static_cast<int64_t>(start + offset + part.size())};
-        if (resident.size() == 0) resident = touched;
-        resident = {std::min(resident.begin, touched.begin), std::max(resident.end, touched.end)};
-        if (resident.size() < static_cast<int64_t>(step)) return;
-        file->evict(file->bytes().subspan(resident.begin, resident.size()));
-        resident = {};
+ReadAt reader_of(std::shared_ptr<const InputFile> file, std::uint64_t start) {
+    ReadAhead ahead(*file);
+    return [file = std::move(file), start, ahead](std::uint64_t offset, std::span<std::byte> target) mutable {
+        if (target.size() >= ReadAhead::capacity) return file->read(start + offset, target);
+        std::copy_n(ahead.view(start + offset, target.size()).data(), target.size(), target.data());
     };
 }
 

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "base/function_ref.hpp"
+#include "base/input_file.hpp"
 #include "base/integers.hpp"
-#include "base/mapped_file.hpp"
 #include "formats/array.hpp"
 
 namespace muster {
@@ -49,7 +49,7 @@ struct ArrayFile {
 };
 
 /// Reads from `start` on in a file, and keeps little of it in memory.
-ReadAt reader_of(std::shared_ptr<const MappedFile> file, std::uint64_t start = 0);
+ReadAt reader_of(std::shared_ptr<const InputFile> file, std::uint64_t start = 0);
 
 /// The same array, with `subject` before the message of any error in reading it.
 StoredArray with_subject(StoredArray array, std::string subject);

@@ -37,7 +37,7 @@ public:
 
     Program compile() && {
         for (const op::Value value : graph_.ancestry(graph_.outputs())) {
-            node_ = &graph_[value];
+            turn_to(graph_[value]);
             try {
                 operands_[value.id()] = plan(*node_);
             } catch (const Error& error) {
@@ -46,7 +46,7 @@ public:
             }
         }
         for (const op::Value value : graph_.outputs()) {
-            node_ = &graph_[value];
+            turn_to(graph_[value]);
             add_output(operands_[value.id()]);
         }
         assign_slots();
@@ -56,7 +56,7 @@ public:
     /// The graph is empty, and the second input is written.
     Program compile_copy() && {
         const Node nameless{.type = {job_.inputs[0]->dtype, job_.inputs[0]->shape()}};
-        node_ = &nameless;
+        turn_to(nameless);
         plan_copy(input(0), input(1));
         assign_slots();
         return std::move(program_);
@@ -98,10 +98,7 @@ public:
         }
         for (const int origin : node_->origins) command.origins.push_back(job_.label(origin));
         program_.commands.push_back(std::move(command));
-        Program::Signature& signature = program_.signatures.emplace_back(Program::Signature{.output = node_->type});
-        for (const op::Value value : node_->inputs) {
-            if (value) signature.inputs.push_back(value.type());
-        }
+        program_.signatures.push_back(signature());
     }
 
     Operand prepare(const char* name, const Operand& source, const Layout& layout, const Key& format,
@@ -119,11 +116,32 @@ public:
             run_now(name, make(), value, result);
             return result.storage;
         });
-        program_.constants.push_back(constant.data);
+        hold(constant);
         return add_buffer({.storage = std::move(storage)}, source.dtype, layout);
     }
 
 private:
+    void turn_to(const Node& node) {
+        node_ = &node;
+        signature_ = nullptr;
+    }
+
+    /// Made once, since a concatenation has as many commands as inputs.
+    const std::shared_ptr<Program::Signature>& signature() {
+        if (signature_) return signature_;
+        signature_ = std::make_shared<Program::Signature>(Program::Signature{.output = node_->type});
+        signature_->inputs.reserve(node_->inputs.size());
+        for (const op::Value value : node_->inputs) {
+            if (value) signature_->inputs.push_back(value.type());
+        }
+        return signature_;
+    }
+
+    void hold(const Constant& constant) {
+        program_.constants.push_back(constant.data);
+        program_.generated_bytes += ConstantPool::claim_bytes(constant);
+    }
+
     Operand add_buffer(Buffer buffer, DType dtype, const Layout& layout) {
         buffers_.push_back(std::move(buffer));
         return {static_cast<int>(buffers_.size()) - 1, dtype, layout};
@@ -132,7 +150,7 @@ private:
     void use(Buffer& buffer) {
         if (buffer.constant && !buffer.storage) {
             buffer.storage = graph_.constants().storage_on(job_.device, buffer.constant, runtime::Lifetime::lasting);
-            program_.constants.push_back(buffer.constant.data);
+            hold(buffer.constant);
         }
         const auto now = std::ssize(program_.commands);
         Range& lifetime = buffer.place.lifetime;
@@ -218,8 +236,9 @@ private:
 
     const Graph& graph_;
     const Compilation& job_;
-    const Node* node_ = nullptr;     // being planned
-    std::vector<Operand> operands_;  // by value
+    const Node* node_ = nullptr;                     // being planned
+    std::shared_ptr<Program::Signature> signature_;  // its own
+    std::vector<Operand> operands_;                  // by value
     std::deque<Buffer> buffers_;
     Program program_;
 };

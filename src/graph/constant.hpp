@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -41,6 +42,10 @@ public:
     /// All the data that the constant views, on any device. It is there once for all who hold it.
     std::shared_ptr<Storage> storage_on(runtime::Device& device, const Constant& constant, runtime::Lifetime lifetime);
 
+    /// What a plan that holds the constant answers for: all its bytes if it is the first to ask and they are generated,
+    /// as a mask is; none if they are a form of the weights.
+    static size_t claim_bytes(const Constant& constant);
+
     /// The elements in row-major order.
     std::vector<std::byte> read(const Constant& constant);
 
@@ -51,10 +56,11 @@ public:
 
 private:
     Constant intern(const Key& key, const op::Type& type, FunctionRef<void(Constant::Data&)> define);
+    std::optional<StridedTensor> load_part(const Constant& constant, runtime::Device& device) const;
     StridedTensor evaluate(const Constant& constant, runtime::Lifetime lifetime, std::vector<StridedTensor>& in_use);
 
     op::PlanOptions options_;
-    std::unordered_map<std::string, std::weak_ptr<Constant::Data>> known_;
+    std::unordered_multimap<size_t, std::weak_ptr<Constant::Data>> known_;  // by the hash of their keys
     size_t sweep_at_ = 0;
     std::vector<Constant> small_weights_;
 };

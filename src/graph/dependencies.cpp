@@ -1,6 +1,8 @@
 #include "graph/dependencies.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <map>
 #include <utility>
 
 namespace muster::graph {
@@ -18,28 +20,71 @@ public:
     void add(const hal::Binding& binding, int group, std::vector<int>& earlier) {
         const Range bytes = binding.touched;
         if (bytes.size() <= 0) return;
-        const size_t count = accesses_.size();
-        for (size_t i = 0; i < count; ++i) {
-            const Access old = accesses_[i];
-            if (old.bytes.end <= bytes.begin || bytes.end <= old.bytes.begin) continue;
-            if (old.group != group && (old.writes || binding.writes)) earlier.push_back(old.group);
-            if (!binding.writes) continue;
-            accesses_[i].bytes.end = bytes.begin;
-            if (bytes.end < old.bytes.end) accesses_.push_back({{bytes.end, old.bytes.end}, old.group, old.writes});
+        if (binding.writes) return write(bytes, group, earlier);
+        // Weights and inputs, which nothing has written, are not followed; a later write is a barrier.
+        if (parts_.empty()) return;
+        for (auto part = part_at(bytes.begin); part != parts_.end() && part->first < bytes.end; ++part) {
+            follow(part->second.writer, group, earlier);
+            part->second.reads.push_back({bytes, group});
         }
-        if (binding.writes) std::erase_if(accesses_, [](const Access& access) { return access.bytes.size() <= 0; });
-        // Weights and inputs, which nothing has written, would only lengthen the list; a later write is a barrier.
-        if (binding.writes || !accesses_.empty()) accesses_.push_back({bytes, group, binding.writes});
     }
 
 private:
-    struct Access {
+    static constexpr int nobody = -1;
+
+    struct Read {
         Range bytes;
         int group;
-        bool writes;
     };
 
-    std::vector<Access> accesses_;
+    struct Part {
+        int writer = nobody;
+        std::vector<Read> reads;  // each overlaps the part, and may reach beyond it
+    };
+    using Parts = std::map<int64_t, Part>;
+
+    static void follow(int other, int group, std::vector<int>& earlier) {
+        if (other != nobody && other != group) earlier.push_back(other);
+    }
+
+    Parts::iterator part_at(int64_t byte) { return std::prev(parts_.upper_bound(byte)); }
+
+    void write(Range bytes, int group, std::vector<int>& earlier) {
+        if (parts_.empty()) parts_[INT64_MIN];
+        auto first = cut_at(bytes.begin, group, earlier);
+        auto last = cut_at(bytes.end, group, earlier);
+        for (auto part = first; part != last; ++part) {
+            follow(part->second.writer, group, earlier);
+            for (const Read& read : part->second.reads) follow(read.group, group, earlier);
+        }
+        // The many copies of a concatenation leave one part, which its readers then pass in one step.
+        const auto is_own = [&](Parts::iterator part) {
+            return part->second.writer == group && part->second.reads.empty();
+        };
+        first->second = {group, {}};
+        if (is_own(std::prev(first))) --first;
+        if (is_own(last)) ++last;
+        parts_.erase(std::next(first), last);
+    }
+
+    /// Gives the part that begins at a byte, making one if need be, for a write by `group`.
+    Parts::iterator cut_at(int64_t byte, int group, std::vector<int>& earlier) {
+        const auto before = part_at(byte);
+        if (before->first == byte) return before;
+        std::vector<Read>& reads = before->second.reads;
+        // Many writes over many reads would each follow them all. Instead the first does, and the rest follow it.
+        constexpr size_t most_reads = 64;
+        if (reads.size() > most_reads) {
+            for (const Read& read : reads) follow(read.group, group, earlier);
+            reads = {Read{{INT64_MIN, INT64_MAX}, group}};
+        }
+        Part after = before->second;
+        std::erase_if(reads, [&](const Read& read) { return read.bytes.begin >= byte; });
+        std::erase_if(after.reads, [&](const Read& read) { return read.bytes.end <= byte; });
+        return parts_.emplace_hint(std::next(before), byte, std::move(after));
+    }
+
+    Parts parts_;  // by their first bytes; each ends where the next begins
 };
 
 class Analysis {
@@ -76,17 +121,22 @@ public:
     std::vector<CommandGroup> groups;
 
 private:
-    /// Walks back from the last group as far as the earliest candidate, marking its ancestors on the way.
+    /// Walks back from the last group towards the earliest candidate, marking its ancestors on the way. The walk is
+    /// bounded, so that all of them together take linear time; a candidate beyond it may get a needless edge.
     void add_reuse(std::vector<int> candidates) {
         const auto last = static_cast<int>(groups.size()) - 1;
         sort_uniquely(candidates);
         leads_to_[last] = last;
-        for (int group = last; !candidates.empty(); --group) {
+        int64_t steps_left = 1024;
+        for (int group = last; !candidates.empty(); --group, --steps_left) {
+            if (steps_left <= 0) group = candidates.back();
             if (group == candidates.back()) {
                 candidates.pop_back();
                 if (std::exchange(leads_to_[group], last) != last) groups[last].reuses_memory_of.push_back(group);
             }
             if (leads_to_[group] != last) continue;
+            steps_left -= std::ssize(groups[group].predecessors) + std::ssize(groups[group].reuses_memory_of);
+            if (steps_left <= 0 && group != last) continue;
             for (const int earlier : groups[group].predecessors) leads_to_[earlier] = last;
             for (const int earlier : groups[group].reuses_memory_of) leads_to_[earlier] = last;
         }

@@ -14,7 +14,7 @@ struct CommandGroup {
     /// The groups that wrote what it reads, by their positions.
     std::vector<int> predecessors;
 
-    /// Those whose memory it overwrites, less any that it follows anyway.
+    /// Those whose memory it overwrites, less any that it is seen to follow anyway.
     std::vector<int> reuses_memory_of;
 };
 

@@ -16,7 +16,7 @@ namespace {
 
 /// Never destroyed, so that ops still work while the process exits.
 LruCache<Program>& programs() {
-    static auto* const cache = new LruCache<Program>(1024);
+    static auto* const cache = new LruCache<Program>({.entries = 1024, .bytes = 32 << 20});
     return *cache;
 }
 
@@ -50,16 +50,9 @@ std::shared_ptr<const Program> find_or_plan(Key& key, const Compilation& compila
     build(graph, values);
     auto program = std::make_shared<const Program>(compile(graph, compilation));
 
-    // A cached program keeps its constants in memory, out of the reach of trimming. Large ones cost more than planning.
-    constexpr int64_t largest_cached_constant = 256 << 10;
-    const auto is_large = [&](const hal::Binding& binding) {
-        const auto first_resident = std::ssize(compilation.inputs) + std::ssize(program->outputs) + 1;
-        return binding.slot >= first_resident && binding.touched.size() > largest_cached_constant;
-    };
-    if (std::ranges::none_of(program->commands,
-                             [&](const auto& c) { return std::ranges::any_of(c.bindings, is_large); })) {
-        programs().insert(key.bytes(), program);
-    }
+    // Large constants would count as memory in use long after the call.
+    constexpr size_t most_cached_constants = 512 << 10;
+    if (program->generated_bytes <= most_cached_constants) programs().insert(key.bytes(), program, program->bytes());
     return program;
 }
 
@@ -159,7 +152,7 @@ void copy_into(const StridedTensor& destination, const StridedTensor& source) {
     std::shared_ptr<const Program> program = programs().find(key.bytes());
     if (!program) {
         program = std::make_shared<const Program>(compile_copy({device, eager_options(), both, false, no_label}));
-        programs().insert(key.bytes(), program);
+        programs().insert(key.bytes(), program, program->bytes());
     }
     program->replay(both);
 }

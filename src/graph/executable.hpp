@@ -5,8 +5,8 @@
 
 namespace muster::graph {
 
-/// Runs a source on inputs of any shape, planning for each new one and keeping the most recent plans.
-/// Safe to call from any thread.
+/// Runs a source on inputs of any shape, planning for each new one and keeping the most recent plans. Those of the
+/// latest run stay whatever their size, and through a trim, since they hold the weights. Safe to call from any thread.
 class Executable {
 public:
     Executable(Source source, runtime::Device& device, const op::PlanOptions& options);
@@ -20,16 +20,21 @@ public:
     std::shared_ptr<const Segment> plan(const std::vector<StridedTensor>& inputs);
 
 private:
+    using Segments = std::vector<std::shared_ptr<const Segment>>;
+
+    void keep(Segments segments);
     std::shared_ptr<const Segment> segment_after(const Segment& previous, Inputs tensors);
 
     Source source_;
-    runtime::Device& device_;
-    op::PlanOptions options_;
     Segment start_;  // plans nothing, and leads to the first step
 
     ForkSafeMutex planning_{LockRank::planning};
     ConstantPool constants_;  // guarded by planning_
+    SegmentPlanner planner_;  // likewise
     LruCache<Segment> segments_;
+
+    ForkSafeMutex keeping_{LockRank::leaf};
+    Segments latest_;
 };
 
 }  // namespace muster::graph

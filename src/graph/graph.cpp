@@ -9,6 +9,17 @@ namespace muster::graph {
 using op::Value;
 using op::Values;
 
+namespace {
+
+/// The shorter list joins the longer, so that a chain of fusions does not copy its names again at every link.
+void move_origins(std::vector<int>& from, std::vector<int>& to) {
+    if (from.size() > to.size()) from.swap(to);
+    to.insert(to.end(), from.begin(), from.end());
+    from = std::vector<int>();
+}
+
+}  // namespace
+
 Value Graph::append(Node node) {
     nodes_.push_back(std::move(node));
     return {*this, static_cast<int>(nodes_.size()) - 1};
@@ -90,7 +101,7 @@ void Graph::drop_uses(Value value, int count, std::vector<int>& origins) {
         Node& node = nodes_[pending.back().id()];
         pending.pop_back();
         if (--node.uses > 0) continue;
-        origins.insert(origins.end(), node.origins.begin(), node.origins.end());
+        move_origins(node.origins, origins);
         std::ranges::copy_if(node.inputs, std::back_inserter(pending), [](Value input) { return bool(input); });
     }
 }
@@ -106,6 +117,7 @@ void Graph::rewrite(Rule rule) {
         }
     }
 
+    Owners owners(*this);
     Values replacements(nodes_.size());
     const auto update = [&](Value& value) {
         if (value && replacements[value.id()]) value = replacements[value.id()];
@@ -120,15 +132,26 @@ void Graph::rewrite(Rule rule) {
 
         replacements[value.id()] = replacement;
         add_uses(replacement, node.uses);
-        Value heir = replacement;  // a view makes no command that could carry the names
-        while ((*this)[heir].is_computed() && (*this)[heir].primitive.is_view()) heir = (*this)[heir].inputs[0];
-        std::vector<int> origins = (*this)[heir].origins;
+        std::vector<int> origins;
         drop_uses(value, node.uses, origins);
-        std::ranges::sort(origins);
-        origins.erase(std::unique(origins.begin(), origins.end()), origins.end());
-        nodes_[heir.id()].origins = std::move(origins);
+        // A view makes no command that could carry the names, and a concatenation one for each input.
+        Node& heir = nodes_[owners.of(replacement).id()];
+        if (heir.origins.empty() || heir.primitive.as<op::Assemble>() == nullptr) move_origins(origins, heir.origins);
     }
     std::ranges::for_each(outputs_, update);
+    for (Node& node : nodes_) {
+        std::ranges::sort(node.origins);
+        node.origins.erase(std::unique(node.origins.begin(), node.origins.end()), node.origins.end());
+    }
+}
+
+Value Owners::of(Value value) {
+    known_.resize(graph_.size());
+    const auto is_view = [&](Value each) { return graph_[each].is_computed() && graph_[each].primitive.is_view(); };
+    Value owner = value;
+    while (is_view(owner)) owner = known_[owner.id()] ? known_[owner.id()] : graph_[owner].inputs[0];
+    for (; value != owner && !known_[value.id()]; value = graph_[value].inputs[0]) known_[value.id()] = owner;
+    return owner;
 }
 
 }  // namespace muster::graph

@@ -79,4 +79,17 @@ private:
     int origin_ = -1;
 };
 
+/// Finds the values whose memory others view, without walking any chain of views twice.
+class Owners {
+public:
+    explicit Owners(const Graph& graph) : graph_(graph) {}
+
+    /// The value itself if it is no view.
+    op::Value of(op::Value value);
+
+private:
+    const Graph& graph_;
+    op::Values known_;
+};
+
 }  // namespace muster::graph

@@ -48,8 +48,8 @@ trace::Label label_of(const Program& program, Range commands) {
     for (int64_t i = commands.begin; i < commands.end; ++i) label.kernels.push_back(program.commands[i].name);
     if (program.commands[commands.begin].bindings.empty()) return label;  // a host step has no tensors
 
-    for (const op::Type& input : program.signatures[commands.begin].inputs) label.inputs.push_back(text_of(input));
-    label.output = text_of(program.signatures[commands.end - 1].output);
+    for (const op::Type& input : program.signatures[commands.begin]->inputs) label.inputs.push_back(text_of(input));
+    label.output = text_of(program.signatures[commands.end - 1]->output);
     return label;
 }
 

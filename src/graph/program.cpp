@@ -69,6 +69,12 @@ std::vector<StridedTensor> Program::replay(Inputs inputs, const StridedTensor* d
 
 void Program::instantiate() { instance = std::make_shared<Instance>(*this); }
 
+size_t Program::bytes() const {
+    // Measured: a command with its kernel, signature and record, or a constant with what describes it.
+    constexpr size_t item_bytes = 1024;
+    return (commands.size() + constants.size()) * item_bytes + outputs.size() * sizeof(Output) + generated_bytes;
+}
+
 hal::Binding bind(int slot, DType dtype, const Layout& layout, bool writes) {
     const auto element = static_cast<int64_t>(size_of(dtype));
     const Range extent = layout.extent();
@@ -84,7 +90,8 @@ void run_now(const char* name, std::shared_ptr<const hal::Kernel> kernel, const 
     const std::array slots{hal::Address{source.storage->buffer()}, hal::Address{destination.storage->buffer()}};
     hal::Queue& queue = destination.device().queue();
     if (!trace::is_on()) return queue.submit({&command, 1}, slots);
-    const Program::Signature signature{{{source.dtype, source.shape()}}, {destination.dtype, destination.shape()}};
+    const auto signature = std::make_shared<const Program::Signature>(
+        Program::Signature{{{source.dtype, source.shape()}}, {destination.dtype, destination.shape()}});
     submit_traced({.device = &destination.device(), .commands = {command}, .signatures = {signature}}, queue, slots);
 }
 

@@ -39,10 +39,13 @@ struct Program {
     /// Makes the finished program a graph: it is in the recorder while it lives, and may be baked by its driver.
     void instantiate();
 
+    /// About what it keeps in memory, apart from weights.
+    size_t bytes() const;
+
     runtime::Device* device = nullptr;
     std::string_view name;  ///< the op, for an eager call
     std::vector<hal::Command> commands;
-    std::vector<Signature> signatures;  ///< one for each command
+    std::vector<std::shared_ptr<const Signature>> signatures;  ///< for each command; a primitive's share one
 
     // The slots are the inputs, the outputs, the arena, the resident constants, and then any fault records.
     std::vector<Output> outputs;
@@ -57,6 +60,7 @@ struct Program {
 
     /// What the residents were made of. Holding these is what lets later plans recognise and share them.
     std::vector<std::shared_ptr<Constant::Data>> constants;
+    size_t generated_bytes = 0;  ///< of those among them that are no weights, and that no earlier plan answers for
 
     /// Null for an eager call. It is last, because it must not outlive the commands.
     std::shared_ptr<Instance> instance;

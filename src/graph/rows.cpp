@@ -15,7 +15,7 @@ using rows::Fault;
 using rows::Lowering;
 using rows::RowProgram;
 
-constexpr size_t cached_verdicts = 256;
+constexpr CacheCapacity cached_verdicts{.entries = 256};
 
 /// No fault if the value can be cut into rows somewhere, and otherwise the one that says most.
 Fault fault_anywhere(RowProgram& program, int node, const Shape& shape, int64_t rows) {

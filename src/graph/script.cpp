@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <iterator>
+#include <unordered_map>
 #include <utility>
 
 #include "base/error.hpp"
@@ -22,6 +23,22 @@ Source::Step source_step(const std::string& label, const Script::Call& call) {
                         "gives {} tensors for this shape, and gave {} in capture", outputs.size(), call.outputs.size());
                 return outputs;
             }};
+}
+
+/// Numbers a part's variables from zero, so that planning it takes no time for those of the other parts.
+void renumber(Source& source, Frontier& start) {
+    std::unordered_map<int, int> numbers;
+    const auto change = [&](int& variable) {
+        if (variable != Script::absent)
+            variable = numbers.try_emplace(variable, static_cast<int>(numbers.size())).first->second;
+    };
+    for (LiveVariable& live : start.variables) change(live.variable);
+    for (Source::Step& step : source.steps) {
+        std::ranges::for_each(step.inputs, change);
+        std::ranges::for_each(step.outputs, change);
+    }
+    std::ranges::for_each(source.outputs, change);
+    source.variable_count = static_cast<int>(numbers.size());
 }
 
 /// For each variable, the last step that reads it. The outputs are read after them all.
@@ -87,7 +104,7 @@ private:
 
     void add_calls(Range steps) {
         const bool is_last = steps.end == std::ssize(script_.steps);
-        Source source{.variable_count = script_.variable_count};
+        Source source;
         std::vector<int> needed;
         if (is_last) needed = source.outputs = script_.outputs;
         for (const Script::Step& step : std::span(script_.steps).subspan(steps.begin, steps.size())) {
@@ -111,16 +128,18 @@ private:
             inputs.push_back(variables_[variable].type);
             places.push_back(variables_[variable].place);
         }
-        Segment segment = plan_part(source, start, inputs, constants_, *program_.device, options_);
+        const std::vector<int> outputs = source.outputs;
+        renumber(source, start);
+        Segment segment = SegmentPlanner(source, constants_, *program_.device, options_).plan(start, inputs);
         if (!segment.is_last) fail(ErrorCode::unsupported, "a result's shape depends on an input's data");
 
-        for (size_t i = 0; i < source.outputs.size(); ++i) {
+        for (size_t i = 0; i < outputs.size(); ++i) {
             const Program::Output& output = segment.program.outputs[i];
             if (is_last) {
                 places.push_back({static_cast<int>(script_.inputs.size() + i)});
                 continue;
             }
-            const int variable = source.outputs[i];
+            const int variable = outputs[i];
             const auto bytes = static_cast<int64_t>(op::Type{output.dtype, output.layout.shape}.bytes());
             places.push_back(in_arena(bytes, {steps.begin, last_uses_[variable] + 1}));
             variables_[variable] = {&types_.emplace_back(StridedTensor{nullptr, output.dtype, output.layout}),
@@ -164,6 +183,7 @@ private:
         std::ranges::move(part.commands, std::back_inserter(program_.commands));
         std::ranges::move(part.signatures, std::back_inserter(program_.signatures));
         std::ranges::move(part.constants, std::back_inserter(program_.constants));
+        program_.generated_bytes += part.generated_bytes;
         parts_.push_back({{first, std::ssize(program_.commands)}, std::move(places)});
     }
 

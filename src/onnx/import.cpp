@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "base/error.hpp"
-#include "base/mapped_file.hpp"
-#include "base/text.hpp"
+#include "base/input_file.hpp"
 #include "onnx/binding.hpp"
 #include "onnx/element_types.hpp"
 #include "onnx/flat_graph.hpp"
@@ -31,23 +31,23 @@ std::optional<std::string> lacking_for(const proto::Declaration& input) {
     return lacking_for_tensor(input.type, input.shape ? input.shape->size() : 0);
 }
 
-/// What the graph says about a value, which may be no more than its name.
-proto::Declaration declaration_of(const proto::Graph& graph, std::string_view name) {
+/// What the graph says about each value, which may be no more than its name.
+Declarations declarations_of(const proto::Graph& graph, std::span<const std::string> names) {
+    std::unordered_map<std::string_view, const proto::Declaration*> known;
     for (const Declarations* list : {&graph.outputs, &graph.inputs, &graph.values}) {
-        const auto found = std::ranges::find(*list, name, &proto::Declaration::name);
-        if (found != list->end()) return *found;
+        for (const proto::Declaration& declaration : *list) known.emplace(declaration.name, &declaration);
     }
-    return {name};
+    Declarations found;
+    for (const std::string& name : names)
+        found.push_back(known.contains(name) ? *known[name] : proto::Declaration{name});
+    return found;
 }
 
 /// The part of a model that some outputs need.
 struct Selection {
     Selection(const proto::Model& model, std::span<const std::string> names) : flat(flatten(model)) {
-        Declarations wanted = names.empty() ? model.graph.outputs : Declarations{};
-        for (const std::string& name : names) {
-            require(flat.variables.contains(name), "has no value named '{}'", name);
-            wanted.push_back(declaration_of(model.graph, name));
-        }
+        for (const std::string& name : names) require(flat.variables.contains(name), "has no value named '{}'", name);
+        const Declarations wanted = names.empty() ? model.graph.outputs : declarations_of(model.graph, names);
         if (wanted.empty()) fail(ErrorCode::invalid_file, "has no outputs");
 
         is_used.resize(flat.variable_count);
@@ -126,15 +126,13 @@ graph::Source::Step to_step(const FlatNode& node, const std::vector<bool>& is_us
     return step;
 }
 
-proto::Model parse(const MappedFile& file) { return proto::parse_model(as_text(file.bytes())); }
-
 std::string subject(const std::optional<std::filesystem::path>& path) {
     return path ? fmt::format("'{}'", path->string()) : "the model";
 }
 
-Imported import_model(const std::shared_ptr<const MappedFile>& file, const std::optional<std::filesystem::path>& path,
+Imported import_model(const std::shared_ptr<const InputFile>& file, const std::optional<std::filesystem::path>& path,
                       std::span<const std::string> outputs) try {
-    const proto::Model model = parse(*file);
+    const proto::Model model = proto::parse_model(*file);
     Selection selection(model, outputs);
     if (!selection.lacking.empty()) {
         std::string list;
@@ -146,9 +144,11 @@ Imported import_model(const std::shared_ptr<const MappedFile>& file, const std::
     std::vector<graph::Source::Step>& steps = selection.imported.source.steps;
     steps.reserve(selection.nodes.size());
     for (const FlatNode* node : selection.nodes) steps.push_back(to_step(*node, selection.is_used, weights));
-    file->evict(file->bytes());
+    file->check_unchanged();  // or the external data might be that of a newer export
+    selection.imported.file_bytes = weights.file_bytes();
     return std::move(selection.imported);
 } catch (const Error& error) {
+    file->check_unchanged();  // the better explanation
     rethrow_with(subject(path), error);
 }
 
@@ -173,18 +173,19 @@ ModelSummary summarize(const proto::Model& model) {
 }  // namespace
 
 Imported import_file(const std::filesystem::path& path, std::span<const std::string> outputs) {
-    return import_model(std::make_shared<const MappedFile>(path), path, outputs);
+    return import_model(std::make_shared<const InputFile>(path), path, outputs);
 }
 
 Imported import_bytes(std::span<const std::byte> bytes, std::span<const std::string> outputs) {
-    return import_model(std::make_shared<const MappedFile>(std::vector(bytes.begin(), bytes.end())), {}, outputs);
+    return import_model(std::make_shared<const InputFile>(std::vector(bytes.begin(), bytes.end())), {}, outputs);
 }
 
 ModelSummary summarize(const std::filesystem::path& path) {
-    const MappedFile file(path);
+    const InputFile file(path);
     try {
-        return summarize(parse(file));
+        return summarize(proto::parse_model(file));
     } catch (const Error& error) {
+        file.check_unchanged();
         rethrow_with(subject(path), error);
     }
 }

@@ -26,9 +26,11 @@ struct Imported {
     std::vector<ValueInfo> outputs;
     std::vector<PrunedInput> pruned;
     std::vector<ScoreKind> score_kinds;  ///< of the outputs
+
+    std::uint64_t file_bytes = 0;  ///< of the model and its external data
 };
 
-/// Maps a model and its external data without reading the weights. `outputs`, if not empty, picks any values of the
+/// Opens a model and its external data without reading the weights. `outputs`, if not empty, picks any values of the
 /// graph, and the inputs that they do not need are dropped. Nodes that no output needs are always dropped.
 ///
 /// Throws ErrorCode::invalid_file for a damaged file, and ErrorCode::unsupported with all that Muster lacks to run it.

@@ -7,6 +7,8 @@
 
 #include "base/error.hpp"
 #include "base/file_identity.hpp"
+#include "base/text.hpp"
+#include "onnx/skeleton.hpp"
 
 namespace muster::onnx::proto {
 namespace {
@@ -46,6 +48,7 @@ std::string_view field_of(std::string_view message, uint32_t field) {
 
 Tensor parse_tensor(std::string_view message) {
     Tensor tensor{.encoded = message};
+    Tensor::Stored stored;
     for (Reader reader = reader_of(message); reader.next();) {
         switch (reader.tag_and_type()) {
             case varint(1):
@@ -59,6 +62,12 @@ Tensor parse_tensor(std::string_view message) {
                 break;
             }
             case varint(14): tensor.is_external = reader.get_int64() == 1; break;
+            case varint(stored_offset): stored.offset = reader.get_uint64(); break;
+            case varint(stored_size): stored.size = reader.get_uint64(); break;
+            case varint(is_stored_raw):
+                stored.is_raw = reader.get_uint64() != 0;
+                tensor.stored = stored;
+                break;
             default: reader.skip();
         }
     }
@@ -203,13 +212,13 @@ Function parse_function(Reader reader) {
 }
 
 /// Checks the outermost fields alone, which tells a cut or foreign file from one that is damaged inside.
-void check_outline(std::string_view file) {
+void check_outline(std::string_view skeleton, const InputFile& file) {
     bool has_version = false;
     bool has_graph = false;
     bool is_cut = false;
     bool is_sound = false;
     try {
-        for (Reader reader = reader_of(file); reader.next(); reader.skip()) {
+        for (Reader reader = reader_of(skeleton); reader.next(); reader.skip()) {
             has_version |= reader.tag_and_type() == varint(1);
             has_graph |= reader.tag_and_type() == bytes(7);
         }
@@ -223,7 +232,7 @@ void check_outline(std::string_view file) {
     if (const std::string_view kind = identify_file(file).description; !kind.empty()) {
         fail(ErrorCode::invalid_file, "is {}, not an ONNX model", kind);
     }
-    if (has_version && (is_cut || is_sound) && static_cast<uint32_t>(file.front()) == varint(1)) {
+    if (has_version && (is_cut || is_sound) && static_cast<uint32_t>(skeleton.front()) == varint(1)) {
         fail(ErrorCode::invalid_file, "is truncated: it ends after {} bytes, before the model does", file.size());
     }
     fail(ErrorCode::invalid_file, "is not an ONNX model{}", has_version && has_graph ? ", or is damaged" : "");
@@ -237,10 +246,10 @@ void append_bytes(std::vector<std::byte>& data, T value, size_t width = sizeof(T
 
 }  // namespace
 
-Model parse_model(std::string_view file) try {
-    check_outline(file);
-    Model model{.encoded_size = file.size()};
-    for (Reader reader = reader_of(file); reader.next();) {
+Model parse_model(const InputFile& file) try {
+    Model model{.skeleton = std::make_unique<const std::string>(read_skeleton(file)), .encoded_size = file.size()};
+    check_outline(*model.skeleton, file);
+    for (Reader reader = reader_of(*model.skeleton); reader.next();) {
         switch (reader.tag_and_type()) {
             case varint(1): model.ir_version = reader.get_int64(); break;
             case bytes(2): model.producer = view(reader); break;
@@ -261,9 +270,11 @@ Model parse_model(std::string_view file) try {
     fail(ErrorCode::invalid_file, "is damaged: a part of the model cannot be decoded");
 }
 
-std::vector<std::byte> typed_data(const Tensor& tensor, size_t width) try {
+std::vector<std::byte> typed_data(const Tensor& tensor, const InputFile& file, size_t width) try {
+    const auto message =
+        tensor.stored ? file.read(tensor.stored->offset, tensor.stored->size) : std::vector<std::byte>();
     std::vector<std::byte> data;
-    for (Reader reader = reader_of(tensor.encoded); reader.next();) {
+    for (Reader reader = reader_of(tensor.stored ? as_text(message) : tensor.encoded); reader.next();) {
         switch (reader.tag_and_type()) {
             case fixed32(4): append_bytes(data, reader.get_fixed32()); break;
             case fixed64(10): append_bytes(data, reader.get_fixed64()); break;
@@ -285,20 +296,6 @@ std::vector<std::byte> typed_data(const Tensor& tensor, size_t width) try {
     return data;
 } catch (const protozero::exception&) {
     fail(ErrorCode::invalid_file, "is damaged: the tensor '{}' cannot be decoded", tensor.name);
-}
-
-std::optional<std::string_view> packed_reals(const Tensor& tensor) {
-    std::optional<std::string_view> run;
-    for (Reader reader = reader_of(tensor.encoded); reader.next();) {
-        if (reader.tag() != 4 && reader.tag() != 10) {
-            reader.skip();
-        } else if (run || reader.wire_type() != Wire::length_delimited) {
-            return std::nullopt;
-        } else {
-            run = view(reader);
-        }
-    }
-    return run;
 }
 
 }  // namespace muster::onnx::proto

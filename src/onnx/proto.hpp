@@ -1,13 +1,20 @@
 #pragma once
 
-// The parts of an ONNX file that Muster uses, as the file gives them. All text and data point into its bytes.
+// The parts of an ONNX file that Muster uses, as the file gives them. All text and data point into the model's
+// skeleton.
 
 #include <map>
+#include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "ops/attributes.hpp"
+
+namespace muster {
+class InputFile;
+}
 
 namespace muster::onnx::proto {
 
@@ -15,13 +22,21 @@ namespace muster::onnx::proto {
 using Opsets = std::map<std::string_view, int64_t>;
 
 struct Tensor {
+    /// The part of the file that holds a large tensor.
+    struct Stored {
+        std::uint64_t offset = 0;
+        std::uint64_t size = 0;
+        bool is_raw = false;  ///< its elements as they are in memory; otherwise its whole message
+    };
+
     std::string_view name;
     int64_t type = 0;
     Ints sizes;
     std::optional<std::string_view> raw_data;
     bool is_external = false;
     std::map<std::string_view, std::string_view> external_data;
-    std::string_view encoded;  ///< the whole message, for typed_data
+    std::string_view encoded;      ///< the whole message, for typed_data
+    std::optional<Stored> stored;  ///< in place of any data in `raw_data` or `encoded`
 };
 
 struct Graph;
@@ -78,6 +93,7 @@ struct Function {
 };
 
 struct Model {
+    std::unique_ptr<const std::string> skeleton;
     int64_t ir_version = 0;
     std::string_view producer;
     std::string_view producer_version;
@@ -91,12 +107,9 @@ struct Model {
 inline constexpr int max_nesting = 64;
 
 /// Throws ErrorCode::invalid_file, with a message that continues a sentence about the file: "is truncated".
-Model parse_model(std::string_view bytes);
+Model parse_model(const InputFile& file);
 
 /// The elements of a tensor without raw data, little-endian and `width` bytes each.
-std::vector<std::byte> typed_data(const Tensor& tensor, size_t width);
-
-/// The same in place, where the file holds them so: floats written as one run.
-std::optional<std::string_view> packed_reals(const Tensor& tensor);
+std::vector<std::byte> typed_data(const Tensor& tensor, const InputFile& file, size_t width);
 
 }  // namespace muster::onnx::proto

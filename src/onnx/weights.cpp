@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/file_identity.hpp"
-#include "base/mapped_file.hpp"
+#include "base/input_file.hpp"
 #include "base/text.hpp"
 #include "onnx/element_types.hpp"
 
@@ -65,36 +65,48 @@ fs::path external_path(const fs::path& model, std::string_view location) {
     fail(ErrorCode::io, "keeps its weights in '{}', but there is no such file", (folder / relative).string());
 }
 
-std::shared_ptr<const MappedFile> open_external(const fs::path& model, std::string_view location) {
-    auto file = std::make_shared<const MappedFile>(external_path(model, location));
-    if (const std::string_view contents = as_text(file->bytes()); is_lfs_pointer(contents)) {
+std::shared_ptr<const InputFile> open_external(const fs::path& model, std::string_view location) {
+    auto file = std::make_shared<const InputFile>(external_path(model, location));
+    if (is_lfs_pointer(as_text(file->read(0, std::min<std::uint64_t>(file->size(), 64))))) {
         fail(ErrorCode::invalid_file, "keeps its weights in '{}', which is {}", location,
-             identify_file(contents).description);
+             identify_file(*file).description);
     }
     return file;
+}
+
+void check_data_size(const proto::Tensor& tensor, const op::Type& type, std::uint64_t bytes) {
+    if (bytes == type.bytes()) return;
+    fail(ErrorCode::invalid_file, "is damaged: the tensor '{}' is {}{}, which takes {} bytes, but has {}", tensor.name,
+         type.dtype, type.shape, type.bytes(), bytes);
 }
 
 }  // namespace
 
 std::shared_ptr<const op::Weight> WeightFinder::find(const proto::Tensor& tensor) {
     std::shared_ptr<const op::Weight>& known = weights_[&tensor];
-    if (known) return known;
-    op::Weight weight = locate(tensor);
-    if (weight.bytes.size() != weight.type.bytes()) {
-        fail(ErrorCode::invalid_file, "is damaged: the tensor '{}' is {}{}, which takes {} bytes, but has {}",
-             tensor.name, weight.type.dtype, weight.type.shape, weight.type.bytes(), weight.bytes.size());
-    }
-    return known = std::make_shared<const op::Weight>(std::move(weight));
+    if (!known) known = std::make_shared<const op::Weight>(locate(tensor));
+    return known;
+}
+
+std::uint64_t WeightFinder::file_bytes() const {
+    std::uint64_t bytes = model_->size();
+    for (const auto& [location, file] : external_files_) bytes += file->size();
+    return bytes;
 }
 
 op::Weight WeightFinder::locate(const proto::Tensor& tensor) {
     const op::Type type = type_of(tensor);
     if (tensor.is_external) return locate_external(tensor, type);
-    if (const auto in_place = tensor.raw_data ? tensor.raw_data : proto::packed_reals(tensor)) {
-        return {type, model_, std::as_bytes(std::span(*in_place))};
+    if (tensor.stored && tensor.stored->is_raw) {
+        check_data_size(tensor, type, tensor.stored->size);
+        return {type, model_, tensor.stored->offset};
     }
-    const auto decoded = std::make_shared<const MappedFile>(proto::typed_data(tensor, size_of(type.dtype)));
-    return {type, decoded, decoded->bytes()};
+    const std::string_view text = tensor.raw_data.value_or("");
+    const auto raw = std::as_bytes(std::span(text));
+    std::vector<std::byte> data =
+        tensor.raw_data ? std::vector(raw.begin(), raw.end()) : proto::typed_data(tensor, *model_, size_of(type.dtype));
+    check_data_size(tensor, type, data.size());
+    return {type, std::make_shared<const InputFile>(std::move(data))};
 }
 
 op::Weight WeightFinder::locate_external(const proto::Tensor& tensor, const op::Type& type) {
@@ -103,24 +115,24 @@ op::Weight WeightFinder::locate_external(const proto::Tensor& tensor, const op::
     if (!path_) {
         fail(ErrorCode::invalid_argument, "keeps its weights in '{}', so it must be loaded from its path", location);
     }
-    std::shared_ptr<const MappedFile>& file = external_files_[location];
+    std::shared_ptr<const InputFile>& file = external_files_[location];
     if (!file) file = open_external(*path_, location);
 
-    const std::span<const std::byte> bytes = file->bytes();
     const std::uint64_t offset = external_number(tensor, "offset").value_or(0);
     const std::uint64_t length = external_number(tensor, "length").value_or(type.bytes());
-    if (offset > bytes.size() || length > bytes.size() - offset) {
+    if (offset > file->size() || length > file->size() - offset) {
         fail(ErrorCode::invalid_file,
              "keeps its weights in '{}', which is truncated: it has {} bytes, but the tensor '{}' takes {} from {} on",
-             location, bytes.size(), tensor.name, length, offset);
+             location, file->size(), tensor.name, length, offset);
     }
-    return {type, file, bytes.subspan(offset, length)};
+    check_data_size(tensor, type, length);
+    return {type, file, offset};
 }
 
 std::uint64_t stored_bytes(const proto::Tensor& tensor) {
     if (find_dtype(tensor.type) && tensor.sizes.size() <= max_rank) return type_of(tensor).bytes();
     if (tensor.is_external) return external_number(tensor, "length").value_or(0);
-    return tensor.raw_data.value_or(tensor.encoded).size();
+    return tensor.stored ? tensor.stored->size : tensor.raw_data.value_or(tensor.encoded).size();
 }
 
 }  // namespace muster::onnx

@@ -14,19 +14,22 @@ namespace muster::onnx {
 class WeightFinder {
 public:
     /// A model without a path cannot have external data.
-    WeightFinder(std::shared_ptr<const MappedFile> model, std::optional<std::filesystem::path> path)
+    WeightFinder(std::shared_ptr<const InputFile> model, std::optional<std::filesystem::path> path)
         : model_(std::move(model)), path_(std::move(path)) {}
 
     /// Gives the same weight each time for one tensor.
     std::shared_ptr<const op::Weight> find(const proto::Tensor& tensor);
 
+    /// Of the model and of the external data that has been found.
+    std::uint64_t file_bytes() const;
+
 private:
     op::Weight locate(const proto::Tensor& tensor);
     op::Weight locate_external(const proto::Tensor& tensor, const op::Type& type);
 
-    std::shared_ptr<const MappedFile> model_;
+    std::shared_ptr<const InputFile> model_;
     std::optional<std::filesystem::path> path_;
-    std::map<std::string_view, std::shared_ptr<const MappedFile>> external_files_;
+    std::map<std::string_view, std::shared_ptr<const InputFile>> external_files_;
     std::map<const proto::Tensor*, std::shared_ptr<const op::Weight>> weights_;
 };
 

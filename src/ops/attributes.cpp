@@ -20,6 +20,9 @@ T get(const Attributes::Content* content, std::string_view name, std::optional<T
 
 }  // namespace
 
+Attributes::Content::Content(const Content& other)
+    : variant(std::visit([](const auto& value) { return variant(value); }, other)) {}
+
 void Attributes::set(std::string_view name, Content content) {
     std::erase_if(entries_, [&](const Entry& entry) { return entry.name == name; });
     entries_.push_back({std::string(name), std::move(content)});

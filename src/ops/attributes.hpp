@@ -18,7 +18,15 @@ namespace muster::op {
 /// Named arguments of an op, as front ends and model files give them.
 class Attributes {
 public:
-    using Content = std::variant<int64_t, double, std::string, Ints, std::vector<double>>;
+    /// In libstdc++ 12, copying a variant of these types crashes if memory runs out, so it has a copy of its own.
+    struct Content : std::variant<int64_t, double, std::string, Ints, std::vector<double>> {
+        using variant::variant;
+        Content() = default;
+        Content(const Content& other);
+        Content(Content&&) = default;
+        Content& operator=(const Content& other) { return *this = Content(other); }
+        Content& operator=(Content&&) = default;
+    };
 
     struct Entry {
         std::string name;

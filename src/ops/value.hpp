@@ -7,7 +7,7 @@
 #include "ops/type.hpp"
 
 namespace muster {
-class MappedFile;
+class InputFile;
 }
 
 namespace muster::op {
@@ -60,8 +60,8 @@ using Values = std::vector<Value>;
 /// Row-major elements somewhere in a file, aligned or not. Programs for all shapes share what is made of them.
 struct Weight {
     Type type;
-    std::shared_ptr<const MappedFile> file;
-    std::span<const std::byte> bytes;
+    std::shared_ptr<const InputFile> file;
+    std::uint64_t offset = 0;
 };
 
 /// Receives the primitives that ops are made of. Use the functions of ops/emit.hpp and its neighbours, not `add`.

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "runtime/idle_trim.hpp"
+#include "runtime/run_limit.hpp"
 #include "trace/span.hpp"
 
 namespace muster::runtime {
@@ -45,11 +46,13 @@ Block CachingAllocator::allocate(size_t bytes, hal::Queue& queue, Lifetime lifet
     if (is_transient) bytes = size_class(bytes);
 
     const std::scoped_lock lock(mutex_);
+    if (!limit_) RunLimit::check(bytes, info_);
     std::unique_ptr<State> state = is_transient ? take_cached(bytes, queue) : nullptr;
     if (!state) {
         state = std::make_unique<State>(State{this, nullptr, bytes, lifetime, &queue});
         state->buffer = reserve(bytes);
     }
+    RunLimit::count(static_cast<int64_t>(state->bytes));
     stats_.active += state->bytes;
     stats_.peak_active = std::max(stats_.peak_active, stats_.active);
     if (is_transient) transient_ += state->bytes;
@@ -109,12 +112,13 @@ void* CachingAllocator::reserve(size_t bytes) {
 
 void CachingAllocator::recycle(std::unique_ptr<State> block) {
     std::unique_lock lock(mutex_);
+    RunLimit::count(-static_cast<int64_t>(block->bytes));
     stats_.active -= block->bytes;
     trace_use(info_, stats_);
     if (block->lifetime == Lifetime::lasting) return release(*block);
 
     transient_ -= block->bytes;
-    block->freed_at = ++clock_;
+    block->freed_at = std::chrono::steady_clock::now();
     try {
         for (hal::Queue* queue : block->other_queues) block->last_uses.push_back(queue->record());
         block->other_queues.clear();
@@ -122,20 +126,27 @@ void CachingAllocator::recycle(std::unique_ptr<State> block) {
     } catch (const std::exception&) {
         return release(*block);
     }
-    last_free_ = std::chrono::steady_clock::now();
     if (std::exchange(watched_in_, idle_watch_generation()) == idle_watch_generation()) return;
     lock.unlock();
     watch_until_idle(*this);
 }
 
-void CachingAllocator::shrink_to(std::uint64_t reserved) {
-    while (stats_.reserved > std::max(reserved, stats_.active)) {
-        auto& oldest = std::ranges::min_element(cached_, {}, [](const auto& entry) {
-                           return entry.second.empty() ? UINT64_MAX : entry.second.front()->freed_at;
-                       })->second;
-        release(*oldest.front());
-        oldest.erase(oldest.begin());
+CachingAllocator::Blocks* CachingAllocator::with_oldest_block() {
+    Blocks* oldest = nullptr;
+    for (auto& [bytes, blocks] : cached_) {
+        if (!blocks.empty() && (oldest == nullptr || blocks.front()->freed_at < oldest->front()->freed_at))
+            oldest = &blocks;
     }
+    return oldest;
+}
+
+void CachingAllocator::release_first(Blocks& blocks) {
+    release(*blocks.front());
+    blocks.pop_front();
+}
+
+void CachingAllocator::shrink_to(std::uint64_t reserved) {
+    while (stats_.reserved > std::max(reserved, stats_.active)) release_first(*with_oldest_block());
 }
 
 void CachingAllocator::release(const State& block) noexcept {
@@ -153,24 +164,24 @@ void CachingAllocator::release(const State& block) noexcept {
 
 void CachingAllocator::trim() {
     const std::scoped_lock lock(mutex_);
-    release_cached();
-}
-
-std::optional<std::chrono::steady_clock::time_point> CachingAllocator::trim_unless_used_after(
-    std::chrono::steady_clock::time_point time) {
-    const std::scoped_lock lock(mutex_);
-    if (last_free_ > time) return last_free_;
-    release_cached();
-    watched_in_ = 0;
-    return std::nullopt;
-}
-
-void CachingAllocator::release_cached() {
     for (const auto& [bytes, blocks] : cached_) {
         for (const auto& block : blocks) release(*block);
     }
     cached_.clear();
     most_transient_ = transient_;
+}
+
+std::optional<std::chrono::steady_clock::time_point> CachingAllocator::trim_unused_since(
+    std::chrono::steady_clock::time_point time) {
+    const std::scoped_lock lock(mutex_);
+    for (auto& [bytes, blocks] : cached_) {
+        while (!blocks.empty() && blocks.front()->freed_at <= time) release_first(blocks);
+    }
+    // A peak that is over no longer says how much is worth keeping.
+    most_transient_ = std::min(most_transient_, transient_ + stats_.reserved - stats_.active);
+    if (const Blocks* oldest = with_oldest_block()) return oldest->front()->freed_at;
+    watched_in_ = 0;
+    return std::nullopt;
 }
 
 void CachingAllocator::set_limit(std::optional<std::uint64_t> bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -45,7 +46,7 @@ private:
         hal::Queue* queue;
         std::vector<hal::Queue*> other_queues;
         std::vector<std::shared_ptr<hal::Event>> last_uses;  // on those other queues
-        std::uint64_t freed_at;
+        std::chrono::steady_clock::time_point freed_at;
     };
     struct Recycle {
         void operator()(State* state) const noexcept;
@@ -68,11 +69,11 @@ public:
     /// Releases every unused block, waiting for queued work on it.
     void trim();
 
-    /// For the idle watch. Gives the time of the last use if that is later; otherwise trims, which ends the watch.
-    std::optional<std::chrono::steady_clock::time_point> trim_unless_used_after(
-        std::chrono::steady_clock::time_point time);
+    /// For the idle watch. Releases the blocks that have lain unused since that time, and gives the time since which
+    /// the oldest of the others has. If there are none, the watch ends.
+    std::optional<std::chrono::steady_clock::time_point> trim_unused_since(std::chrono::steady_clock::time_point time);
 
-    /// Caps the reserved bytes from now on; nothing stands for the device's whole memory.
+    /// Caps the reserved bytes from now on; nothing stands for the device's whole memory, and a RunLimit.
     void set_limit(std::optional<std::uint64_t> bytes);
     std::optional<std::uint64_t> limit() const;
 
@@ -82,23 +83,23 @@ public:
 private:
     friend class Block;
     using State = Block::State;
+    using Blocks = std::deque<std::unique_ptr<State>>;  // oldest first
 
     std::unique_ptr<State> take_cached(size_t bytes, hal::Queue& queue);
     void* reserve(size_t bytes);
     void recycle(std::unique_ptr<State> block);
     void shrink_to(std::uint64_t reserved);
     void release(const State& block) noexcept;
-    void release_cached();
+    Blocks* with_oldest_block();
+    void release_first(Blocks& blocks);
 
     hal::Device& device_;
     hal::DeviceInfo info_;
     mutable ForkSafeMutex mutex_{LockRank::allocator};
-    std::map<size_t, std::vector<std::unique_ptr<State>>> cached_;  // by size, oldest first
+    std::map<size_t, Blocks> cached_;  // by size
     std::optional<std::uint64_t> limit_;
-    std::uint64_t clock_ = 0;
     std::uint64_t most_transient_ = 0;
     std::uint64_t transient_ = 0;
-    std::chrono::steady_clock::time_point last_free_;
     std::uint64_t watched_in_ = 0;  // the idle watch's generation, while it watches
     MemoryStats stats_;
 };

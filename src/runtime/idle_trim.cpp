@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/pages.hpp"
 #include "base/threads.hpp"
 #include "runtime/allocator.hpp"
 
@@ -14,6 +15,9 @@ namespace muster::runtime {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+/// That holds up every thread that allocates, for milliseconds in a large process.
+constexpr std::uint64_t worth_trimming_the_heap = 8 << 20;
 
 std::atomic<std::uint64_t> generation = 1;
 
@@ -24,6 +28,7 @@ struct Watch {
     std::optional<Clock::duration> period = std::chrono::seconds(10);
     std::vector<CachingAllocator*> allocators;
     bool has_thread = false;
+    std::uint64_t released = 0;  // since the heap was last trimmed
 
     void start_if_needed() {
         if (has_thread || !period || allocators.empty()) return changed->notify_one();
@@ -37,11 +42,18 @@ struct Watch {
         while (period && !allocators.empty()) {
             Clock::time_point next = Clock::time_point::max();
             std::erase_if(allocators, [&](CachingAllocator* allocator) {
-                const auto last_use = allocator->trim_unless_used_after(Clock::now() - *period);
+                const std::uint64_t before = allocator->stats().reserved;
+                const auto last_use = allocator->trim_unused_since(Clock::now() - *period);
+                released += before - std::min(before, allocator->stats().reserved);
                 if (last_use) next = std::min(next, *last_use + *period);
                 return !last_use;
             });
-            if (!allocators.empty()) changed->wait_until(lock, next);
+            if (released >= worth_trimming_the_heap) {
+                trim_heap();
+                released = 0;
+            }
+            // Blocks that come due close together go together.
+            if (!allocators.empty()) changed->wait_until(lock, std::max(next, Clock::now() + *period / 8));
         }
         has_thread = false;
     }

@@ -18,7 +18,7 @@ constexpr std::uint64_t bytes_on_disk = 512 << 20;
 
 struct KernelCache::State {
     hal::Device& device;
-    LruCache<hal::Function> loaded{kernels_in_memory};
+    LruCache<hal::Function> loaded{CacheCapacity{kernels_in_memory}};
     ForkSafeMutex compiling{LockRank::compiling};
 };
 

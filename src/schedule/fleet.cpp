@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "parallel/compute_pool.hpp"
+#include "runtime/run_limit.hpp"
 #include "schedule/budget.hpp"
 #include "schedule/workers.hpp"
 
@@ -112,6 +113,7 @@ bool Fleet::is_worth_calibrating(const Analysis& analysis, const std::vector<Sea
 }
 
 bool Fleet::calibrate(std::vector<Seat>& seats, DType dtype, std::vector<std::string>& notes) {
+    const runtime::RunLimit none(std::nullopt);  // what measuring takes is not the model's doing
     std::vector<Seat> rated;
     for (const Seat& seat : seats) {
         try {

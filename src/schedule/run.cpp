@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "runtime/registry.hpp"
+#include "runtime/run_limit.hpp"
 #include "schedule/workers.hpp"
 
 namespace muster::schedule {
@@ -141,6 +142,7 @@ private:
     runtime::Device& device_of(const Seat& seat) const { return fleet_.replica(seat.member).device(); }
 
     void run_on(Seat& seat, Work work, Range items) {
+        const runtime::RunLimit limit(limit_);
         try {
             const int64_t rows = work(fleet_.replica(seat.member), items);
             const std::scoped_lock lock(counting_);
@@ -182,6 +184,7 @@ private:
     Fleet& fleet_;
     const Analysis& analysis_;
     const Tensors& inputs_;
+    std::optional<runtime::RunLimit::Terms> limit_ = runtime::RunLimit::current();  // the caller's holds for each chunk
     std::mutex counting_;
     std::vector<std::string> notes_;
 };

@@ -12,7 +12,10 @@ namespace muster::schedule {
 namespace {
 
 /// As many as an executable keeps plans.
-constexpr size_t cached_analyses = 128;
+constexpr CacheCapacity cached_analyses{.entries = 128, .bytes = 32 << 20};
+
+/// What a proof of rows keeps for a step.
+constexpr size_t proof_bytes_per_step = 256;
 
 /// Choosing takes some microseconds. Once the host has been chosen for a short run, the choice stands for this long.
 constexpr double standing_seconds = 10e-3;
@@ -44,7 +47,7 @@ std::shared_ptr<const Analysis> Runner::analyse(std::vector<op::Type> inputs, co
     for (const op::Type& input : inputs) key << input.dtype << input.shape;
     if (auto analysis = analyses_.find(key.bytes())) return analysis;
     auto analysis = std::make_shared<const Analysis>(source(), std::move(inputs), rows);
-    analyses_.insert(key.bytes(), analysis);
+    analyses_.insert(key.bytes(), analysis, source().steps.size() * proof_bytes_per_step);
     return analysis;
 }
 

@@ -36,19 +36,14 @@ void lower(graph::Graph& graph, const Source& source, std::span<const op::Type> 
     }
 }
 
-/// The value whose memory this one views.
-op::Value owner_of(const graph::Graph& graph, op::Value value) {
-    while (graph[value].is_computed() && graph[value].primitive.is_view()) value = graph[value].inputs[0];
-    return value;
-}
-
 double peak_bytes(const graph::Graph& graph, const op::Values& order) {
     // Backwards, a value comes to life at its last use and ends where it is made. Inputs last throughout.
     std::vector<bool> is_live(graph.size());
+    graph::Owners owners(graph);
     double live = 0;
     const auto use = [&](op::Value value) {
         if (!value || value.is_constant()) return;
-        const op::Value owner = owner_of(graph, value);
+        const op::Value owner = owners.of(value);
         if (!is_live[owner.id()]) live += bytes_of(owner.type());
         is_live[owner.id()] = true;
     };

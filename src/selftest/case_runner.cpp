@@ -8,7 +8,7 @@
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
-#include "base/mapped_file.hpp"
+#include "base/input_file.hpp"
 #include "graph/eager.hpp"
 #include "runtime/registry.hpp"
 
@@ -42,7 +42,7 @@ public:
         return append(array_of(type, bytes));
     }
     op::Value weight(const std::shared_ptr<const op::Weight>& weight) override {
-        return literal(weight->type, weight->bytes);
+        return literal(weight->type, weight->file->read(weight->offset, weight->type.bytes()));
     }
     const op::Type& type_of(int id) const override { return arrays[id].type; }
     bool is_constant(int /*id*/) const override { return false; }
@@ -160,8 +160,8 @@ graph::Source CaseRunner::source() const {
             source.inputs.push_back(i);
             continue;
         }
-        const auto file = std::make_shared<const MappedFile>(bytes_of(inputs_[i]));
-        const auto stored = std::make_shared<const op::Weight>(op::Weight{inputs_[i].type, file, file->bytes()});
+        const auto file = std::make_shared<const InputFile>(bytes_of(inputs_[i]));
+        const auto stored = std::make_shared<const op::Weight>(op::Weight{inputs_[i].type, file});
         source.steps.push_back({"weight", {}, {i}, [stored](op::Builder& builder, CaseInputs) {
                                     return op::Values{builder.weight(stored)};
                                 }});

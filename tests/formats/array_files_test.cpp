@@ -27,8 +27,8 @@ std::string safetensors_file(const std::string& header, const std::string& data 
     return static_cast<char>(header.size()) + std::string(7, '\0') + header + data;
 }
 
-std::shared_ptr<const MappedFile> file_of(Bytes bytes) {
-    return std::make_shared<const MappedFile>(std::vector(bytes.begin(), bytes.end()));
+std::shared_ptr<const InputFile> file_of(Bytes bytes) {
+    return std::make_shared<const InputFile>(std::vector(bytes.begin(), bytes.end()));
 }
 
 NamedArrays read_all(const ArrayFile& file) {
@@ -44,8 +44,8 @@ NamedArrays read_safetensors(Bytes bytes) { return read_all(open_safetensors(fil
 std::string written_as(const std::string& name, const NamedViews& arrays) {
     const testing::TemporaryFolder folder;
     write_arrays(folder.path() / name, arrays);
-    const MappedFile file(folder.path() / name);
-    return std::string(as_text(file.bytes()));
+    const InputFile file(folder.path() / name);
+    return std::string(as_text(file.read_all()));
 }
 
 NamedViews samples() {
@@ -78,9 +78,17 @@ TEST(ArrayFiles, GiveRowsInAnyOrder) {
         EXPECT_EQ(as_text(array.read_rows({2, 4}).bytes), "cCdD");
         EXPECT_EQ(as_text(array.read_rows({1, 2}).bytes), "bB");
         EXPECT_EQ(array.read_rows({0, 3}).shape, (Shape{3, 1}));
+    }
+}
 
+TEST(ArrayFiles, SayThatTheyWereRewrittenSinceTheyWereOpened) {
+    const testing::TemporaryFolder folder;
+    const std::string elements(4 * ReadAhead::capacity, 'a');
+    for (const char* name : {"x.npy", "x.npz", "x.safetensors"}) {
+        write_arrays(folder.path() / name, {{"x", {DType::u8, {std::ssize(elements)}, bytes_of(elements)}}});
+        const StoredArray array = open_arrays(folder.path() / name).begin()->second;
         std::filesystem::resize_file(folder.path() / name, 0);
-        EXPECT_THAT([&] { array.read(); }, fails_with(ErrorCode::invalid_file, "was rewritten"));
+        EXPECT_THAT([&] { array.read(); }, fails_with(ErrorCode::invalid_file, name + "' was rewritten"s));
     }
 }
 

@@ -23,7 +23,7 @@ void read_whole_and_by_rows(const formats::StoredArray& stored) {
 }
 
 void read_arrays(std::span<const std::byte> bytes) {
-    const auto file = std::make_shared<const MappedFile>(std::vector(bytes.begin(), bytes.end()));
+    const auto file = std::make_shared<const InputFile>(std::vector(bytes.begin(), bytes.end()));
     for (const auto& [name, stored] : formats::open_arrays(file).arrays) read_whole_and_by_rows(stored);
 }
 

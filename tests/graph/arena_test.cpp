@@ -19,10 +19,17 @@ TEST(Arena, AChainNeedsRoomForTwoBuffers) {
     EXPECT_EQ(place(chain), 1280);
 }
 
+TEST(Arena, ManyBuffersAliveTogetherLeaveNoGapAndTheirRoomIsUsedAgain) {
+    constexpr int64_t count = 20'000;
+    std::vector<ArenaBuffer> buffers;
+    for (int64_t i = 0; i < 2 * count; ++i) buffers.push_back({64, {i, i < count ? count : 2 * count}});
+    EXPECT_EQ(place(buffers), count * 64);
+}
+
 TEST(Arena, BuffersAliveTogetherNeverOverlap) {
     std::mt19937 random(5);
     for (int round = 0; round < 50; ++round) {
-        std::vector<ArenaBuffer> buffers(40);
+        std::vector<ArenaBuffer> buffers(round == 0 ? 2000 : 40);  // so many that the search for a gap gives up
         for (ArenaBuffer& buffer : buffers) {
             const auto birth = static_cast<int64_t>(random() % 30);
             buffer = {static_cast<int64_t>(1 + random() % 5000),

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "base/mapped_file.hpp"
+#include "base/input_file.hpp"
 #include "graph/eager.hpp"
 #include "runtime/registry.hpp"
 #include "selftest/op_table.hpp"
@@ -35,9 +35,8 @@ protected:
     Source source() {
         const std::vector<float> ones(side * side, 1);
         const auto bytes = std::as_bytes(std::span(ones));
-        const auto file = std::make_shared<const MappedFile>(std::vector(bytes.begin(), bytes.end()));
-        const auto weight =
-            std::make_shared<const op::Weight>(op::Weight{{DType::f32, {side, side}}, file, file->bytes()});
+        const auto file = std::make_shared<const InputFile>(std::vector(bytes.begin(), bytes.end()));
+        const auto weight = std::make_shared<const op::Weight>(op::Weight{{DType::f32, {side, side}}, file});
         const auto product = [this, weight](op::Builder& builder, CaseInputs in) {
             ++plans;
             return Values{op::matmul(in[0], builder.weight(weight)) * op::full(builder, {side}, 2, DType::f32)};
@@ -73,6 +72,18 @@ TEST_F(Layer, ForgetsOldPlansButNotItsWeights) {
     for (int64_t count = 2; count < 200; ++count)
         ASSERT_EQ(executable.plan({rows(count)})->program.residents.at(0).get(), packed);
     EXPECT_TRUE(first.expired());
+}
+
+TEST_F(Layer, ATrimLeavesTheLatestPlanAndSoTheWeights) {
+    Executable executable(source(), runtime::host_device(), {});
+    const std::weak_ptr<const Segment> first = executable.plan({rows(1)});
+    executable.run({rows(2)});
+    const int64_t with_weights = active();
+    trim_caches();
+    EXPECT_TRUE(first.expired());
+    EXPECT_GT(active(), with_weights - weight_bytes / 2);
+    executable.run({rows(2)});
+    EXPECT_EQ(plans, 2);
 }
 
 TEST_F(Layer, AFusedCommandNamesAllItsSteps) {

@@ -41,14 +41,25 @@ def set_external(path, key, value):
     path.write_bytes(model.SerializeToString())
 
 
+@pytest.mark.parametrize("rows", [2, 900])  # large tensors stay in the file
 @pytest.mark.parametrize("dtype", [str(dtype) for dtype in muster.DType])
-def test_tensors_may_be_stored_in_typed_fields(dtype):
-    array = whole(2, 3, dtype=dtype)
+def test_tensors_may_be_stored_in_typed_fields(dtype, rows):
+    array = whole(rows, 3, dtype=dtype)
     model = make_model("y = Identity(w)", {})
     element = helper.np_dtype_to_tensor_dtype(array.dtype)
     model.graph.initializer.append(helper.make_tensor("w", element, array.shape, array.flatten()))
     assert not model.graph.initializer[0].HasField("raw_data")
     np.testing.assert_array_equal(load(model).run({})["y"], array, strict=True)
+
+
+def test_large_tensors_may_lie_in_nodes_branches_and_functions():
+    constant = f"Constant<value=float[500, 1, 1] {{{', '.join(map(str, range(500)))}}}>()"
+    branch = f"b () => (c) {{ c = {constant} }}"
+    function = f'<domain: "local", opset_import: ["" : 18]> F () => (c) {{ c = {constant} }}'
+    choice = f"If(flag) <then_branch = {branch}, else_branch = {branch}>"
+    body = f"a = {constant} i = {choice} f = local.F() y = Sum(x, a, i, f)"
+    result = load(make_model(body, X, {"flag": True}, functions=function)).run(X)["y"]
+    np.testing.assert_allclose(result, X["x"] + 3 * np.arange(500).reshape(500, 1, 1), rtol=1e-6)
 
 
 def test_external_data_is_found_beside_the_model_from_any_working_folder(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 #include <rapidcheck.h>
 
+#include "runtime/run_limit.hpp"
 #include "stand_ins/driver.hpp"
 #include "support/errors.hpp"
 
@@ -73,6 +74,25 @@ TEST_F(Allocator, KeepsWithinALimit) {
     EXPECT_THAT([&] { allocator.allocate(8192, queue); }, fails_with(ErrorCode::out_of_memory, "the limit is 4096"));
     allocator.set_limit(std::nullopt);
     EXPECT_NE(allocator.allocate(8192, queue).buffer(), nullptr);
+}
+
+TEST_F(Allocator, ARunMayHoldItsBaseAndAMultipleOfItsDataUnlessTheDeviceHasALimit) {
+    const RunLimit limit(RunLimit::Terms{.base_bytes = 1024, .data_bytes = 3});
+    for (int round = 0; round < 3; ++round) {
+        const Block all = allocator.allocate(4096, queue);
+        EXPECT_THAT([&] { allocator.allocate(1, queue); }, fails_with(ErrorCode::out_of_memory, "may take 4096;"));
+    }
+    allocator.set_limit(8192);
+    EXPECT_NE(allocator.allocate(8192, queue).buffer(), nullptr);
+}
+
+TEST_F(Allocator, TheBaseOfARunIsAQuarterOfTheDeviceUpToFourGibibytes) {
+    const RunLimit limit(RunLimit::Terms{});
+    for (const auto& [memory, base] : {std::pair{8ULL << 30, 2ULL << 30}, {64ULL << 30, 4ULL << 30}}) {
+        const hal::DeviceInfo info{.key = "gpu:0", .memory_bytes = memory};
+        EXPECT_NO_THROW(RunLimit::check(base, info));
+        EXPECT_THROW(RunLimit::check(base + 1, info), Error);
+    }
 }
 
 TEST_F(Allocator, LastingBlocksAreExactAndNotKept) {

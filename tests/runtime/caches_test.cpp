@@ -197,12 +197,15 @@ TEST_F(IdleTrim, ReleasesCachedBlocksEachTimeAndKeepsThoseInUse) {
     }
 }
 
-TEST_F(IdleTrim, EachUseStartsTheWaitAnew) {
-    const auto before = std::chrono::steady_clock::now();
+TEST_F(IdleTrim, EachUseOfABlockStartsItsOwnWaitAnew) {
+    allocator.allocate(1 << 20, queue);
     allocator.allocate(4096, queue);
-    EXPECT_GT(allocator.trim_unless_used_after(before - 1ns), before - 1ns);
+    const auto after_the_peak = std::chrono::steady_clock::now();
+    std::this_thread::sleep_for(1ms);
+    allocator.allocate(4096, queue);
+    EXPECT_GT(allocator.trim_unused_since(after_the_peak), after_the_peak);
     EXPECT_EQ(allocator.stats().reserved, 4096U);
-    EXPECT_EQ(allocator.trim_unless_used_after(std::chrono::steady_clock::now()), std::nullopt);
+    EXPECT_EQ(allocator.trim_unused_since(std::chrono::steady_clock::now()), std::nullopt);
     EXPECT_EQ(allocator.stats().reserved, 0U);
 }
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <thread>
 
-#include "base/mapped_file.hpp"
+#include "base/input_file.hpp"
 #include "muster/model.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/layers.hpp"
@@ -46,9 +46,8 @@ float product_at(int64_t row, int64_t column) {
 graph::Source layer(const std::function<op::Value(op::Value)>& after = std::identity()) {
     const std::vector<float> weights = matrix(width, weight_at);
     const auto bytes = std::as_bytes(std::span(weights));
-    const auto file = std::make_shared<const MappedFile>(std::vector(bytes.begin(), bytes.end()));
-    const auto weight =
-        std::make_shared<const op::Weight>(op::Weight{{DType::f32, {width, width}}, file, file->bytes()});
+    const auto file = std::make_shared<const InputFile>(std::vector(bytes.begin(), bytes.end()));
+    const auto weight = std::make_shared<const op::Weight>(op::Weight{{DType::f32, {width, width}}, file});
     const auto lower = [=](op::Builder& builder, std::span<const op::Value> inputs) {
         return op::Values{after(op::matmul(inputs[0], builder.weight(weight)))};
     };

@@ -97,6 +97,25 @@ TEST(Dependencies, AreOnTheLastWritersOfTheBytesRead) {
     }
 }
 
+TEST(Dependencies, ManyWritesOverManyReadsFollowThemAllByFewEdges) {
+    constexpr int count = 200;
+    std::vector commands{command("fill", {writes({0, count})})};
+    for (int i = 0; i < count; ++i) commands.push_back(command("read " + std::to_string(i), {reads({0, count})}));
+    for (int i = 0; i < count; ++i) commands.push_back(command("write " + std::to_string(i), {writes({i, i + 1})}));
+    const auto lists = command_predecessors(find_dependencies(commands, {}), {0, std::ssize(commands)});
+    std::vector<std::bitset<count + 1>> ancestors(lists.size());  // among the fill and the reads
+    size_t edges = 0;
+    for (size_t later = 0; later < lists.size(); ++later) {
+        for (const int earlier : lists[later]) {
+            ancestors[later] |= ancestors[earlier];
+            if (earlier <= count) ancestors[later].set(earlier);
+        }
+        EXPECT_EQ(ancestors[later].all(), later > count) << later;
+        edges += lists[later].size();
+    }
+    EXPECT_LT(edges, 2 * commands.size());
+}
+
 TEST(Dependencies, ListReuseOnlyWhereNothingElseOrdersTwoGroups) {
     const std::vector commands{
         command("top", {writes({0, 8})}),

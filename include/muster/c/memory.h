@@ -22,10 +22,10 @@ MUSTER_API muster_error* muster_memory_stats(const char* device, muster_memory_i
 MUSTER_API muster_error* muster_reset_peak_stats(const char* device);
 MUSTER_API muster_error* muster_set_memory_limit(const char* device, uint64_t bytes);
 
-/* Returns a device's unused blocks to the system. */
+/* Forgets the plans not in use, and returns a device's unused blocks to the system. */
 MUSTER_API muster_error* muster_trim(const char* device);
 
-/* A device that has been idle for this long, 10 seconds by default, is trimmed by itself. INFINITY means never. */
+/* A block that has been unused for this long, 10 seconds by default, goes back by itself. INFINITY means never. */
 MUSTER_API muster_error* muster_set_idle_trim(double seconds);
 
 #ifdef __cplusplus

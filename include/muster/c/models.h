@@ -24,7 +24,7 @@ typedef struct muster_model_options {
     int normalize;    /* scales the vectors of each float output to length 1 */
 } muster_model_options;
 
-/* `options` may be NULL. A file is mapped, and must not be rewritten while the model lives; bytes are copied. */
+/* `options` may be NULL. A run that needs weights from a file rewritten since fails; bytes are copied. */
 MUSTER_API muster_error* muster_model_load(const char* path, const muster_model_options* options, muster_model** out);
 MUSTER_API muster_error* muster_model_from_bytes(const void* bytes, size_t size, const muster_model_options* options,
                                                  muster_model** out);

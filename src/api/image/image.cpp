@@ -1,5 +1,6 @@
 #include "muster/image.hpp"
 
+#include "base/out_of_memory.hpp"
 #include "formats/host_tensor.hpp"
 #include "formats/images/preprocessor.hpp"
 #include "formats/images/preprocessor_config.hpp"
@@ -7,13 +8,17 @@
 namespace muster {
 namespace {
 
-Tensor load_with(const formats::Preprocessor& preprocessor, const std::filesystem::path& path) {
+Tensor load_with(const formats::Preprocessor& preprocessor, const std::filesystem::path& path) try {
     return adopt(formats::parse_file(
         path, [&](formats::Bytes bytes) { return preprocessor.apply(formats::decode_picture(bytes)); }));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("load_image");
 }
 
-Tensor load_with(const formats::Preprocessor& preprocessor, std::span<const std::byte> bytes) {
+Tensor load_with(const formats::Preprocessor& preprocessor, std::span<const std::byte> bytes) try {
     return adopt(formats::about("the data", [&] { return preprocessor.apply(formats::decode_picture(bytes)); }));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("load_image");
 }
 
 }  // namespace
