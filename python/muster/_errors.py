@@ -25,6 +25,11 @@ class Error(Exception):
 
     code: ClassVar[ErrorCode]
 
+    def __str__(self) -> str:
+        """Names come from files, and tracebacks go to terminals: what could steer one is escaped."""
+        text = super().__str__()
+        return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
 
 class InvalidArgumentError(Error, ValueError):
     """A shape, element type, name or value that the call cannot take."""

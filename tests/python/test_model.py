@@ -128,6 +128,12 @@ def test_an_error_has_a_code_and_is_the_builtin_that_python_code_expects(path, c
     assert (error.code, str(error)) == (muster.ErrorCode[code], str(caught.value))
 
 
+def test_a_traceback_cannot_steer_the_terminal(tmp_path):
+    with pytest.raises(OSError) as caught:
+        muster.Model(tmp_path / "é\x1b\x9b\u202e.onnx")
+    assert r"é\x1b\x9b\u202e.onnx" in str(caught.value)
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [
