@@ -1,6 +1,7 @@
 #include "muster/device.hpp"
 
 #include "api/access.hpp"
+#include "base/out_of_memory.hpp"
 #include "base/system_files.hpp"
 #include "muster/device_state.hpp"
 #include "muster/op.hpp"
@@ -8,7 +9,10 @@
 
 namespace muster {
 
-Device::Device(std::string_view key) : state_(&runtime::registry().find(key)) {}
+Device::Device(std::string_view key) try : state_(&runtime::registry().find(key)) {
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Device");
+}
 
 const std::string& Device::key() const { return state_->info().key; }
 const std::string& Device::name() const { return state_->info().name; }
@@ -50,8 +54,10 @@ MemoryKind Allocation::kind() const { return state_->owner.is_host() ? MemoryKin
 Device Allocation::device() const { return Access::handle(state_->owner); }
 void* Allocation::data() const { return state_->owner.holds(state_->raw) ? state_->raw.buffer : nullptr; }
 
-Allocation Device::allocate(std::size_t bytes) const {
+Allocation Device::allocate(std::size_t bytes) const try {
     return Allocation(std::make_shared<const Allocation::State>(*state_, bytes));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Device::allocate");
 }
 
 void Device::free(const Allocation& allocation) const {
@@ -68,10 +74,12 @@ std::vector<Tensor> Device::execute(std::string_view op, const std::vector<Tenso
     return ops::run(op, inputs, attributes, *this);
 }
 
-std::vector<Device> devices() {
+std::vector<Device> devices() try {
     std::vector<Device> all;
     for (runtime::Device* device : runtime::registry().devices()) all.push_back(Access::handle(*device));
     return all;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("devices");
 }
 
 Device current_device() { return Access::handle(runtime::current_device()); }

@@ -8,6 +8,7 @@
 #include "api/call.hpp"
 #include "api/capture.hpp"
 #include "base/fork_safe_mutex.hpp"
+#include "base/out_of_memory.hpp"
 #include "runtime/registry.hpp"
 #include "trace/span.hpp"
 
@@ -30,7 +31,7 @@ void run_host_step(std::string label, const std::shared_ptr<const graph::HostSte
     step->run(device.queue());
 }
 
-void call_on_host(HostFunction function, const std::optional<Device>& device) {
+void call_on_host(HostFunction function, const std::optional<Device>& device) try {
     require(static_cast<bool>(function.call), "the host function is empty");
     const auto step = std::make_shared<graph::HostStep>();
     const auto* plain = function.call.target<void (*)()>();
@@ -41,6 +42,8 @@ void call_on_host(HostFunction function, const std::optional<Device>& device) {
     step->run = [call = std::move(function.call)](hal::Queue&) { call(); };
     run_host_step(step->name.empty() ? "host_function" : fmt::format("host_function '{}'", step->name), step,
                   chosen(device));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("call_on_host");
 }
 
 struct Event::State {
@@ -63,7 +66,7 @@ Event::Event() : state_(std::make_shared<State>()) {}
 
 std::uint64_t Event::handle() const { return reinterpret_cast<std::uintptr_t>(state_.get()); }
 
-void Event::record(const std::optional<Device>& device) const {
+void Event::record(const std::optional<Device>& device) const try {
     runtime::Device& where = chosen(device);
     const auto step = std::make_shared<graph::HostStep>();
     step->kind = GraphNode::Kind::event_record;
@@ -74,6 +77,8 @@ void Event::record(const std::optional<Device>& device) const {
         std::swap(state->mark, mark);  // the old one goes after the lock is released
     };
     run_host_step(fmt::format("event_record {:#x}", handle()), step, where);
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Event::record");
 }
 
 bool Event::is_reached() const {

@@ -187,6 +187,7 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
         "Environment, all optional:\n"
         "  MUSTER_DRIVERS            Load only these drivers, such as cpu,opencl\n"
         "  MUSTER_CACHE_DIR          For compiled kernels and calibrations (default: ~/.cache/muster)\n"
+        "  MUSTER_RUN_LIMIT          Bytes that even a tiny model's run may take (default: up to 4 GiB)\n"
         "  MUSTER_LOG                debug, info, warning (the default), error or off\n"
         "  MUSTER_PROBE_SECONDS      How long a driver may take to start (default: 10; 0 loads it untried)");
 

@@ -45,8 +45,11 @@ struct ImageLoader::State {
     formats::Preprocessor preprocessor;
 };
 
-ImageLoader::ImageLoader(const ValueInfo& input, std::string_view preprocess)
-    : state_(std::make_shared<State>(State{{preprocess, formats::PictureInput::of(input)}})) {}
+ImageLoader::ImageLoader(const ValueInfo& input, std::string_view preprocess) try
+    : state_(std::make_shared<State>(State{{preprocess, formats::PictureInput::of(input)}})) {
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("ImageLoader");
+}
 
 Tensor ImageLoader::load(const std::filesystem::path& path) const { return load_with(state_->preprocessor, path); }
 
