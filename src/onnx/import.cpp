@@ -139,11 +139,11 @@ Imported import_model(const std::shared_ptr<const InputFile>& file, const std::o
         for (const std::string& lack : selection.lacking) list += (list.empty() ? "" : ", ") + lack;
         fail(ErrorCode::unsupported, "uses what Muster does not support: {}", list);
     }
-    selection.imported.score_kinds = score_kinds(selection.flat, selection.imported.source.outputs);
     WeightFinder weights(file, path);
     std::vector<graph::Source::Step>& steps = selection.imported.source.steps;
     steps.reserve(selection.nodes.size());
     for (const FlatNode* node : selection.nodes) steps.push_back(to_step(*node, selection.is_used, weights));
+    selection.imported.score_kinds = score_kinds(selection.flat, selection.imported.source.outputs, weights);
     file->check_unchanged();  // or the external data might be that of a newer export
     selection.imported.file_bytes = weights.file_bytes();
     return std::move(selection.imported);

@@ -5,11 +5,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "base/elements.hpp"
+#include "base/input_file.hpp"
 #include "base/system_files.hpp"
-#include "onnx/element_types.hpp"
 
 namespace muster::onnx {
 namespace {
@@ -47,26 +46,20 @@ Bounds clipped(const Bounds& x, const Bounds& least, const Bounds& most) {
 Bounds exactly(double value) { return {value, value}; }
 
 /// Only single numbers are read.
-Bounds bounds_of_constant(const FlatNode& node) {
+Bounds bounds_of_constant(const FlatNode& node, WeightFinder& weights) {
     const op::Attributes::Content* number = node.attributes.find("value_float");
     if (const auto* real = std::get_if<double>(number)) return exactly(*real);
     const proto::Tensor* tensor = node.tensor;
-    if (tensor == nullptr || tensor->is_external) return {};
-    if (std::ranges::count(tensor->sizes, 1) != std::ssize(tensor->sizes)) return {};
+    if (tensor == nullptr || std::ranges::count(tensor->sizes, 1) != std::ssize(tensor->sizes)) return {};
 
-    const DType dtype = to_dtype(tensor->type);
-    const std::vector<std::byte> typed =
-        tensor->raw_data ? std::vector<std::byte>() : typed_data(*tensor, size_of(dtype));
-    const std::span bytes = tensor->raw_data ? std::as_bytes(std::span(*tensor->raw_data)) : std::span(typed);
-    if (bytes.size() != size_of(dtype)) return {};
-    alignas(double) std::byte element[sizeof(double)];
-    std::memcpy(element, bytes.data(), bytes.size());
-    return exactly(load_element<double>(dtype, element, 0));
+    const std::shared_ptr<const op::Weight> weight = weights.find(*tensor);
+    const std::vector<std::byte> element = weight->file->read(weight->offset, weight->type.bytes());
+    return exactly(load_element<double>(weight->type.dtype, element.data(), 0));
 }
 
 class BoundsFinder {
 public:
-    explicit BoundsFinder(const FlatGraph& graph) : producers_(graph.variable_count) {
+    BoundsFinder(const FlatGraph& graph, WeightFinder& weights) : weights_(weights), producers_(graph.variable_count) {
         for (const FlatNode& node : graph.nodes) {
             for (const int output : node.outputs) {
                 if (output != absent) producers_[output] = &node;
@@ -98,7 +91,7 @@ private:
 
         if (is("Softmax Sigmoid HardSigmoid Hardmax")) return {0, 1};
         if (is("LogSoftmax")) return {-INFINITY, 0, true};
-        if (is("Constant")) return bounds_of_constant(node);
+        if (is("Constant")) return bounds_of_constant(node, weights_);
         if (is("Identity Cast CastLike Dropout Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile Slice Split "
                "Gather GatherElements GatherND Compress TopK ReduceMean ReduceMax ReduceMin GlobalAveragePool "
                "GlobalMaxPool AveragePool MaxPool")) {
@@ -138,14 +131,15 @@ private:
         return node != nullptr && node->row->name == "ReduceSum" && node->inputs[0] == parts;
     }
 
+    WeightFinder& weights_;
     std::vector<const FlatNode*> producers_;  // by variable; null for an input
     std::unordered_map<int, Bounds> known_;
 };
 
 }  // namespace
 
-std::vector<ScoreKind> score_kinds(const FlatGraph& graph, std::span<const int> variables) {
-    BoundsFinder finder(graph);
+std::vector<ScoreKind> score_kinds(const FlatGraph& graph, std::span<const int> variables, WeightFinder& weights) {
+    BoundsFinder finder(graph, weights);
     std::vector<ScoreKind> kinds;
     for (const int variable : variables) {
         const Bounds bounds = finder.of(variable);

@@ -86,7 +86,7 @@ TEST(ArrayFiles, SayThatTheyWereRewrittenSinceTheyWereOpened) {
     const std::string elements(4 * ReadAhead::capacity, 'a');
     for (const char* name : {"x.npy", "x.npz", "x.safetensors"}) {
         write_arrays(folder.path() / name, {{"x", {DType::u8, {std::ssize(elements)}, bytes_of(elements)}}});
-        const StoredArray array = open_arrays(folder.path() / name).begin()->second;
+        const StoredArray array = open_arrays(folder.path() / name).arrays.begin()->second;
         std::filesystem::resize_file(folder.path() / name, 0);
         EXPECT_THAT([&] { array.read(); }, fails_with(ErrorCode::invalid_file, name + "' was rewritten"s));
     }
