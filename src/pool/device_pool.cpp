@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/out_of_memory.hpp"
 #include "pool/core.hpp"
 
 namespace muster {
@@ -31,7 +32,10 @@ TrimPause::~TrimPause() {
     if (core_) core_->resume_trimming();
 }
 
-DevicePool::DevicePool(PoolOptions options) : core_(pool::Core::start(std::move(options))) {}
+DevicePool::DevicePool(PoolOptions options) try : core_(pool::Core::start(std::move(options))) {
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("DevicePool");
+}
 DevicePool::DevicePool(std::shared_ptr<pool::Core> core) : core_(std::move(core)) {}
 
 DevicePool::~DevicePool() {
@@ -44,8 +48,10 @@ DevicePool::~DevicePool() {
     core_->detach_threads();
 }
 
-void DevicePool::enqueue(const PoolTarget& target, std::shared_ptr<PoolTask> task, TaskOptions options) {
+void DevicePool::enqueue(const PoolTarget& target, std::shared_ptr<PoolTask> task, TaskOptions options) try {
     core_->submit(core_->roster().lane_of(target.name), std::move(task), std::move(options));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("DevicePool::submit");
 }
 
 const std::string& DevicePool::resolve(const PoolTarget& target) const {

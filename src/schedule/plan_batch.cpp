@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/integers.hpp"
+#include "base/out_of_memory.hpp"
 #include "muster/planning.hpp"
 #include "schedule/budget.hpp"
 
@@ -51,7 +52,7 @@ Ints shares_of(int64_t items, const std::vector<PlanDevice>& devices) {
 }  // namespace
 
 std::optional<BatchPlan> plan_batch(int64_t items, const std::vector<PlanDevice>& devices, std::uint64_t fixed_bytes,
-                                    std::uint64_t item_bytes) {
+                                    std::uint64_t item_bytes) try {
     require(items >= 0, "a batch cannot have {} items", items);
     if (items == 0) return BatchPlan();
     check(devices);
@@ -82,6 +83,8 @@ std::optional<BatchPlan> plan_batch(int64_t items, const std::vector<PlanDevice>
         next += shares[i];
     }
     return plan;
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("plan_batch");
 }
 
 }  // namespace muster

@@ -40,8 +40,8 @@ int64_t describe_sliding(const op::Window& window, const Layout& image, const Sh
                    .size = image.shape[2 + i],
                    .image_step = step_along(image, 2 + i),
                    .stride = axis.stride,
-                   .dilation = axis.dilation,
-                   .pad_begin = axis.pad_begin};
+                   .dilation = static_cast<int>(axis.dilation),
+                   .pad_begin = static_cast<int>(axis.pad_begin)};
         // A run of pixels may go a few strides beyond the last position.
         const int64_t beyond = axis.pad_begin + axis.pad_end + axis.span() + axis.dilation + 4 * axis.stride;
         reach += static_cast<double>(beyond) * std::max(std::abs(static_cast<double>(axes[i].image_step)), 1.0);

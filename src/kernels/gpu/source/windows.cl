@@ -6,8 +6,8 @@ typedef struct {
     i64 size;  // of the image
     i64 image_step;
     i64 stride;
-    i64 dilation;
-    i64 pad_begin;
+    int dilation;  // op::WindowAxis::check bounds these two, and the depthwise kernel has no parameter bytes to spare
+    int pad_begin;
 } Sliding;
 
 #ifdef KERNEL
