@@ -131,6 +131,15 @@ def test_an_outlier_is_noticed_beside_a_feature_in_larger_units(layer):
     check(x, weight)
 
 
+@pytest.mark.parametrize("size", [1e3, 1e6])
+def test_large_features_do_not_spoil_the_outputs_that_weigh_them_little(layer, size):
+    x, weight, check = layer
+    features = x.shape[1] // 8
+    x[0, :features] *= size
+    weight[::2, :features] /= size
+    check(x, weight)
+
+
 @pytest.mark.parametrize("outputs", [slice(None), slice(40, 41)], ids=["all outputs", "one output"])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_terms_of_one_sign_give_a_sum_of_that_sign(layer, outputs, sign):

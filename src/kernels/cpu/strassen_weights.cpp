@@ -18,8 +18,6 @@ Operand prepare_strassen_weights(Planner& planner, const Layer& layer, const Gem
         float* plain_flags = weights + format.plain_flags();
         std::fill(factors, plain_flags, 0.F);
 
-        // With fewer zeros than a row's bulk, no sum can miss all of that.
-        const int64_t most_zeros = layer.depth / bulk_share - 1;
         const ProfileKernels profile = profile_kernels();
         const Split by_panels(panels.count, 2 * format.quarter(), threads);
         by_panels.run([&](Range range, int) {
@@ -27,7 +25,7 @@ Operand prepare_strassen_weights(Planner& planner, const Layer& layer, const Gem
                 const Range columns{i * format.width, std::min(layer.columns, (i + 1) * format.width)};
                 if (columns.size() > 0) layer.pack(gemm, arguments.at<const float>(0), columns, panels[i]);
                 std::fill(panels[i] + (columns.size() > 0 ? layer.depth * format.width : 0), panels[i + 1], 0.F);
-                plain_flags[i] = profile.measure_columns(panels, i, most_zeros, column_scales) ? 0 : 1;
+                plain_flags[i] = profile.measure_columns(panels, i, column_scales) ? 0 : 1;
             }
         });
         Split(layer.depth, layer.columns, threads).run([&](Range rows, int) {
@@ -35,8 +33,9 @@ Operand prepare_strassen_weights(Planner& planner, const Layer& layer, const Gem
         });
         by_panels.run([&](Range range, int) {
             for (int64_t i = range.begin; i < range.end; ++i) {
-                if (plain_flags[i] == 0)
-                    kernels.scale_panel(panels[i], panels.depth, factors, column_scales + i * format.width);
+                if (plain_flags[i] == 0 &&
+                    !kernels.scale_panel(panels[i], panels.depth, factors, column_scales + i * format.width))
+                    plain_flags[i] = 1;
             }
         });
     };

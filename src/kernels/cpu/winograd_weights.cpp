@@ -20,8 +20,7 @@ void prepare_taps_and_points(const Gemm<float>& gemm, const WinogradFormat& form
         for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
             const int64_t first = panel * format.width;
             gemm.pack(given + first * depth, {1, depth}, depth, std::min(format.width, columns - first), taps[panel]);
-            // Zeros do no harm here: the tiles that are transformed have no outliers for them to shut out.
-            const bool suits = profile.measure_columns(taps, panel, depth, column_sizes.data());
+            const bool suits = profile.measure_columns(taps, panel, column_sizes.data());
             weights[format.direct_flags() + panel] = suits ? 0 : 1;
             if (!format.has_points) continue;
             kernels.transform_weights(taps[panel], format.channels, format.width,

@@ -18,17 +18,34 @@ using V = Vec<float>;
 constexpr int64_t step = lanes<float>;
 constexpr int64_t width = panel_width<float>;
 
-void scale_panel(float* panel, int64_t depth, const float* factors, float* column_scales) {
+bool scale_panel(float* panel, int64_t depth, const float* factors, float* column_scales) {
+    const auto divided = [=](int64_t row, int64_t column) HWY_ATTR {
+        return load(panel + row * width + column) * reciprocal_or_zero(splat(factors[row]));
+    };
     for (int64_t column = 0; column < width; column += step) {
-        const auto divided = [=](int64_t row) HWY_ATTR {
-            return load(panel + row * width + column) * reciprocal_or_zero(splat(factors[row]));
-        };
         V largest = splat(0.F);
-        for (int64_t row = 0; row < depth; ++row) largest = hn::Max(largest, finite_magnitude(divided(row)));
+        V total = splat(0.F);
+        for (int64_t row = 0; row < depth; ++row) {
+            largest = hn::Max(largest, finite_magnitude(divided(row, column)));
+            total = total + hn::Abs(divided(row, column));
+        }
         store(largest, column_scales + column);
-        const V inverse = reciprocal_or_zero(largest);
-        for (int64_t row = 0; row < depth; ++row) store(divided(row) * inverse, panel + row * width + column);
+
+        // Of a trained column's weights, a tenth as many lie this far below their mean.
+        const V least = total * splat(0x1p-8F / static_cast<float>(depth));
+        V tiny = splat(0.F);
+        for (int64_t row = 0; row < depth; ++row) {
+            if (factors[row] != 0)
+                tiny = tiny + hn::IfThenElseZero(hn::Lt(hn::Abs(divided(row, column)), least), splat(1.F));
+        }
+        if (largest_lane(tiny) * bulk_share >= static_cast<float>(depth)) return false;
     }
+    for (int64_t row = 0; row < depth; ++row) {
+        for (int64_t column = 0; column < width; column += step)
+            store(divided(row, column) * reciprocal_or_zero(load(column_scales + column)),
+                  panel + row * width + column);
+    }
+    return true;
 }
 
 void restore_panel(const float* panel, int64_t depth, const float* factors, const float* column_scales,

@@ -38,8 +38,9 @@ struct RowsToJoin {
 };
 
 struct StrassenKernels {
-    /// Divides a panel's rows by their factors, and then its columns by scales that it finds.
-    void (*scale_panel)(float* panel, int64_t depth, const float* factors, float* column_scales);
+    /// Divides a panel's rows by their factors, and then its columns by scales that it finds. Returns false, and
+    /// leaves the panel, if a column has so many zeros or tiny weights that its sum could miss the whole bulk of a row.
+    bool (*scale_panel)(float* panel, int64_t depth, const float* factors, float* column_scales);
 
     /// The reverse, for some rows of a panel.
     void (*restore_panel)(const float* panel, int64_t depth, const float* factors, const float* column_scales,

@@ -17,17 +17,15 @@ struct ColumnSummary {
     Vec<float> size;
     Vec<float> lowest;
     Vec<float> highest;
-    Vec<float> zeros;
 };
 
-HWY_INLINE bool suits_mixing(const ColumnSummary& summary, const float* columns, int64_t depth, int64_t most_zeros) {
+HWY_INLINE bool suits_mixing(const ColumnSummary& summary, const float* columns, int64_t depth) {
     const Tag<float> tag;
     const Vec<float> zero = splat(0.F);
     if (largest_lane(summary.size) > moderate_magnitude) return false;
     const auto is_empty = hn::And(hn::Eq(summary.lowest, zero), hn::Eq(summary.highest, zero));
     const auto has_both_signs = hn::And(hn::Lt(summary.lowest, zero), hn::Gt(summary.highest, zero));
-    const auto is_dense = hn::Le(summary.zeros, splat(static_cast<float>(most_zeros)));
-    if (!hn::AllTrue(tag, hn::Or(is_empty, hn::And(has_both_signs, is_dense)))) return false;
+    if (!hn::AllTrue(tag, hn::Or(is_empty, has_both_signs))) return false;
 
     // An outlier this far above the bulk costs the sums that it has no part in nine of their 24 bits.
     const Vec<float> least = summary.size * splat(0x1p-9F);
@@ -39,23 +37,22 @@ HWY_INLINE bool suits_mixing(const ColumnSummary& summary, const float* columns,
     return depth == 0;
 }
 
-bool measure_columns(const WeightPanels& panels, int64_t panel, int64_t most_zeros, float* sizes) {
+bool measure_columns(const WeightPanels& panels, int64_t panel, float* sizes) {
     const Vec<float> zero = splat(0.F);
     ColumnSummary summaries[tile_vectors];
-    for (ColumnSummary& summary : summaries) summary = {zero, zero, zero, zero};
+    for (ColumnSummary& summary : summaries) summary = {zero, zero, zero};
     const float* weights = panels[panel];
     for (int64_t row = 0; row < panels.depth; ++row) {
         for (ColumnSummary& summary : summaries) {
             const Vec<float> weight = load(weights);
             weights += lanes<float>;
             summary = {hn::Max(summary.size, magnitude(weight)), hn::Min(summary.lowest, weight),
-                       hn::Max(summary.highest, weight),
-                       summary.zeros + hn::IfThenElseZero(hn::Eq(weight, zero), splat(1.F))};
+                       hn::Max(summary.highest, weight)};
         }
     }
     bool suits = true;
     for (int i = 0; i < tile_vectors; ++i)
-        suits = suits && suits_mixing(summaries[i], panels[panel] + i * lanes<float>, panels.depth, most_zeros);
+        suits = suits && suits_mixing(summaries[i], panels[panel] + i * lanes<float>, panels.depth);
     for (int i = 0; i < tile_vectors; ++i)
         store(suits ? summaries[i].size : zero, sizes + panel * panels.width + i * lanes<float>);
     return suits;

@@ -22,9 +22,9 @@ struct WeightPanels {
 
 struct ProfileKernels {
     /// Finds the rough sizes of one panel's columns, in their places among those of all. Returns false, and gives sizes
-    /// of zero, if some column needs the direct sum: one that is not finite, has outliers, has more than `most_zeros`
-    /// zeros, or has a single sign, which gives a sum of inputs of one sign a sign that users rely on.
-    bool (*measure_columns)(const WeightPanels& panels, int64_t panel, int64_t most_zeros, float* sizes);
+    /// of zero, if some column needs the direct sum: one that is not finite, has outliers, or has a single sign, from
+    /// which inputs of one sign make sums whose sign users rely on.
+    bool (*measure_columns)(const WeightPanels& panels, int64_t panel, float* sizes);
 
     /// Finds the mean sizes of a range of rows, with every column counting alike.
     void (*measure_rows)(const WeightPanels& panels, const float* column_sizes, Range rows, float* sizes);
