@@ -47,6 +47,13 @@ bool makes_features(const Lowering::Node& node) {
            primitive.as<op::Attention>() != nullptr;
 }
 
+/// A test for NaN compares a value with itself, and does not count.
+bool compares(const Lowering::Node& node) {
+    const auto* map = node.primitive.as<op::Map>();
+    return map != nullptr && map->steps.back().formula.function == op::Function::equal &&
+           node.inputs[0] != node.inputs[1];
+}
+
 /// What an attention's softmax takes, or the part of that which a mask adds. Absent for any other node.
 op::Value scores_of(const Lowering::Node& node) {
     constexpr size_t mask = 3;
@@ -58,6 +65,7 @@ op::Value scores_of(const Lowering::Node& node) {
 /// What a model does with one input before it becomes features.
 struct InputUse {
     bool is_looked_up = false;  ///< as token ids, types and positions are
+    bool is_compared = false;   ///< as ids are with that of the padding
     bool steers_attention = false;
     std::optional<TokenMask> mask;  ///< if it was seen to hide tokens
 };
@@ -81,6 +89,7 @@ public:
             }
             const bool has_reached_input = std::ranges::any_of(node.inputs, reached);
             if (has_reached_input && is_table_lookup(node)) use.is_looked_up = true;
+            if (has_reached_input && compares(node)) use.is_compared = true;
             is_reached[id] = node.input_index == input || (has_reached_input && !makes_features(node));
         }
         return use;
@@ -189,28 +198,33 @@ std::optional<TokenMask> find_token_mask(const onnx::Imported& model, std::strin
     std::vector<ValueInfo> inputs = model.inputs;
     for (const onnx::PrunedInput& pruned : model.pruned) inputs.push_back(pruned.info);
     const auto is_real = [](const ValueInfo& input) { return is_float(input.dtype.value_or(DType::f32)); };
-    if (inputs.size() == 1 && is_real(inputs[0])) return std::nullopt;
+    // Padding is made of tokens. Images and samples of sound have none.
+    if (inputs.size() == 1 && is_real(inputs[0]) && inputs[0].shape && inputs[0].shape->size() != 3)
+        return std::nullopt;
     std::vector<InputUse> uses = uses_of_inputs(model);
+    const bool was_tried = !uses.empty() || model.inputs.empty();
     uses.resize(inputs.size());
 
     std::vector<TokenMask> masks;
     std::vector<TokenMask> masks_by_id;  // the model compares its token ids with the padding's
     std::vector<std::string> unexplained;
     bool has_ids = false;
-    bool has_unread_mask = false;
+    bool has_unread_mask = !was_tried;
     for (size_t i = 0; i < inputs.size(); ++i) {
         const InputUse& use = uses[i];
-        // Floats that reach the attention in some unknown way may be additive, whatever their name.
-        if (inputs[i].name == "attention_mask" && !(use.steers_attention && is_real(inputs[i]) && !use.mask)) {
+        // Where their use is unknown, floats may be additive and booleans may mark the padding, whatever their name.
+        const bool is_unclear =
+            !use.mask && (use.steers_attention || !was_tried) && !is_integer(inputs[i].dtype.value_or(DType::f32));
+        if (inputs[i].name == "attention_mask" && !is_unclear) {
             masks.push_back(use.mask.value_or(TokenMask{inputs[i].name}));
         } else if (use.mask) {
             (use.is_looked_up ? masks_by_id : masks).push_back(*use.mask);
-        } else if (!use.is_looked_up || use.steers_attention) {
+        } else if (!use.is_looked_up || use.steers_attention || use.is_compared) {
             // A mask is seldom floats, so those come last in the message.
             unexplained.insert(is_real(inputs[i]) ? unexplained.end() : unexplained.begin(), inputs[i].name);
         }
         has_ids |= use.is_looked_up;
-        has_unread_mask |= use.steers_attention && !is_real(inputs[i]);
+        has_unread_mask |= use.steers_attention || use.is_compared;
     }
     if (masks.empty()) masks = masks_by_id;
     if (masks.size() == 1) return masks.front();

@@ -9,6 +9,8 @@ IDS = np.where(KEPT, whole(3, 4, low=2, high=8), 0)
 CONSTANTS = {
     "table": floats(9, 6),
     "middle": [1],
+    "last": [-1],
+    "four_tokens": [0, 4, 6],
     "two_axes": [1, 2],
     "one": 1.0,
     "zero": 0,
@@ -78,6 +80,31 @@ def test_a_mask_that_the_model_does_not_explain_is_asked_for(pool):
     assert_pools(body, inputs, f"{pool}:padding_mask=0")
     assert_pools(body, inputs, f"{pool}:padding_mask!=1")
     assert_pools(body, inputs, f"{pool}:all", np.ones_like(KEPT))
+
+
+# As some exporters do, this keeps the example's length.
+ONE_LENGTH = HIDES_WHERE_TRUE.replace("y = MatMul(p, x)", "z = MatMul(p, x) y = Reshape(z, four_tokens)")
+
+
+@pytest.mark.parametrize(
+    ("body", "inputs"),
+    [
+        ("MASK = Equal(ids, zero) " + ONE_LENGTH, {"ids": IDS}),
+        (ONE_LENGTH.replace("MASK", "attention_mask"), {"ids": IDS, "attention_mask": ~KEPT}),
+        ("h = Gather(table, ids) e = Equal(ids, zero) m = Unsqueeze(e, last) y = Where(m, one, h)", {"ids": IDS}),
+        (
+            HIDES_WHERE_TRUE.replace(
+                "x = Gather(table, ids)", "t0 = ReduceMax<keepdims=0>(x, last) MASK = Equal(t0, one)"
+            ),
+            {"x": floats(3, 4, 6)},
+        ),
+    ],
+    ids=["ids at one length", "booleans at one length", "ids without attention", "floats"],
+)
+def test_padding_that_the_trial_cannot_read_is_asked_for(body, inputs):
+    with pytest.raises(ValueError, match="cannot tell which tokens are padding"):
+        pooled(body, inputs, "mean")
+    assert_pools(body, inputs, "mean:all", np.ones_like(KEPT))
 
 
 def test_of_two_masks_neither_is_guessed():
