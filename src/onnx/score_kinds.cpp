@@ -1,5 +1,5 @@
 // Interval arithmetic, back from an output. Besides Softmax and Sigmoid it finds their spelled-out forms, the mean of
-// an ensemble, and [1 - p, p].
+// an ensemble, masked classes, and [1 - p, p].
 
 #include "onnx/score_kinds.hpp"
 
@@ -45,16 +45,20 @@ Bounds clipped(const Bounds& x, const Bounds& least, const Bounds& most) {
 
 Bounds exactly(double value) { return {value, value}; }
 
-/// Only single numbers are read.
+/// Large constants are not read.
 Bounds bounds_of_constant(const FlatNode& node, WeightFinder& weights) {
     const op::Attributes::Content* number = node.attributes.find("value_float");
     if (const auto* real = std::get_if<double>(number)) return exactly(*real);
     const proto::Tensor* tensor = node.tensor;
-    if (tensor == nullptr || std::ranges::count(tensor->sizes, 1) != std::ssize(tensor->sizes)) return {};
+    constexpr std::uint64_t most_bytes = 1 << 20;
+    if (tensor == nullptr || stored_bytes(*tensor) == 0 || stored_bytes(*tensor) > most_bytes) return {};
 
     const std::shared_ptr<const op::Weight> weight = weights.find(*tensor);
-    const std::vector<std::byte> element = weight->file->read(weight->offset, weight->type.bytes());
-    return exactly(load_element<double>(weight->type.dtype, element.data(), 0));
+    const std::vector<std::byte> elements = weight->file->read(weight->offset, weight->type.bytes());
+    Bounds bounds{INFINITY, -INFINITY};
+    for (int64_t i = 0; i < weight->type.shape.numel(); ++i)
+        bounds = hull(bounds, exactly(load_element<double>(weight->type.dtype, elements.data(), i)));
+    return bounds;
 }
 
 class BoundsFinder {
@@ -100,14 +104,25 @@ private:
         if (is("Concat Mean Min Max")) return fold(0, hull);
         if (is("Where") || node.row->name.empty()) return fold(1, hull);  // the nameless step joins an If's branches
         if (is("Add Sum")) return fold(0, sum_of);
+        if (is("Sub") && reduced_from(node.inputs[1], "ReduceLogSumExp") == node.inputs[0]) return {-INFINITY, 0, true};
         if (is("Sub")) return sum_of(input(0), negated(input(1)));
         if (is("Neg")) return negated(input(0));
-        if (is("Mul")) return fold(0, product_of);
-        if (is("Reciprocal")) return reciprocal_of(input(0));
-        if (is("Div")) {
-            const bool is_share = is_total_of(node.inputs[1], node.inputs[0]) && input(0).low >= 0;
-            return is_share ? Bounds{0, 1} : product_of(input(0), reciprocal_of(input(1)));
+        if (is("Mul")) {
+            for (const size_t side : {0, 1}) {
+                const FlatNode* factor = producers_[node.inputs[1 - side]];
+                const bool divides = factor != nullptr && factor->row->name == "Reciprocal";
+                if (divides && is_total_of(factor->inputs[0], node.inputs[side], depth)) return {0, 1};
+            }
+            return fold(0, product_of);
         }
+        if (is("Reciprocal")) return reciprocal_of(input(0));
+        if (is("Div") && is_total_of(node.inputs[1], node.inputs[0], depth)) return {0, 1};
+        if (is("Div")) return product_of(input(0), reciprocal_of(input(1)));
+        if (is("LpNormalization")) return {input(0).low >= 0 ? 0. : -1., 1};
+        // Classes that are merged, and the members of an ensemble before the division, still add up to a probability.
+        if (is("ReduceSum Sqrt")) return input(0).are_probabilities() ? Bounds{0, 1} : Bounds{};
+        if (is("MatMul")) return input(0).are_probabilities() && input(1).are_probabilities() ? Bounds{0, 1} : Bounds{};
+        if (is("Pow")) return input(0).are_probabilities() && input(1).low >= 0 ? Bounds{0, 1} : Bounds{};
         if (is("Exp")) return {std::exp(input(0).low), std::exp(input(0).high)};
         if (is("Log")) return input(0).are_probabilities() ? Bounds{-INFINITY, 0, true} : Bounds{};
         if (is("Tanh")) return {-1, 1};
@@ -122,13 +137,28 @@ private:
         return {};
     }
 
-    /// Whether `total` is the ReduceSum of `parts`, perhaps with its axes put back.
-    bool is_total_of(int total, int parts) const {
-        const FlatNode* node = producers_[total];
+    /// The variable that `reduction` makes this one of, perhaps with its axes put back; or `absent`.
+    int reduced_from(int variable, std::string_view reduction) const {
+        const FlatNode* node = producers_[variable];
         for (const std::string_view view : {"Expand", "Reshape", "Unsqueeze"}) {
             if (node != nullptr && node->row->name == view) node = producers_[node->inputs[0]];
         }
-        return node != nullptr && node->row->name == "ReduceSum" && node->inputs[0] == parts;
+        return node != nullptr && node->row->name == reduction ? node->inputs[0] : absent;
+    }
+
+    /// Whether `total` is at least the sum of `parts`, which are not negative. It may have an epsilon.
+    bool is_total_of(int total, int parts, int depth) {
+        if (of(parts, depth).low < 0) return false;
+        if (reduced_from(total, "ReduceSum") == parts) return true;
+        const FlatNode* node = producers_[total];
+        const bool adds = node != nullptr && node->row->name == "Add";
+        const bool raises = adds || (node != nullptr && (node->row->name == "Max" || node->row->name == "Clip"));
+        if (!raises || node->inputs.size() < 2) return false;
+        const auto is_sum = [&](size_t side) {
+            return node->inputs[side] != absent && reduced_from(node->inputs[side], "ReduceSum") == parts &&
+                   of(node->inputs[1 - side], depth).low >= 0;
+        };
+        return is_sum(0) || is_sum(1);
     }
 
     WeightFinder& weights_;

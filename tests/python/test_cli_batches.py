@@ -207,13 +207,27 @@ FIRST = "a = Slice(x, start, last, last) "
             "probabilities",
             np.stack([1 - SIGMOID[:, 0], SIGMOID[:, 0]], 1),
         ),
+        ("p = Softmax(x) y = Mul(p, allowed)", "probabilities", SOFTMAX * [1, 0]),
+        ("p = Softmax(x) y = MatMul(p, swap)", "probabilities", SOFTMAX[:, ::-1]),
+        ("p = Softmax(x) y = MatMul(p, layer)", "logits", softmax(SOFTMAX * [1, -1])),
+        ("s = ReduceLogSumExp(x, last) d = Sub(x, s) y = Exp(d)", "probabilities", SOFTMAX),
+        ("e = Exp(x) s = ReduceSum(e, last) t = Add(s, tiny) y = Div(e, t)", "probabilities", SOFTMAX),
+        ("e = Exp(x) s = ReduceSum(e, last) r = Reciprocal(s) y = Mul(e, r)", "probabilities", SOFTMAX),
+        ("e = Exp(x) y = LpNormalization<p=1>(e)", "probabilities", SOFTMAX),
+        ("p = Sigmoid(x) q = Pow(p, two) y = Sqrt(q)", "probabilities", SIGMOID),
+        (
+            "p = Sigmoid(x) u = Unsqueeze(p, start) c = Concat<axis=0>(u, u) s = ReduceSum<keepdims=0>(c, start) "
+            "y = Div(s, two)",
+            *("probabilities", SIGMOID),
+        ),
         ("y = LogSoftmax(x)", "log_probabilities", SOFTMAX),
         ("p = Sigmoid(x) y = Log(p)", "log_probabilities", SIGMOID),
     ],
 )
 def test_the_graph_decides_what_kind_of_scores_an_output_holds(body, kind, expected):
     np.save("x.npy", LOGITS)
-    path = model(body, "float[n, 2] x", start=[0], last=[1], one=1.0, two=2.0)
+    tables = {"allowed": [1.0, 0], "swap": [[0, 1.0], [1, 0]], "layer": [[1.0, 0], [0, -1]]}
+    path = model(body, "float[n, 2] x", start=[0], last=[1], one=1.0, two=2.0, tiny=1e-7, **tables)
     report = json.loads(muster("run", path, "x.npy", "--top", 2, "--json").stdout)
     rows = [sorted(row["classes"], key=lambda guess: guess["index"]) for row in report["top"]]
     np.testing.assert_allclose([[guess["probability"] for guess in row] for row in rows], expected, rtol=1e-5)
