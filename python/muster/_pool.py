@@ -104,6 +104,8 @@ class DevicePool:
         future: Future[T] = Future()
         target = device if type(device) is str else name_of(device)
         future._task = self._native.submit(target, serial, event, future, fn, args, kwargs)
+        if _pool_exit.is_last_chance:
+            _pool_exit.wait_for_tasks()
         return future
 
     def map(

@@ -23,6 +23,7 @@ JOIN_SECONDS = 1.0
 MAX_GENERATIONS = 100
 
 has_begun = False
+is_last_chance = False  # no hook is left to run, so a task is finished as it is submitted
 _wait_is_open = False  # it stays so if Ctrl-C ends the wait, which must not begin again
 _this_thread = threading.local()
 
@@ -52,12 +53,7 @@ def _has_failed() -> bool:
     return reached_the_top and not hasattr(sys, "ps1")
 
 
-def _finish_tasks() -> None:
-    global has_begun, _wait_is_open
-    has_begun = True
-    if _wait_is_open or _has_failed():
-        return
-    _wait_is_open = True
+def _drain() -> None:
     # A task may hand work to a pool that has been waited for already, so go round until nothing changes.
     before = None
     while before != (now := {pool: pool.snapshot()["keys"] for pool in _pools()}):
@@ -66,7 +62,22 @@ def _finish_tasks() -> None:
             for key in keys:
                 with contextlib.suppress(InvalidStateError):  # behind a lock that this thread never released
                     pool.wait(key, None)
+
+
+def _finish_tasks() -> None:
+    global has_begun, _wait_is_open
+    has_begun = True
+    if _wait_is_open or _has_failed():
+        return
+    _wait_is_open = True
+    _drain()
     _wait_is_open = False
+
+
+def wait_for_tasks() -> None:
+    """For a submission after the last hook. A worker's tasks are waited for by whoever waits for that worker."""
+    if threading.current_thread() not in working:
+        _drain()
 
 
 def _stop_pools() -> None:
@@ -84,23 +95,32 @@ def _stop_pools() -> None:
         crew.join(deadline)
 
 
+def _runs_no_exit_handlers() -> bool:
+    """A child of multiprocessing ends without them."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return multiprocessing is not None and multiprocessing.parent_process() is not None
+
+
 def _main_has_returned() -> None:
     """Tasks finish before any `atexit` handler runs, since those remove temporary folders and close logs."""
+    global is_last_chance
     others = [thread for thread in threading.enumerate() if not thread.daemon and thread is not threading.main_thread()]
-    # A child of multiprocessing ends without running such handlers.
-    multiprocessing = sys.modules.get("multiprocessing")
-    if not others or (multiprocessing is not None and multiprocessing.parent_process() is not None):
+    is_last_chance = _runs_no_exit_handlers()
+    if not others or is_last_chance:
         _finish_tasks()
     else:
         atexit.register(_finish_tasks)  # the program goes on in those threads; the last handler runs first
 
 
 def _forget_exit() -> None:
-    global has_begun, _wait_is_open
-    has_begun = _wait_is_open = False
+    global has_begun, is_last_chance, _wait_is_open
+    has_begun = is_last_chance = _wait_is_open = False
 
 
 atexit.register(_stop_pools)
 os.register_at_fork(after_in_child=_forget_exit)
-with contextlib.suppress(RuntimeError):  # the main thread has returned already
+try:
     threading._register_atexit(_main_has_returned)  # type: ignore[attr-defined]  # as concurrent.futures does
+except RuntimeError:
+    # The main thread has returned already. If it is the importer, it is in a handler, and later ones never run.
+    has_begun = is_last_chance = threading.current_thread() is threading.main_thread() or _runs_no_exit_handlers()

@@ -53,6 +53,18 @@ ENDINGS = {
         *(0, "x" * 12 + "y", ""),
     ),
     "a child process": ("multiprocessing.get_context('fork').Process(target=queue_work).start()", 0, "x" * 12, ""),
+    "a thread that goes on in a child process": (
+        "def later(): time.sleep(0.5); queue_work()\n"
+        "multiprocessing.get_context('fork').Process(target=lambda: threading.Thread(target=later).start()).start()",
+        *(0, "x" * 12, ""),
+    ),
+    "the same, with the pool imported": (
+        "def later(): time.sleep(0.5); queue_work()\n"
+        "def child(): muster.DevicePool; threading.Thread(target=later).start()\n"
+        "multiprocessing.get_context('fork').Process(target=child).start()",
+        *(0, "x" * 12, ""),
+    ),
+    "a first pool in an exit handler": ("atexit.register(queue_work)", 0, "x" * 12, ""),
     "an exception that was only recorded": (
         "queue_work()\ndef test():\n  try: 1 / 0\n"
         "  except Exception: sys.last_type, sys.last_value, sys.last_traceback = sys.exc_info()\ntest()",
