@@ -85,10 +85,12 @@ void Outputs::save(const std::vector<std::string_view>& pictures) const {
             if (lines.size() >= 1 << 16 || &picture == &pictures.back()) rows->write(std::exchange(lines, {}));
         }
         if (rows) rows->flush();
+        std::error_code absent;
+        const bool replaces_outputs = fs::exists(file, absent);
         formats::write_stored_arrays(file, std::move(arrays));
         if (rows) {
             rows->commit();
-        } else if (std::error_code absent; fs::is_regular_file(rows_file_of(file), absent)) {
+        } else if (replaces_outputs && fs::is_regular_file(rows_file_of(file), absent)) {
             fs::remove(rows_file_of(file));  // it described the outputs that are now gone
         }
     });

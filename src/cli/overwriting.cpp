@@ -28,9 +28,9 @@ void refuse_to_overwrite_other(std::string_view option, const fs::path& path, co
     std::error_code ignored;
     if (!fs::is_regular_file(path, ignored)) return;
     const InputFile file(path);
-    const std::vector<std::byte> bytes = file.read(0, std::min<std::uint64_t>(file.size(), 4096));
+    const std::vector<std::byte> bytes = file.read(0, std::min<std::uint64_t>(file.size(), kind.signature.size()));
     const std::string_view head = as_text(bytes);
-    if (head.empty() || head.find(kind.signature) != std::string_view::npos) return;
+    if (head.empty() || head.starts_with(kind.signature)) return;
 
     // Text of no known format is what its name says.
     const bool is_named_so = !path.has_extension() || lower_case(path.extension().string()) == kind.extension;

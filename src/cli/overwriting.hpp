@@ -17,7 +17,7 @@ void refuse_to_overwrite(std::string_view option, const std::filesystem::path& p
 struct ReportKind {
     std::string_view name;
     std::string_view extension;
-    std::string_view signature;  ///< near the start of every such file
+    std::string_view signature;  ///< how those that Muster writes begin
 };
 
 /// Throws if the path holds something that is plainly of another kind.

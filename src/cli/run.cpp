@@ -34,7 +34,8 @@ void check_destination(const fs::path& out, const Feeds& feeds, const RunOptions
 
 /// A trace is written even if the run fails, as it does when --trace has taken an input for its value.
 void check_trace_path(const RunOptions& options) {
-    refuse_to_overwrite_other("--trace", options.trace.value(), {"trace", ".json", R"("producer":"muster")"});
+    refuse_to_overwrite_other("--trace", options.trace.value(),
+                              {"trace", ".json", R"({"otherData":{"producer":"muster")"});
     std::vector<std::string> used = options.files;
     for (const std::string& named : options.named_files) used.push_back(named.substr(named.find('=') + 1));
     for (const auto& path :

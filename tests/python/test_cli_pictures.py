@@ -144,6 +144,9 @@ def test_each_output_has_its_own_rows_file_which_goes_when_it_goes():
         assert Path(name).read_text() == f"{kind}.png\n"
         muster("run", model, "x.npy", "-o", f"u.{kind}")
         assert not Path(name).exists()
+    Path("new.rows.txt").write_text("my own")
+    muster("run", model, "x.npy", "-o", "new.npz")
+    assert Path("new.rows.txt").read_text() == "my own"
 
 
 @pytest.mark.parametrize("words", [["--top", 1], ["--top", 1, "--json"]])

@@ -222,6 +222,18 @@ def test_the_config_of_the_model_is_the_default(model):
     assert_same(outputs_of(model, "x.png", "--preprocess", "unit")["y"][0], unit(picture))
     muster("run", "model.onnx", Path.cwd() / "x.png", "-o", Path.cwd() / "y.npy", cwd=Path(model).parent)
     assert_same(np.load("y.npy")[0], expected)
+    Path("link").symlink_to(Path(model).parent)
+    assert_same(outputs_of("link/model.onnx", "x.png")["y"][0], expected)
+
+
+def test_a_key_that_the_class_does_not_heed_is_ignored():
+    picture = noise(91, 60)
+    picture.save("x.png")
+    Path("blip.json").write_text(
+        '{"image_processor_type": "BlipImageProcessor", "size": 40, "size_divisor": 32, "do_normalize": false}'
+    )
+    y = outputs_of(identity_model(ANY_SIZE), "x.png", "--preprocess", "blip.json")["y"][0]
+    assert_same(y, unit(picture.resize((40, 40), Image.BICUBIC)))
 
 
 @pytest.mark.parametrize(

@@ -114,6 +114,10 @@ def test_a_missing_file_and_a_picture_in_the_traces_place_are_refused():
     Path("trace.json").write_bytes(GOOD)
     assert "would overwrite" in refusal("trace", "trace.json", "--svg", "./trace.json")
     assert Path("trace.json").read_bytes() == GOOD
+    for name, text in {"index.html": "<p><svg></svg></p>", "notes.txt": "Some words"}.items():
+        Path(name).write_text(text)
+        assert "would overwrite" in refusal("trace", "trace.json", "--svg", name)
+        assert Path(name).read_text() == text
 
 
 def test_fields_of_any_type_give_a_summary_and_a_well_formed_picture():

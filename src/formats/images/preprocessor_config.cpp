@@ -95,16 +95,18 @@ Json stated_settings(const Json& config) {
     return settings;
 }
 
-void refuse_other_steps(const Json& config, bool has_class) {
+void refuse_other_steps(const Json& config, const ProcessorClass* processor) {
     const auto refuse_any = [&](std::initializer_list<const char*> keys) {
         for (const char* key : keys) {
             const Json& value = setting(config, key);
             if (!value.is_null() && value != false && value != 1) refuse_step(fmt::format("sets {}", key));
         }
     };
-    refuse_any({"pad_size", "size_divisor", "ensure_multiple_of", "keep_aspect_ratio", "use_square_size"});
+    refuse_any({"pad_size", "use_square_size"});
+    if (processor == nullptr || processor->name == "DPT")
+        refuse_any({"size_divisor", "ensure_multiple_of", "keep_aspect_ratio"});
     // The known classes pad only to the largest picture of a batch, and here all of a batch have one size.
-    if (has_class) return;
+    if (processor != nullptr) return;
     refuse_any(
         {"do_pad", "do_thumbnail", "do_align_long_axis", "do_image_splitting", "do_color_quantize", "max_pixels"});
 }
@@ -171,7 +173,7 @@ Recipe parse_preprocessor_config(Bytes bytes, std::string_view model_type) {
     const Json& config = root.contains("image_processor") ? root["image_processor"] : root;  // in processor_config.json
     expect(config.is_object(), "is no preprocessor_config.json: it holds no JSON object");
     const ProcessorClass* processor = class_of(config, model_type);
-    refuse_other_steps(config, processor != nullptr);
+    refuse_other_steps(config, processor);
     const Json settings = processor != nullptr ? settings_of(*processor, config) : stated_settings(config);
     const std::string_view name = processor != nullptr ? processor->name : "";
 
@@ -195,9 +197,11 @@ std::optional<std::filesystem::path> find_preprocessor_config(const std::filesys
     for (const char* folder : {".", ".."}) {
         // transformers 5 saves the config of a model that also takes text under the second name.
         for (const char* name : {"preprocessor_config.json", "processor_config.json"}) {
-            const std::filesystem::path path = (model.parent_path() / folder / name).lexically_normal();
+            const std::filesystem::path path = model.parent_path() / folder / name;
             std::error_code ignored;
-            if (std::filesystem::exists(std::filesystem::symlink_status(path, ignored))) return path;
+            if (!std::filesystem::exists(std::filesystem::symlink_status(path, ignored))) continue;
+            // The short spelling leads elsewhere if the model's folder is a link.
+            return std::filesystem::equivalent(path, path.lexically_normal(), ignored) ? path.lexically_normal() : path;
         }
     }
     return std::nullopt;
