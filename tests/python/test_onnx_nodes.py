@@ -24,7 +24,7 @@ DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode
 
 # These spell out log(1 + 3e-8), and expect more digits than the type has. Only the fused form gives them, and a graph
 # of constants is computed as it stands.
-NEEDS_FUSION = re.compile(r"logsoftmax_small_log_probability_float(32|64).*expanded")
+NEEDS_FUSION = re.compile(r"logsoftmax_small_log_probability_float(32|64).*expanded(_ver18)?$")
 
 
 def as_array(value):
