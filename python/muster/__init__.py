@@ -1,6 +1,7 @@
 """Tensor and neural-network work on every device a machine has."""
 
 import sys as _sys
+import threading as _threading  # noqa: F401  # only once it is loaded does it note the exit, which the pool asks about
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any

@@ -235,7 +235,7 @@ std::optional<TokenMask> find_token_mask(const onnx::Imported& model, std::strin
     for (const TokenMask& mask : masks) unexplained.push_back(mask.input);
     fail(ErrorCode::invalid_argument,
          "{0} pooling cannot tell which tokens are padding: the mask may be '{1}'. Pool with {0}:{2}=1 if 1 marks the "
-         "real tokens, {0}:{2}=0 if 0 does, or {0}:all if there is no padding",
+         "real tokens, {0}:{2}=0 if 0 does, {0}:{2}!=N if N marks the padding, or {0}:all if there is none",
          pool, fmt::format("{}", fmt::join(unexplained, "' or '")), unexplained.front());
 }
 

@@ -210,3 +210,11 @@ def test_the_log_names_threads_and_sweeps_when_asked(monkeypatch):
 def test_the_interpreter_lock_is_left_as_it_was():
     result = python("import sys, muster; print(getattr(sys, '_is_gil_enabled', lambda: True)())")
     assert (result.stdout, result.stderr) == (f"{not sysconfig.get_config_var('Py_GIL_DISABLED')}\n", "")
+
+
+def test_an_exit_handler_may_be_the_first_to_use_threads():
+    script = """
+import atexit, os, time, muster
+atexit.register(lambda: muster.DevicePool("cpu").submit("cpu", lambda: time.sleep(0.2) or os.write(1, b"x")))
+"""
+    assert python(script).stdout == "x"
