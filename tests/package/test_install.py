@@ -17,8 +17,13 @@ def test_the_installed_command_runs_a_model(prefix, names_a_seven):
     assert names_a_seven(prefix / "bin/muster")
 
 
-def test_the_installed_library_finds_the_program_that_tries_drivers(prefix):
-    assert subprocess.run([prefix / "bin/muster", "devices"], capture_output=True, check=True).stderr == b""
+def test_the_installed_library_finds_the_program_that_tries_drivers(prefix, tmp_path):
+    def warnings(installed):
+        return subprocess.run([installed / "bin/muster", "devices"], capture_output=True, text=True, check=True).stderr
+
+    assert "untried" not in warnings(prefix)
+    without = shutil.copytree(prefix, tmp_path / "without", symlinks=True, ignore=shutil.ignore_patterns("*-probe"))
+    assert "untried" in warnings(without)
 
 
 def test_the_examples_build_through_find_package(run, prefix, tmp_path):
