@@ -49,6 +49,11 @@ std::optional<double> scalar_of(Value value) {
     return value.read_real();
 }
 
+std::optional<double> exponent_of(Value value) {
+    const auto exponent = scalar_of(argument_of(value, Function::pow, 1));
+    return exponent && input_of(value).shape() == value.shape() ? exponent : std::nullopt;
+}
+
 WithScalar split_offset(Value value) { return split_commutative(value, Function::add); }
 
 WithScalar split_scale(Value value) {

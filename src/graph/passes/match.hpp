@@ -30,6 +30,9 @@ op::Value argument_of(op::Value value, op::Function function, size_t index = 0);
 /// The number in a floating-point constant of one element.
 std::optional<double> scalar_of(op::Value value);
 
+/// The number that the value raises its base to, unless its shape broadcasts the base.
+std::optional<double> exponent_of(op::Value value);
+
 /// A constant of a model, or a product of some.
 struct Scalar {
     double value = 1;

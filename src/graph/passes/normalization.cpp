@@ -23,11 +23,7 @@ Value before_centring(Value value, int64_t axis) {
     return mean_axis(mean) == axis && input_of(mean) == input_of(value) ? input_of(value) : Value{};
 }
 
-Value radicand_of(Value root) {
-    return scalar_of(argument_of(root, Function::pow, 1)) == 0.5 && input_of(root).shape() == root.shape()
-               ? input_of(root)
-               : argument_of(root, Function::sqrt);
-}
+Value radicand_of(Value root) { return exponent_of(root) == 0.5 ? input_of(root) : argument_of(root, Function::sqrt); }
 
 /// Matches x / sqrt(mean(x * x) + epsilon), where x may be centred.
 Value normalized(Value numerator, Value denominator) {

@@ -39,12 +39,6 @@ Value simplify_reshape(Value value) {
     return op::reshape(permute_joined(original, swap), value.shape());
 }
 
-/// The number that the value raises its base to.
-std::optional<double> exponent_of(Value value) {
-    const auto exponent = scalar_of(argument_of(value, Function::pow, 1));
-    return exponent && input_of(value).shape() == value.shape() ? exponent : std::nullopt;
-}
-
 }  // namespace
 
 Value simplify(Graph& /*graph*/, Value value) {
