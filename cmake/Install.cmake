@@ -39,4 +39,4 @@ function(muster_pkg_config name description requires library)
 endfunction()
 
 muster_pkg_config(muster "${PROJECT_DESCRIPTION}" "" muster)
-muster_pkg_config(muster-image "JPEG and PNG pictures as input for Muster" muster muster_image)
+muster_pkg_config(muster-image "JPEG and PNG images as input for Muster" muster muster_image)

@@ -1,22 +1,25 @@
-# Sanitizer builds compile a target's sources in batches, which is about three times as quick. Should two private names
-# clash there, rename one.
-#
-# These layers seldom change, so ccache has their objects one by one, in any checkout.
-if(MUSTER_SANITIZE AND NOT MUSTER_FUZZ)
-  set(MUSTER_UNBATCHED muster_base muster_ops muster_onnx muster_formats muster_images muster_cpu_kernels)
-endif()
+# Most of the time that a source takes goes into its headers, so sources are compiled in unity batches, after a
+# precompiled header. Private names must therefore differ throughout a target. Sanitizer builds hold them to that, by
+# making each target one batch.
+option(MUSTER_UNITY_BUILD "Compile sources in batches, with a precompiled header" ON)
+
+set(MUSTER_COMMON_HEADERS <algorithm> <array> <atomic> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory>
+                          <mutex> <optional> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>)
+
+# muster_compile_in_batches(TARGET [SHARES_HEADER other]): `other` has the same flags, and precompiles for both.
 function(muster_compile_in_batches target)
-  find_program(PYTHON3 python3)
-  if(NOT PYTHON3 OR NOT (MUSTER_SANITIZE OR MUSTER_SANITIZE_THREADS) OR target IN_LIST MUSTER_UNBATCHED)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SHARES_HEADER" "")
+  if(NOT MUSTER_UNITY_BUILD)
     return()
   endif()
-  get_target_property(sources ${target} SOURCES)
-  execute_process(COMMAND ${PYTHON3} -B ${PROJECT_SOURCE_DIR}/scripts/batches.py ${sources} OUTPUT_VARIABLE groups
-                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  foreach(source group IN ZIP_LISTS sources groups)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20)
+  if(MUSTER_SANITIZE OR MUSTER_SANITIZE_THREADS)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  elseif(arg_SHARES_HEADER STREQUAL target)
+    target_precompile_headers(${target} PRIVATE ${MUSTER_COMMON_HEADERS})
+  elseif(arg_SHARES_HEADER)
+    target_precompile_headers(${target} REUSE_FROM ${arg_SHARES_HEADER})
+  endif()
   # GCC would take each source for a header, where a private type in a public struct is a mistake.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
@@ -32,7 +35,7 @@ function(muster_layer name folder)
     list(FILTER sources EXCLUDE REGEX ${arg_EXCLUDE})
   endif()
   add_library(muster_${name} OBJECT ${sources})
-  muster_compile_in_batches(muster_${name})
+  muster_compile_in_batches(muster_${name} SHARES_HEADER muster_base)
   target_include_directories(muster_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(muster_${name} PUBLIC fmt::fmt ${arg_LINKS})
 

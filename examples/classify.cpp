@@ -1,4 +1,4 @@
-// Names what is in a picture: classify MODEL.onnx PICTURE LABELS [PREPROCESS]
+// Names what is in an image: classify MODEL.onnx IMAGE LABELS [PREPROCESS]
 // Link with muster::muster and muster::image.
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 int main(int argc, char** argv) {
     if (argc != 4 && argc != 5) {
-        std::cerr << "usage: classify MODEL.onnx PICTURE LABELS [imagenet|unit|preprocessor_config.json]\n";
+        std::cerr << "usage: classify MODEL.onnx IMAGE LABELS [imagenet|unit|preprocessor_config.json]\n";
         return 2;
     }
     try {

@@ -1,4 +1,4 @@
-/* Finds the edges in a tiny picture, with a convolution over the program's own memory.
+/* Finds the edges in a tiny image, with a convolution over the program's own memory.
  *
  *     cc -std=c99 conv.c $(pkg-config --cflags --libs muster) -o conv && ./conv */
 
@@ -16,17 +16,17 @@ static void check(muster_error* error) {
 int main(void) {
     float pixels[4][6] = {{0, 0, 0, 1, 1, 1}, {0, 0, 0, 1, 1, 1}, {0, 0, 0, 1, 1, 1}, {0, 0, 0, 1, 1, 1}};
     const float sobel[3][3] = {{-1, 0, 1}, {-2, 0, 2}, {-1, 0, 1}};
-    const int64_t picture_shape[] = {1, 1, 4, 6};
+    const int64_t image_shape[] = {1, 1, 4, 6};
     const int64_t weight_shape[] = {1, 1, 3, 3};
     const int64_t ones[] = {1, 1};
     const int64_t zeros[] = {0, 0};
 
-    muster_tensor* picture = NULL;
+    muster_tensor* image = NULL;
     muster_tensor* weight = NULL;
     muster_tensor* edges = NULL;
-    check(muster_tensor_wrap(pixels, MUSTER_F32, picture_shape, NULL, 4, NULL, NULL, &picture));
+    check(muster_tensor_wrap(pixels, MUSTER_F32, image_shape, NULL, 4, NULL, NULL, &image));
     check(muster_tensor_from_host(sobel, MUSTER_F32, weight_shape, 4, &weight));
-    check(muster_conv2d(picture, weight, NULL, ones, zeros, ones, 1, &edges));
+    check(muster_conv2d(image, weight, NULL, ones, zeros, ones, 1, &edges));
 
     float result[2][4];
     check(muster_tensor_read(edges, result, sizeof result));
@@ -36,6 +36,6 @@ int main(void) {
 
     muster_tensor_free(edges);
     muster_tensor_free(weight);
-    muster_tensor_free(picture);
+    muster_tensor_free(image);
     return EXIT_SUCCESS;
 }

@@ -11,6 +11,7 @@ set(package ${PROJECT_BINARY_DIR}/python/muster)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(muster_python FREE_THREADED NB_SUPPRESS_WARNINGS NB_DOMAIN muster ${sources})
+muster_compile_in_batches(muster_python)
 target_link_libraries(muster_python PRIVATE muster muster_image)
 set_target_properties(muster_python PROPERTIES
                       OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")

@@ -16,6 +16,7 @@ ROWS = [
     ["runtime", "ops"],
     ["drivers"],
     ["hal", "trace", "parallel"],
+    ["sys"],
     ["base"],
 ]
 DEPTH = {folder: depth for depth, row in enumerate(ROWS) for folder in row}

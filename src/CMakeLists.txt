@@ -1,11 +1,13 @@
 # One target per folder, lowest layer first. docs/architecture.md says which may include which.
 
-muster_layer(base base LINKS Threads::Threads ${CMAKE_DL_LIBS})
-muster_layer(parallel parallel USES base)
-muster_layer(trace trace USES base LINKS nlohmann_json::nlohmann_json)
+muster_layer(base base LINKS Threads::Threads)
+muster_layer(sys sys USES base LINKS ${CMAKE_DL_LIBS})
+muster_layer(hal hal USES base)
+muster_layer(parallel parallel USES sys)
+muster_layer(trace trace USES sys LINKS nlohmann_json::nlohmann_json)
 muster_layer(cpu_driver drivers/cpu USES parallel trace)
-muster_layer(opencl_driver drivers/opencl USES trace)
-muster_layer(cuda_like_drivers drivers/cuda_like USES trace)
+muster_layer(opencl_driver drivers/opencl USES hal trace)
+muster_layer(cuda_like_drivers drivers/cuda_like USES hal trace)
 muster_layer(runtime runtime USES cpu_driver opencl_driver cuda_like_drivers LINKS nlohmann_json::nlohmann_json)
 muster_layer(ops ops USES base)
 muster_layer(tensor tensor USES runtime)
@@ -14,15 +16,15 @@ muster_layer(gpu_kernels kernels/gpu USES ops)
 include(kernels/gpu/Embed.cmake)
 muster_layer(graph graph USES cpu_kernels gpu_kernels tensor)
 muster_layer(pool pool USES runtime)
-muster_layer(formats formats USES base LINKS nlohmann_json::nlohmann_json deps::zip EXCLUDE /formats/images/)
+muster_layer(formats formats USES sys LINKS nlohmann_json::nlohmann_json deps::zip EXCLUDE /formats/images/)
 muster_layer(images formats/images USES formats LINKS nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG deps::exif)
-muster_layer(onnx onnx USES ops LINKS deps::protozero)
+muster_layer(onnx onnx USES ops formats LINKS deps::protozero)
 muster_layer(schedule schedule USES graph pool LINKS nlohmann_json::nlohmann_json)
 muster_layer(selftest selftest USES graph)
 muster_layer(api api USES schedule selftest onnx formats LINKS nlohmann_json::nlohmann_json EXCLUDE /src/api/image/)
 muster_layer(capi capi USES api)
 
-set_source_files_properties(api/version.cpp PROPERTIES COMPILE_DEFINITIONS MUSTER_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(muster_api PRIVATE MUSTER_VERSION="${PROJECT_VERSION}")
 
 # The kernels and the references that check them are too slow to test unoptimised.
 if(MUSTER_SANITIZE)
@@ -34,6 +36,10 @@ else()
 endif()
 # Nothing reads errno or the floating-point flags, and keeping them exact stops loops from being vectorised.
 target_compile_options(muster_cpu_kernels PRIVATE -fno-math-errno -fno-trapping-math)
+
+# Highway compiles each of these once for each target, by including it again.
+file(GLOB simd_sources kernels/cpu/simd/*.cpp)
+set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # GCC otherwise moves single-use results to their uses, interleaving the unrolled steps until the sums are spilled.
 set_source_files_properties(kernels/cpu/simd/gemm.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
@@ -48,7 +54,7 @@ target_link_libraries(muster PRIVATE muster_capi_linked)
 target_include_directories(muster PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # The compute pool's threads run the library's code until the process ends, so it must never be unloaded.
 target_link_options(muster PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
-# See base/condition_wait.cpp.
+# See sys/condition_wait.cpp.
 target_link_options(muster PRIVATE LINKER:--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)
 
 # The library runs this program, from its own folder, to try a vendor's driver before it loads it.
@@ -57,7 +63,7 @@ set_target_properties(muster_probe PROPERTIES OUTPUT_NAME muster-probe RUNTIME_O
 target_link_libraries(muster_probe PRIVATE muster_runtime_linked)
 add_dependencies(muster muster_probe)
 
-# The picture library and the command use a few helpers that libmuster hides. An archive gives each only those.
+# The image library and the command use a few helpers that libmuster hides. An archive gives each only those.
 add_library(muster_helpers STATIC)
 target_link_libraries(muster_helpers PRIVATE muster_formats_linked)
 target_include_directories(muster_helpers INTERFACE ${PROJECT_SOURCE_DIR}/src)

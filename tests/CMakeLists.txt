@@ -12,7 +12,7 @@ function(muster_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
 
-muster_test(base LINKS muster_base_linked)
+muster_test(base LINKS muster_sys_linked)
 muster_test(parallel LINKS muster_parallel_linked)
 muster_check_threads(parallel)
 muster_test(runtime LINKS muster_runtime_linked)

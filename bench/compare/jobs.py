@@ -1,4 +1,4 @@
-"""The section on batch jobs: what `muster run` gives for embeddings and pictures, and the memory it takes."""
+"""The section on batch jobs: what `muster run` gives for embeddings and images, and the memory it takes."""
 
 import json
 import os
@@ -23,7 +23,7 @@ from .options import Options
 from .table import print_row, start_table
 
 LEAST_COSINE = 0.999
-MOST_GROWTH = 1.1  # of peak memory, for ten times the pictures
+MOST_GROWTH = 1.1  # of peak memory, for ten times the images
 
 SENTENCES = [
     "Hi",
@@ -62,15 +62,15 @@ def least_cosine(actual: NDArray[Any], expected: NDArray[Any]) -> float:
     return float(np.min((ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)))
 
 
-def save_picture_model(node: str, side: int, path: Path, **attributes: Any) -> Path:
+def save_image_model(node: str, side: int, path: Path, **attributes: Any) -> Path:
     x = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["batch", 3, side, side])
     y = onnx.helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)
-    graph = onnx.helper.make_graph([onnx.helper.make_node(node, ["x"], ["y"], **attributes)], "pictures", [x], [y])
+    graph = onnx.helper.make_graph([onnx.helper.make_node(node, ["x"], ["y"], **attributes)], "images", [x], [y])
     onnx.save(onnx.helper.make_model(graph), path)
     return path
 
 
-def picture(width: int, height: int) -> Image.Image:
+def image(width: int, height: int) -> Image.Image:
     """Patches of colour under grain, so that both a shift and another filter would show."""
     random = np.random.default_rng([width, height])
     patches = Image.fromarray(random.integers(0, 192, (9, 12, 3), dtype=np.uint8))
@@ -92,8 +92,8 @@ def pixels(folder: Path) -> tuple[NDArray[Any], NDArray[Any]]:
     repository = "google/vit-base-patch16-224"
     paths = [folder / name for name in ("wide.jpg", "tall.png", "small.jpg", "exact.png")]
     for path, size in zip(paths, [(1023, 681), (333, 500), (100, 75), (224, 224)], strict=True):
-        picture(*size).save(path)
-    model = save_picture_model("Identity", 224, folder / "identity.onnx")
+        image(*size).save(path)
+    model = save_image_model("Identity", 224, folder / "identity.onnx")
     config = hf_hub_download(repository, "preprocessor_config.json")
     muster("run", model, *paths, "--preprocess", config, "-o", folder / "pixels.npy")
     processor = transformers.AutoImageProcessor.from_pretrained(repository)
@@ -133,19 +133,19 @@ def check_splitting(options: Options) -> bool:
 def check_memory(folder: Path) -> bool:
     start_table(
         "Memory of a batch job",
-        "Peak resident memory of `muster run` on JPEG pictures of 64 by 64, with a model that only pools them.",
-        ["Pictures", "Output MiB", "Peak MiB"],
+        "Peak resident memory of `muster run` on JPEG images of 64 by 64, with a model that only pools them.",
+        ["Images", "Output MiB", "Peak MiB"],
     )
-    model = save_picture_model("MaxPool", 64, folder / "pool.onnx", kernel_shape=[2, 2], strides=[2, 2])
-    picture(64, 64).save(folder / "sample.jpg")
+    model = save_image_model("MaxPool", 64, folder / "pool.onnx", kernel_shape=[2, 2], strides=[2, 2])
+    image(64, 64).save(folder / "sample.jpg")
     peaks = []
     for count in (1000, 10_000):
-        pictures = folder / str(count)
-        pictures.mkdir()
+        images = folder / str(count)
+        images.mkdir()
         for number in range(count):
-            (pictures / f"{number:05}.jpg").hardlink_to(folder / "sample.jpg")
+            (images / f"{number:05}.jpg").hardlink_to(folder / "sample.jpg")
         out = folder / "pooled.npz"
-        peaks.append(peak_mib("run", model, pictures, "--preprocess", "unit", "--devices", "cpu", "-o", out))
+        peaks.append(peak_mib("run", model, images, "--preprocess", "unit", "--devices", "cpu", "-o", out))
         print_row([f"{count:,}", f"{out.stat().st_size / 2**20:.0f}", f"{peaks[-1]:.1f}"])
     return bool(peaks[1] <= MOST_GROWTH * peaks[0])
 

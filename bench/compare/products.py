@@ -1,4 +1,4 @@
-"""The section that times large matrix products beside OpenBLAS, as NumPy ships it, and ONNX Runtime."""
+"""The section that times large matmuls beside OpenBLAS, as NumPy ships it, and ONNX Runtime."""
 
 import os
 import statistics

@@ -1,4 +1,4 @@
-"""The section that times one batch on stand-in cards whose speeds are set by delays. It proves logic, not hardware."""
+"""The section that times one batch on mock cards whose speeds are set by delays. It proves logic, not hardware."""
 
 import ctypes
 import json
@@ -30,7 +30,7 @@ Card = dict[str, float]
 
 
 def network(layers: int, devices: str) -> muster.Model:
-    """Products only, which a stand-in can time without computing them. A row has 8 tokens."""
+    """Matmuls only, which a mock can time without computing them. A row has 8 tokens."""
     weight = numpy_helper.from_array(np.eye(WIDTH, dtype=np.float32), "w")
     nodes = [helper.make_node("MatMul", [f"x{i}", "w"], [f"x{i + 1}"]) for i in range(layers)]
     first, last = (helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, ["rows", 8, WIDTH]) for i in (0, layers))
@@ -76,11 +76,11 @@ def throughput(speeds: list[float]) -> list[float]:
     cuda = ctypes.CDLL("libcuda.so.1")
     midway = rows / sum(rates) / 2
     for index, speed in enumerate(speeds):
-        slowing = threading.Timer(midway, cuda.standInSet, (index, b"gflops", str(speed / 4).encode()))
+        slowing = threading.Timer(midway, cuda.mockSet, (index, b"gflops", str(speed / 4).encode()))
         slowing.start()
         fractions.append((midway + rows / 2 / (sum(rates) - rates[index] * 3 / 4)) / together())
         slowing.join()
-        cuda.standInSet(index, b"gflops", str(speed).encode())
+        cuda.mockSet(index, b"gflops", str(speed).encode())
     return fractions
 
 
@@ -97,14 +97,14 @@ def choice_cost(rounds: int) -> list[tuple[float, str]]:
 
 def with_cards(cards: list[Card], measure: Callable[..., Any], argument: object) -> Any:
     """Calls one of the functions above in a process that has these cards, and a cache of its own."""
-    stand_ins = Path(muster.__file__).parents[2] / "stand_ins"
+    mocks = Path(muster.__file__).parents[2] / "mocks"
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {
-            "LD_LIBRARY_PATH": str(stand_ins / "cuda"),
+            "LD_LIBRARY_PATH": str(mocks / "cuda"),
             "MUSTER_CACHE_DIR": cache,
             "MUSTER_DRIVERS": "cpu,cuda",
-            "STAND_IN_CACHE_DIR": os.environ.get("STAND_IN_CACHE_DIR", str(stand_ins / "cache")),
-            "STAND_IN_DEVICES": "".join(",".join(f"{k}={v}" for k, v in card.items()) + ";" for card in cards),
+            "MOCK_CACHE_DIR": os.environ.get("MOCK_CACHE_DIR", str(mocks / "cache")),
+            "MOCK_DEVICES": "".join(",".join(f"{k}={v}" for k, v in card.items()) + ";" for card in cards),
         }
         arguments = [sys.executable, "-m", __name__, measure.__name__, json.dumps(argument)]
         return json.loads(subprocess.run(arguments, env=environment, stdout=subprocess.PIPE, check=True).stdout)
@@ -117,7 +117,7 @@ def verdict(is_met: bool) -> str:
 def run(options: Options) -> bool:
     """A missed target is shown, but is not a wrong result."""
     start_table(
-        "One batch on two stand-in cards",
+        "One batch on two mock cards",
         f"Throughput against the sum of the cards alone; the target is {LEAST_THROUGHPUT:.0%}. "
         "A card that slows does so to a quarter of its speed, midway through the run.",
         ["Speeds", "Steady", "The slower slows", "The faster slows", "Target"],

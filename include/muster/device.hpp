@@ -60,7 +60,7 @@ public:
     /// The memory that a batch is planned to fit in.
     std::optional<std::uint64_t> budget_bytes() const;
 
-    /// The speed of matrix products in GFLOP/s. It is measured at first need, which uses the device.
+    /// The speed of matmuls in GFLOP/s. It is measured at first need, which uses the device.
     double rate(DType dtype = DType::f32) const;
 
     Capabilities capabilities() const;

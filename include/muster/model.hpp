@@ -46,7 +46,7 @@ struct RunReport {
     double seconds = 0;
     std::vector<DeviceShare> devices;  ///< those that delivered rows
     std::vector<std::string> skipped;  ///< files that were left out
-    std::vector<std::string> notes;    ///< inputs that were mended, devices that failed or went unused
+    std::vector<std::string> notes;    ///< inputs that were coerced, devices that failed or went unused
     std::vector<std::string> remarks;  ///< routine reasons for an unused device: it would not help, or has no driver
 };
 
@@ -67,7 +67,7 @@ public:
     ScoreKind score_kind(const std::string& output) const;
 
     /// Outputs are contiguous host tensors of their own. float64 data for a float32 input, int32 for an int64 input
-    /// and a missing batch axis are mended and noted in the report; any other mismatch throws.
+    /// and a missing batch axis are coerced and noted in the report; any other mismatch throws.
     ///
     /// Inputs may be on any device. A batch whose rows are independent is spread over the model's devices, in chunks
     /// that fit their memory; a model that fixes its batch size takes any number of such rows. What a failed device

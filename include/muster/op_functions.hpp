@@ -254,7 +254,7 @@ inline Tensor gather(const Tensor& input, std::int64_t dim, const Tensor& index)
 inline Tensor tril(const Tensor& input, std::int64_t diagonal = 0) { return detail::one("tril", {input, diagonal}); }
 inline Tensor triu(const Tensor& input, std::int64_t diagonal = 0) { return detail::one("triu", {input, diagonal}); }
 
-// Products and attention
+// Matmuls and attention
 
 inline Tensor matmul(const Tensor& input, const Tensor& other, const Tensor& out = {}) {
     return detail::one("matmul", {input, other, out});

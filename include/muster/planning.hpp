@@ -19,7 +19,7 @@ namespace muster {
 /// What was measured of one device. If that failed, `error` says why and there are no figures.
 struct Calibration {
     std::string key;
-    std::optional<double> f32_gflops;  ///< in a matrix product
+    std::optional<double> f32_gflops;  ///< in a matmul
     std::optional<double> f64_gflops;  ///< nothing without such arithmetic
     std::optional<double> h2d_gb_s;
     std::optional<double> d2h_gb_s;

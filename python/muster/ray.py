@@ -68,7 +68,7 @@ class Predictor:
 
     model: a path that every node can read, the bytes of the file, or a `ray.put` of those bytes.
     columns: the column of each input, where their names differ.
-    preprocess: for columns of encoded pictures, as in `muster.load_image`; by default `muster.default_preprocess`.
+    preprocess: for columns of encoded images, as in `muster.load_image`; by default `muster.default_preprocess`.
     The other arguments are `muster.Model`'s.
     """
 
@@ -111,7 +111,7 @@ class Predictor:
         values = np.asarray(batch[column])
         if values.dtype != object:
             return values
-        rows = [self._picture(name, row) if isinstance(row, bytes) else np.asarray(row) for row in values]
+        rows = [self._image(name, row) if isinstance(row, bytes) else np.asarray(row) for row in values]
         for row in rows:
             if row.shape != rows[0].shape:
                 raise ValueError(
@@ -119,6 +119,6 @@ class Predictor:
                 )
         return np.stack(rows)
 
-    def _picture(self, name: str, encoded: bytes) -> NDArray[Any]:
+    def _image(self, name: str, encoded: bytes) -> NDArray[Any]:
         declared = next(value for value in self.model.inputs if value.name == name)
         return muster.load_image(encoded, self._preprocess or muster.default_preprocess(declared, self._path)).numpy()

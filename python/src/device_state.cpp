@@ -116,7 +116,7 @@ void bind_device_state(nb::module_& module, nb::class_<Device>& type) {
         .def_prop_ro("pci_address", [](const Device& self) { return printable_or_none(self.pci_address()); })
         .def_prop_ro("integrated", &Device::integrated, "Whether its memory is the host's.")
         .def_prop_ro("budget_bytes", budget_of, "The memory that a batch is planned to fit in.")
-        .def("rate", rate_of, "dtype"_a = "float32", "GFLOP/s of matrix products, measured at first need.")
+        .def("rate", rate_of, "dtype"_a = "float32", "GFLOP/s of matmuls, measured at first need.")
         .def("compute_capability", &Device::compute_capability, "Major and minor; an error unless it is NVIDIA's.")
         .def("capabilities", capabilities_of, "The types and ops that work on it, and its hardware figures.")
         .def("status", status_of, "How it is doing now. A figure that cannot be read is None.")

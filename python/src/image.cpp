@@ -13,7 +13,7 @@ void bind_image(nb::module_& module) {
             return read_path_or_bytes(source, [&](const auto& from) { return load_image(from, steps); });
         },
         "path_or_bytes"_a, "preprocess"_a = "imagenet",
-        "A JPEG or PNG picture as a float32 tensor [3, height, width].\n\n"
+        "A JPEG or PNG image as a float32 tensor [3, height, width].\n\n"
         "`preprocess` is 'imagenet', 'unit' or the path of a Hugging Face preprocessor_config.json.");
     module.def(
         "default_preprocess",

@@ -14,7 +14,7 @@ namespace {
 using ops::Op;
 using ops::Parameter;
 
-nb::object run(nb::handle name, const nb::args& inputs, nb::handle device, const nb::kwargs& named) {
+nb::object run_by_name(nb::handle name, const nb::args& inputs, nb::handle device, const nb::kwargs& named) {
     const Op op(as_text(name, "name"));
     const auto* inplace = find_parameter(op, "inplace");
     const bool is_in_place = inplace != nullptr && named.contains("inplace") && nb::bool_(named["inplace"]);
@@ -45,7 +45,7 @@ nb::list names() {
 void define_ops(nb::module_ module) {
     for (const std::string_view name : ops::names()) module.attr(to_python(name)) = make_function(Op(name));
     module.def("names", names, "The name of every op, sorted.");
-    module.def("run", run, "name"_a, "inputs"_a, "device"_a = nb::none(), "attributes"_a,
+    module.def("run", run_by_name, "name"_a, "inputs"_a, "device"_a = nb::none(), "attributes"_a,
                "Runs an op by name. The inputs fill its tensor parameters in order, and keywords fill any.");
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "hal/sensors.hpp"
+#include "muster/device_state.hpp"
 #include "muster/tensor.hpp"
 #include "tensor/strided_tensor.hpp"
 
@@ -25,5 +27,8 @@ struct Access {
         return tensor;
     }
 };
+
+/// The part of a status that sensors give.
+DeviceStatus status_from(const hal::Readings& readings);
 
 }  // namespace muster

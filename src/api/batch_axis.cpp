@@ -90,7 +90,7 @@ BatchSplit judge_split(const std::filesystem::path& path) try {
     const runtime::RunLimit limit(runtime::RunLimit::Terms::for_files_of(model.file_bytes));
     constexpr int64_t rows = 6;
     BatchSplit split;
-    for (const int64_t size : {224, 32, 3}) {  // a picture's side, a short text, a picture's channels
+    for (const int64_t size : {224, 32, 3}) {  // an image's side, a short text, an image's channels
         split = judge_split(model.source, model.inputs, typical_shapes(model.inputs, rows, size), rows / 2);
         if (!split.is_undecided) break;
     }

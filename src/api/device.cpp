@@ -1,11 +1,11 @@
 #include "muster/device.hpp"
 
 #include "api/access.hpp"
-#include "base/out_of_memory.hpp"
-#include "base/system_files.hpp"
+#include "base/error.hpp"
 #include "muster/device_state.hpp"
 #include "muster/op.hpp"
 #include "runtime/registry.hpp"
+#include "sys/system_files.hpp"
 
 namespace muster {
 

@@ -1,9 +1,8 @@
-#include "api/device_status.hpp"
+#include "api/access.hpp"
 
 #include <algorithm>
 
-#include "api/access.hpp"
-#include "drivers/cpu/cpu_sensors.hpp"
+#include "drivers/cpu/cpu_driver.hpp"
 #include "muster/op.hpp"
 #include "runtime/health.hpp"
 

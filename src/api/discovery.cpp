@@ -1,14 +1,16 @@
 #include "muster/discovery.hpp"
-
 #include <algorithm>
-
 #include "api/access.hpp"
-#include "api/device_status.hpp"
-#include "base/gpu_cards.hpp"
+#include "drivers/cuda_like/drivers.hpp"
+#include "drivers/cuda_like/libraries/places.hpp"
 #include "drivers/cuda_like/telemetry/gpu_sensors.hpp"
-#include "runtime/auto_selection.hpp"
+#include "kernels/cpu/simd/target.hpp"
+#include "muster/cuda_library.hpp"
+#include "muster/version.hpp"
 #include "runtime/identity.hpp"
 #include "runtime/isolated_probe.hpp"
+#include "runtime/registry.hpp"
+#include "sys/gpu_cards.hpp"
 
 namespace muster {
 namespace {
@@ -56,5 +58,17 @@ std::vector<MonitorEntry> monitor() {
     }
     return entries;
 }
+
+void* cuda_library(std::string_view name) { return cuda_like::load_cuda_library(name); }
+
+void add_package_folders(const std::vector<std::filesystem::path>& folders) {
+    for (const std::filesystem::path& folder : folders) {
+        if (folder.is_absolute()) cuda_like::Places::add_package_folder(folder);
+    }
+}
+
+std::string_view version() { return MUSTER_VERSION; }
+
+std::string_view simd_target() { return cpu::simd_target_name(cpu::simd_target_id()); }
 
 }  // namespace muster

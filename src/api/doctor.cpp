@@ -1,11 +1,11 @@
 #include "api/access.hpp"
-#include "base/gpu_cards.hpp"
-#include "base/host.hpp"
 #include "drivers/cuda_like/drivers.hpp"
 #include "muster/discovery.hpp"
-#include "runtime/auto_selection.hpp"
 #include "runtime/identity.hpp"
 #include "runtime/probe.hpp"
+#include "runtime/registry.hpp"
+#include "sys/gpu_cards.hpp"
+#include "sys/host.hpp"
 
 namespace muster {
 namespace {

@@ -7,8 +7,8 @@
 #include "api/access.hpp"
 #include "api/call.hpp"
 #include "api/capture.hpp"
+#include "base/error.hpp"
 #include "base/fork_safe_mutex.hpp"
-#include "base/out_of_memory.hpp"
 #include "runtime/registry.hpp"
 #include "trace/span.hpp"
 

@@ -1,9 +1,9 @@
 #include "muster/io.hpp"
 
-#include "base/out_of_memory.hpp"
+#include "base/error.hpp"
+#include "formats/array.hpp"
 #include "formats/array_files.hpp"
 #include "formats/file_kind.hpp"
-#include "formats/host_tensor.hpp"
 #include "formats/labels.hpp"
 
 namespace muster {
@@ -23,7 +23,7 @@ NamedTensors load_tensors(const std::filesystem::path& path) try {
 }
 
 void save_tensor(const std::filesystem::path& path, const Tensor& tensor) try {
-    require(formats::kind_by_extension(path) == FileKind::npy,
+    require(formats::kind_by_extension(path) == formats::FileKind::npy,
             "cannot write a tensor without a name to '{}': the file's name must end in .npy", path.string());
     save_tensors(path, {{"", tensor}});
 } catch (const std::bad_alloc&) {

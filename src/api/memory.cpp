@@ -1,9 +1,9 @@
 #include "api/access.hpp"
 #include "base/lru_cache.hpp"
-#include "base/pages.hpp"
 #include "muster/device.hpp"
 #include "runtime/idle_trim.hpp"
 #include "runtime/registry.hpp"
+#include "sys/host_memory.hpp"
 
 namespace muster {
 

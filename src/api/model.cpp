@@ -9,14 +9,14 @@
 #include "api/call.hpp"
 #include "api/embedding.hpp"
 #include "api/model_inputs.hpp"
-#include "base/out_of_memory.hpp"
-#include "base/system_files.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "onnx/import.hpp"
 #include "parallel/compute_pool.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/run_limit.hpp"
+#include "schedule/rates.hpp"
 #include "schedule/runner.hpp"
-#include "schedule/stopwatch.hpp"
 
 namespace muster {
 namespace {

@@ -8,7 +8,7 @@ namespace muster {
 /// Throws unless `given` names every declared input and nothing else.
 void check_input_names(const std::vector<ValueInfo>& declared, const std::vector<std::string>& given);
 
-/// The type that an input will have in the model: as given, or mended with a note. Throws if it cannot be mended.
+/// The type that an input will have in the model: as given, or coerced with a note. Throws if it cannot be coerced.
 /// Any number of rows passes where the model fixes the first axis, because they might be run in parts.
 op::Type fit_input(const ValueInfo& declared, const op::Type& given, std::vector<std::string>& notes);
 

@@ -6,7 +6,6 @@
 #include "api/capture.hpp"
 #include "api/op_binding.hpp"
 #include "base/error.hpp"
-#include "base/out_of_memory.hpp"
 
 namespace muster::ops {
 namespace {

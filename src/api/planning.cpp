@@ -5,7 +5,7 @@
 
 #include "api/access.hpp"
 #include "api/calibrations.hpp"
-#include "base/out_of_memory.hpp"
+#include "base/error.hpp"
 #include "muster/version.hpp"
 #include "runtime/registry.hpp"
 #include "schedule/budget.hpp"

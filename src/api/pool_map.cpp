@@ -100,24 +100,24 @@ void DevicePool::for_each_range(int64_t items, const std::function<void(const st
 
     Turns turns;
     const ThreadHooks& hooks = core_->hooks();
-    schedule::Crew crew;
-    crew.post = [&](size_t device, schedule::Turn turn) {
+    schedule::Callbacks callbacks;
+    callbacks.post = [&](size_t device, schedule::Turn turn) {
         const auto task = std::make_shared<TurnTask>(std::move(turn), hooks);
         enqueue(devices[device]->key, task);
         turns.add(task);
     };
-    crew.run = [&](size_t device, Range range) { fn(devices[device]->key, {range.begin, range.end}); };
-    crew.trim = [&](size_t device) {
+    callbacks.run = [&](size_t device, Range range) { fn(devices[device]->key, {range.begin, range.end}); };
+    callbacks.trim = [&](size_t device) {
         if (devices[device]->trim) pool::attempt(devices[device]->trim);
     };
     std::shared_ptr<PoolTask> awaited;
-    crew.while_waiting = [&] {
+    callbacks.while_waiting = [&] {
         if (hooks.poll) hooks.poll();
         // A worker or the holder of a lock must wait where the pool can see it, to help out or to learn of a deadlock.
         while (is_needed && (awaited = turns.take())) awaited->wait();
     };
 
-    const schedule::Outcome outcome = schedule::dispatch(std::move(job), crew);
+    const schedule::Outcome outcome = schedule::dispatch(std::move(job), callbacks);
     if (awaited) awaited->cancel();
     while (const auto spare = turns.take()) spare->cancel();
     for (const std::string& note : outcome.notes) log(LogLevel::warning, note);

@@ -9,8 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/out_of_memory.hpp"
-#include "base/output_file.hpp"
+#include "sys/output_file.hpp"
 #include "trace/chrome_json.hpp"
 #include "trace/window.hpp"
 

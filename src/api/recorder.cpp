@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/out_of_memory.hpp"
+#include "base/error.hpp"
 #include "muster/device.hpp"
 #include "trace/recorder.hpp"
 #include "trace/window.hpp"

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "api/access.hpp"
-#include "base/out_of_memory.hpp"
+#include "base/error.hpp"
 #include "parallel/compute_pool.hpp"
 #include "selftest/case_runner.hpp"
 #include "selftest/op_table.hpp"

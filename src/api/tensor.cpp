@@ -2,11 +2,11 @@
 
 #include "api/access.hpp"
 #include "api/call.hpp"
-#include "base/out_of_memory.hpp"
+#include "base/error.hpp"
 #include "graph/eager.hpp"
 #include "ops/elementwise.hpp"
 #include "runtime/registry.hpp"
-#include "tensor/transfer.hpp"
+#include "tensor/strided_tensor.hpp"
 
 namespace muster {
 namespace {

@@ -1,7 +1,8 @@
 #include "muster/dtype.hpp"
-
 #include <algorithm>
 #include <array>
+#include "base/error.hpp"
+#include "muster/precision.hpp"
 
 namespace muster {
 namespace {
@@ -21,6 +22,13 @@ std::optional<DType> parse_dtype(std::string_view name) {
     const auto* found = std::ranges::find(names, name);
     if (found == names.end()) return std::nullopt;
     return static_cast<DType>(found - names.begin());
+}
+
+Precision parse_precision(std::string_view name) {
+    if (name == "strict") return Precision::strict;
+    if (name == "standard") return Precision::standard;
+    if (name == "fast") return Precision::fast;
+    fail(ErrorCode::invalid_argument, "precision must be strict, standard or fast, not '{}'", name);
 }
 
 }  // namespace muster

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <fmt/core.h>
-
+#include <new>
 #include <string_view>
-
 #include "muster/dtype.hpp"
 #include "muster/error.hpp"
 #include "muster/shape.hpp"
@@ -40,6 +39,10 @@ struct TextFormatter {
 
 inline std::string shape_text(const Shape& shape) { return to_string(shape); }
 inline std::string_view dtype_text(DType dtype) { return name_of(dtype); }
+
+/// For the handlers of std::bad_alloc at the edge of the C++ API: throws ErrorCode::out_of_memory, and names `function`
+/// if there is memory enough for that.
+[[noreturn]] void fail_out_of_memory(std::string_view function);
 
 }  // namespace muster
 

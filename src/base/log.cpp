@@ -6,8 +6,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "base/printable.hpp"
-#include "base/system_files.hpp"
+#include "base/text.hpp"
 
 namespace muster {
 namespace {

@@ -5,12 +5,17 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace muster {
 
 inline std::string_view as_text(std::span<const std::byte> bytes) {
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+std::string_view trimmed(std::string_view text);
 
 /// Changes ASCII letters only.
 inline std::string lower_case(std::string_view text) {
@@ -38,5 +43,9 @@ inline std::string shortened(std::string_view name) {
     while (length > 0 && (name[length] & 0xc0) == 0x80) --length;
     return std::string(name.substr(0, length)) + "...";
 }
+
+/// Names come from files. This escapes what could steer a terminal, end a line or reorder it: control characters,
+/// Unicode's line separators and its bidirectional controls.
+std::string printable(std::string_view text);
 
 }  // namespace muster

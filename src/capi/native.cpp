@@ -1,6 +1,8 @@
 #include "muster/c/native.h"
 
 #include "capi/boundary.hpp"
+#include "muster/c/cuda_library.h"
+#include "muster/cuda_library.hpp"
 #include "muster/native.hpp"
 
 using namespace muster;
@@ -31,4 +33,8 @@ muster_error* muster_tensor_wrap_native(const char* device, void* buffer, int64_
         return wrap_native(device_from(device), {buffer, offset_bytes}, dtype_from(dtype), sizes,
                            strides_of(strides, rank), release_by(deleter, context));
     });
+}
+
+muster_error* muster_cuda_library(const char* name, void** out) {
+    return give(__func__, out, [&] { return cuda_library(not_null(name, "the name")); });
 }

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "formats/text.hpp"
+#include "formats/parsing.hpp"
 #include "muster/version.hpp"
 
 namespace muster::cli {
@@ -63,19 +63,19 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
 }
 
 CLI::App& add_run(CLI::App& app, RunOptions& options) {
-    CLI::App& run = add_command(app, "run", "Run a model on pictures or tensors", options);
+    CLI::App& run = add_command(app, "run", "Run a model on images or tensors", options);
     run.add_option("FILE|FOLDER", options.files,
-                   "JPEG and PNG pictures, or folders of them, which form a batch;\n"
+                   "JPEG and PNG images, or folders of them, which form a batch;\n"
                    "a .npy file for the only input; .npz or .safetensors files for inputs by name");
     add_list(run, "-i,--input", "NAME=FILE", options.named_files, "Feed the input NAME from a file or folder");
     add_text(run, "--files-from", "LIST", options.files_from, "Read more paths, one a line, from a file (- is stdin)");
     add_text(run, "--preprocess", "HOW", options.preprocess,
-             "For pictures: a Hugging Face preprocessor_config.json, imagenet (resize, crop and\n"
+             "For images: a Hugging Face preprocessor_config.json, imagenet (resize, crop and\n"
              "normalise as torchvision) or unit (scale to 0..1). The default is the config\n"
              "beside the model or one folder up, or else imagenet where that suits");
     add_text(run, "-o", "FILE", options.out,
              "Save the outputs as OUT.npz or OUT.safetensors, or a single one as OUT.npy;\n"
-             "OUT.rows.txt (for OUT.npy, OUT.npy.rows.txt) then names the picture of each row");
+             "OUT.rows.txt (for OUT.npy, OUT.npy.rows.txt) then names the image of each row");
     add_list(run, "--output", "VALUE", options.model_options.outputs,
              "Compute this value of the graph instead of the model's outputs");
     add_text(run, "--pool", "HOW", options.pool,
@@ -182,7 +182,7 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
     app.require_subcommand(0, 1);
     app.footer(
         "Results go to stdout, messages to stderr.\n"
-        "Exit status: 0 done, 1 failed while running or skipped a corrupt picture, 2 bad usage or input.\n"
+        "Exit status: 0 done, 1 failed while running or skipped a corrupt image, 2 bad usage or input.\n"
         "'muster SUBCOMMAND --help' lists a subcommand's options.\n\n"
         "Environment, all optional:\n"
         "  MUSTER_DRIVERS            Load only these drivers, such as cpu,opencl\n"

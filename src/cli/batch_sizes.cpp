@@ -21,12 +21,12 @@ Shapes shapes_of(const Feeds& feeds) {
 
 /// The host does best on batches that its caches hold. An accelerator needs more rows to fill it, and several devices
 /// need enough to share them out by speed.
-int64_t appetite(const Model& model) {
+int64_t batch_multiplier(const Model& model) {
     const std::vector<std::string> devices = model.devices();
     return devices == std::vector<std::string>{"cpu"} ? 1 : 4 * std::ssize(devices);
 }
 
-/// About as much work as eight pictures. Wide integers are taken for token ids, each of which becomes a vector.
+/// About as much work as eight images. Wide integers are taken for token ids, each of which becomes a vector.
 int64_t default_rows(const Feeds& feeds, const std::vector<std::string>& batched) {
     std::uint64_t row_bytes = 1;
     for (const std::string& name : batched) {
@@ -83,7 +83,7 @@ TensorCut cut_tensors(const Model& model, const Feeds& feeds, std::optional<int>
         rows = std::max(rows, array.shape[0]);
     }
     const auto size_for = [&](const std::vector<std::string>& batched) {
-        return asked ? *asked : default_rows(feeds, batched) * appetite(model);
+        return asked ? *asked : default_rows(feeds, batched) * batch_multiplier(model);
     };
     int64_t size = size_for(candidates);
     if (rows <= size && !asked) return {};
@@ -127,48 +127,48 @@ bool has_rows_of_features(const Model& model, const Feeds& feeds) {
            std::ranges::any_of(split.inputs, [&](const std::string& name) { return shapes.at(name).rank() > 1; });
 }
 
-PictureBatching::PictureBatching(Model model, const Feeds& feeds, const Tensor& picture, std::optional<int64_t> fixed,
-                                 std::optional<int> asked, std::vector<std::string>& notes)
-    : model_(std::move(model)), feeds_(feeds), picture_shape_(picture.shape()), fixed_(fixed) {
+ImageBatching::ImageBatching(Model model, const Feeds& feeds, const Tensor& image, std::optional<int64_t> fixed,
+                             std::optional<int> asked, std::vector<std::string>& notes)
+    : model_(std::move(model)), feeds_(feeds), image_shape_(image.shape()), fixed_(fixed) {
     if (fixed && asked && *fixed != *asked)
         notes.push_back(fmt::format("the model fixes the batch size at {}", *fixed));
-    const int64_t count = std::ssize(feeds.pictures);
-    if (count == 1 || picture_shape_[0] != 1) return;
+    const int64_t count = std::ssize(feeds.images);
+    if (count == 1 || image_shape_[0] != 1) return;
 
-    // Eight pictures share the cost of streaming the weights. Large ones go fewer at a time, because a network's
+    // Eight images share the cost of streaming the weights. Large ones go fewer at a time, because a network's
     // intermediate values take many times their size.
-    const auto few = static_cast<int64_t>(std::clamp<size_t>((size_t{32} << 20U) / picture.nbytes(), 1, 8));
-    size_ = fixed && asked ? *fixed : round_up(asked ? *asked : few * appetite(model_), fixed.value_or(1));
+    const auto few = static_cast<int64_t>(std::clamp<size_t>((size_t{32} << 20U) / image.nbytes(), 1, 8));
+    size_ = fixed && asked ? *fixed : round_up(asked ? *asked : few * batch_multiplier(model_), fixed.value_or(1));
 
-    // As many texts as pictures may be chance. The proof tells, or else the names of the axes do.
+    // As many texts as images may be chance. The proof tells, or else the names of the axes do.
     for (const auto& [name, array] : feeds.arrays) {
         if (!array.shape.empty() && array.shape[0] == count) paired_.push_back(name);
     }
     if (paired_.empty()) return;
     const BatchSplit split = check(count);
-    const std::string_view batch_axis = first_axis_name(feeds.picture_input.value());
+    const std::string_view batch_axis = first_axis_name(feeds.image_input.value());
     std::erase_if(paired_, [&](const std::string& name) {
         if (split.obstacle.empty()) return std::ranges::count(split.inputs, name) == 0;
         return batch_axis.empty() || first_axis_name(*find_input(model_.inputs(), name)) != batch_axis;
     });
 }
 
-bool PictureBatching::may_share(int64_t count, std::vector<std::string>& notes) {
+bool ImageBatching::may_share(int64_t count, std::vector<std::string>& notes) {
     if (count == 1) return true;
     if (const auto known = verdicts_.find(count); known != verdicts_.end()) return known->second;
     const BatchSplit split = check(count);
-    if (!split.obstacle.empty() && fixed_ != 1) notes.push_back("ran each picture alone: " + split.obstacle);
-    // The proof must be about the pictures, and about no array that happens to have as many rows.
-    const bool is_about_pictures = std::ranges::count(split.inputs, feeds_.picture_input.value().name) > 0 &&
-                                   split.inputs.size() == 1 + paired_.size();
-    return verdicts_[count] = split.obstacle.empty() && is_about_pictures;
+    if (!split.obstacle.empty() && fixed_ != 1) notes.push_back("ran each image alone: " + split.obstacle);
+    // The proof must be about the images, and about no array that happens to have as many rows.
+    const bool is_about_images = std::ranges::count(split.inputs, feeds_.image_input.value().name) > 0 &&
+                                 split.inputs.size() == 1 + paired_.size();
+    return verdicts_[count] = split.obstacle.empty() && is_about_images;
 }
 
-BatchSplit PictureBatching::check(int64_t count) const {
+BatchSplit ImageBatching::check(int64_t count) const {
     Shapes shapes = shapes_of(feeds_);
-    const std::string& pictures = feeds_.picture_input.value().name;
-    shapes[pictures] = picture_shape_;
-    shapes[pictures][0] = count;
+    const std::string& images = feeds_.image_input.value().name;
+    shapes[images] = image_shape_;
+    shapes[images][0] = count;
     for (const std::string& name : paired_) shapes[name][0] = count;
     return model_.check_split(shapes, 1);
 }

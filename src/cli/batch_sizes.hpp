@@ -26,17 +26,17 @@ TensorCut cut_tensors(const Model& model, const Feeds& feeds, std::optional<int>
 /// number for each row.
 bool has_rows_of_features(const Model& model, const Feeds& feeds);
 
-/// How pictures of one shape run. A picture shares a run only where that is proven to give what it would get alone.
-class PictureBatching {
+/// How images of one shape run. An image shares a run only where that is proven to give what it would get alone.
+class ImageBatching {
 public:
-    /// `fixed` is the batch size that the pictures' input has. The feeds must outlive this.
-    PictureBatching(Model model, const Feeds& feeds, const Tensor& picture, std::optional<int64_t> fixed,
-                    std::optional<int> asked, std::vector<std::string>& notes);
+    /// `fixed` is the batch size that the images' input has. The feeds must outlive this.
+    ImageBatching(Model model, const Feeds& feeds, const Tensor& image, std::optional<int64_t> fixed,
+                  std::optional<int> asked, std::vector<std::string>& notes);
 
-    /// How many pictures to gather for a run.
+    /// How many images to gather for a run.
     int64_t size() const { return size_; }
 
-    /// The feeds' arrays that have a row for each picture.
+    /// The feeds' arrays that have a row for each image.
     const std::vector<std::string>& paired() const { return paired_; }
 
     /// Whether this many may share a run. No number vouches for another.
@@ -47,7 +47,7 @@ private:
 
     Model model_;
     const Feeds& feeds_;
-    Shape picture_shape_;
+    Shape image_shape_;
     std::optional<int64_t> fixed_;
     int64_t size_ = 1;
     std::vector<std::string> paired_;

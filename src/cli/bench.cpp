@@ -3,11 +3,11 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/host.hpp"
 #include "base/integers.hpp"
 #include "cli/commands.hpp"
 #include "cli/json_output.hpp"
 #include "cli/made_up_inputs.hpp"
+#include "sys/host.hpp"
 
 namespace muster::cli {
 namespace {

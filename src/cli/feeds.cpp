@@ -34,9 +34,9 @@ public:
     }
 
     void add_named(const ValueInfo& input, const fs::path& path) {
-        Paths pictures = pictures_at(path, feeds_.notes);
-        const bool continues_batch = !feeds_.picture_input || feeds_.picture_input->name == input.name;
-        if (pictures.empty()) {
+        Paths images = images_at(path, feeds_.notes);
+        const bool continues_batch = !feeds_.image_input || feeds_.image_input->name == input.name;
+        if (images.empty()) {
             const auto [tensors, unsupported] = load(path);
             if (unsupported.contains(input.name)) fail(ErrorCode::unsupported, "{}", unsupported.at(input.name));
             const auto found = tensors.size() == 1 ? tensors.begin() : tensors.find(input.name);
@@ -44,28 +44,28 @@ public:
                     list_names(tensors));
             feed(input.name, found->second, path);
         } else if (continues_batch) {
-            require(feeds_.picture_input || !is_fed(input.name), "input '{}' is given both a tensor and pictures",
+            require(feeds_.image_input || !is_fed(input.name), "input '{}' is given both a tensor and images",
                     input.name);
-            feeds_.picture_input = input;
-            add_pictures(std::move(pictures));
-        } else if (feeds_.pictures.size() == 1 && pictures.size() > 1) {
-            // The batch is the input with many pictures, even if a single one was named first.
+            feeds_.image_input = input;
+            add_images(std::move(images));
+        } else if (feeds_.images.size() == 1 && images.size() > 1) {
+            // The batch is the input with many images, even if a single one was named first.
             require_unfed(input.name, path);
-            feed_picture(*feeds_.picture_input, feeds_.pictures.front());
-            feeds_.picture_input = input;
-            feeds_.pictures = std::move(pictures);
+            feed_image(*feeds_.image_input, feeds_.images.front());
+            feeds_.image_input = input;
+            feeds_.images = std::move(images);
         } else {
-            require(pictures.size() == 1, "only one input can take many pictures, but '{}' and '{}' were given them",
-                    feeds_.picture_input->name, input.name);
+            require(images.size() == 1, "only one input can take many images, but '{}' and '{}' were given them",
+                    feeds_.image_input->name, input.name);
             require_unfed(input.name, path);
-            feed_picture(input, pictures.front());
+            feed_image(input, images.front());
         }
     }
 
     void add_bare(const fs::path& path) {
-        Paths pictures = pictures_at(path, feeds_.notes);
-        if (!pictures.empty()) {
-            add_pictures(std::move(pictures));
+        Paths images = images_at(path, feeds_.notes);
+        if (!images.empty()) {
+            add_images(std::move(images));
             return;
         }
 
@@ -94,8 +94,7 @@ public:
 
     /// What has no input's name goes to the one input that is left.
     Feeds finish() && {
-        if (!feeds_.pictures.empty() && !feeds_.picture_input)
-            feeds_.picture_input = last_input_for(feeds_.pictures.front());
+        if (!feeds_.images.empty() && !feeds_.image_input) feeds_.image_input = last_input_for(feeds_.images.front());
         for (const auto& [path, name, tensor] : unmatched_) {
             const ValueInfo input = last_input_for(path);
             feed(input.name, tensor, path);
@@ -120,11 +119,11 @@ private:
         return formats::open_arrays(path);
     }
 
-    void add_pictures(Paths pictures) { std::ranges::move(pictures, std::back_inserter(feeds_.pictures)); }
+    void add_images(Paths images) { std::ranges::move(images, std::back_inserter(feeds_.images)); }
 
     bool is_fed(const std::string& name) const {
         return feeds_.arrays.contains(name) || feeds_.tensors.contains(name) ||
-               (feeds_.picture_input && feeds_.picture_input->name == name);
+               (feeds_.image_input && feeds_.image_input->name == name);
     }
 
     void require_unfed(const std::string& name, const fs::path& source) const {
@@ -136,8 +135,8 @@ private:
         feeds_.arrays.emplace(name, tensor);
     }
 
-    void feed_picture(const ValueInfo& input, const std::string& picture) {
-        feeds_.tensors.emplace(input.name, image_loader(input, options_).load(picture));
+    void feed_image(const ValueInfo& input, const std::string& image) {
+        feeds_.tensors.emplace(input.name, image_loader(input, options_).load(image));
     }
 
     std::vector<ValueInfo> unfed_inputs() const {
@@ -184,7 +183,7 @@ Feeds gather_feeds(const std::vector<ValueInfo>& inputs, const RunOptions& optio
         for (const std::string& file : read_file_list(*options.files_from)) matcher.add_bare(file);
     }
     Feeds feeds = std::move(matcher).finish();
-    if (options.preprocess && feeds.pictures.empty()) feeds.notes.emplace_back("--preprocess applies only to pictures");
+    if (options.preprocess && feeds.images.empty()) feeds.notes.emplace_back("--preprocess applies only to images");
     return feeds;
 }
 

@@ -13,10 +13,10 @@ namespace muster::cli {
 
 /// The data for each input of a model.
 struct Feeds {
-    formats::StoredArrays arrays;            ///< in files, of which only the headers have been read
-    NamedTensors tensors;                    ///< single pictures, and empty ones under the names of pruned inputs
-    std::optional<ValueInfo> picture_input;  ///< takes `pictures`, which are read batch by batch
-    Paths pictures;
+    formats::StoredArrays arrays;          ///< in files, of which only the headers have been read
+    NamedTensors tensors;                  ///< single images, and empty ones under the names of pruned inputs
+    std::optional<ValueInfo> image_input;  ///< takes `images`, which are read batch by batch
+    Paths images;
     Paths tensor_files;
     std::vector<std::string> notes;
 };

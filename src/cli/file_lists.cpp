@@ -4,33 +4,33 @@
 #include <iostream>
 #include <iterator>
 
-#include "base/system_files.hpp"
+#include "base/text.hpp"
 #include "formats/file_kind.hpp"
-#include "formats/text.hpp"
+#include "formats/parsing.hpp"
 
 namespace muster::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using formats::FileKind;
 
 FileKind kind_by_contents(const fs::path& path) {
     std::error_code ignored;
     if (!fs::is_regular_file(path, ignored)) return FileKind::other;  // a pipe can be read only once
     try {
-        return identify_file(InputFile(path)).kind;
+        return formats::identify_file(InputFile(path)).kind;
     } catch (const Error&) {
         return FileKind::other;
     }
 }
 
-bool is_picture_in_folder(const fs::directory_entry& entry) {
+bool is_image_in_folder(const fs::directory_entry& entry) {
     std::error_code ignored;
     const fs::path& path = entry.path();
     // Hidden files include the "._photo.jpg" that macOS leaves beside each file.
     if (path.filename().string().starts_with('.') || entry.is_directory(ignored) || entry.is_other(ignored))
         return false;
-    return formats::is_readable_picture(path.has_extension() ? formats::kind_by_extension(path)
-                                                             : kind_by_contents(path));
+    return formats::is_readable_image(path.has_extension() ? formats::kind_by_extension(path) : kind_by_contents(path));
 }
 
 std::string list_names(const Paths& paths) {
@@ -44,25 +44,25 @@ std::string list_names(const Paths& paths) {
     return paths.size() > most ? fmt::format("{} and {} more", text, paths.size() - most) : text;
 }
 
-Paths pictures_in(const fs::path& folder, std::vector<std::string>& notes) {
-    Paths pictures;
+Paths images_in(const fs::path& folder, std::vector<std::string>& notes) {
+    Paths images;
     Paths strays;
     std::error_code error;
     for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
-        (is_picture_in_folder(*entry) ? pictures : strays).push_back(entry->path().string());
+        (is_image_in_folder(*entry) ? images : strays).push_back(entry->path().string());
     }
     if (error) fail(ErrorCode::io, "cannot read '{}': {}", folder.string(), error.message());
-    std::ranges::sort(pictures);
+    std::ranges::sort(images);
     std::ranges::sort(strays);
 
-    require(!pictures.empty(), "the folder '{}' has no JPEG or PNG pictures{}", folder.string(),
+    require(!images.empty(), "the folder '{}' has no JPEG or PNG images{}", folder.string(),
             strays.empty() ? "" : ", only " + list_names(strays));
     if (!strays.empty()) {
         notes.push_back(
-            fmt::format("skipped what is no JPEG or PNG picture in '{}': {}", folder.string(), list_names(strays)));
+            fmt::format("skipped what is no JPEG or PNG image in '{}': {}", folder.string(), list_names(strays)));
     }
-    return pictures;
+    return images;
 }
 
 std::optional<fs::path> find_listed(std::string_view line, const fs::path& list_folder) {
@@ -83,15 +83,15 @@ std::string read_text(const fs::path& list) {
 
 }  // namespace
 
-Paths pictures_at(const fs::path& path, std::vector<std::string>& notes) {
+Paths images_at(const fs::path& path, std::vector<std::string>& notes) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
     if (error) fail(ErrorCode::io, "cannot read '{}': {}", path.string(), error.message());
-    if (fs::is_directory(status)) return pictures_in(path, notes);
+    if (fs::is_directory(status)) return images_in(path, notes);
 
     FileKind kind = kind_by_contents(path);
     if (kind == FileKind::other) kind = formats::kind_by_extension(path);
-    return formats::is_readable_picture(kind) || kind == FileKind::other_picture ? Paths{path.string()} : Paths{};
+    return formats::is_readable_image(kind) || kind == FileKind::other_image ? Paths{path.string()} : Paths{};
 }
 
 Paths read_file_list(const fs::path& list) {

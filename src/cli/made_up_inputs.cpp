@@ -9,10 +9,9 @@
 #include "base/elements.hpp"
 #include "base/error.hpp"
 #include "base/integers.hpp"
-#include "base/system_files.hpp"
 #include "base/text.hpp"
 #include "cli/input_names.hpp"
-#include "formats/text.hpp"
+#include "formats/parsing.hpp"
 
 namespace muster::cli {
 namespace {

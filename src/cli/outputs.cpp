@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/interrupts.hpp"
-#include "base/output_file.hpp"
 #include "cli/console.hpp"
 #include "cli/delivery.hpp"
 #include "cli/rows.hpp"
 #include "formats/array_files.hpp"
+#include "sys/interrupts.hpp"
+#include "sys/output_file.hpp"
 
 namespace muster::cli {
 
@@ -64,7 +64,7 @@ std::optional<Ranking> Outputs::finish_ranking() {
     return std::move(ranking_);
 }
 
-void Outputs::save(const std::vector<std::string_view>& pictures) const {
+void Outputs::save(const std::vector<std::string_view>& images) const {
     const fs::path& file = wanted_.file.value();
     formats::StoredArrays arrays;
     for (const Joined& output : joined_) {
@@ -78,11 +78,11 @@ void Outputs::save(const std::vector<std::string_view>& pictures) const {
     delivering(file, [&] {
         // The rows are staged first and committed last, so that a full disk leaves the old pair of files together.
         std::optional<OutputFile> rows;
-        if (!pictures.empty()) rows.emplace(rows_file_of(file));
+        if (!images.empty()) rows.emplace(rows_file_of(file));
         std::string lines;
-        for (const std::string_view& picture : pictures) {
-            lines += printable(picture) + '\n';
-            if (lines.size() >= 1 << 16 || &picture == &pictures.back()) rows->write(std::exchange(lines, {}));
+        for (const std::string_view& image : images) {
+            lines += printable(image) + '\n';
+            if (lines.size() >= 1 << 16 || &image == &images.back()) rows->write(std::exchange(lines, {}));
         }
         if (rows) rows->flush();
         std::error_code absent;

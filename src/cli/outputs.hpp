@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/spool.hpp"
 #include "cli/ranking.hpp"
 #include "cli/statistics.hpp"
+#include "sys/output_file.hpp"
 
 namespace muster::cli {
 
@@ -43,9 +43,9 @@ public:
     /// Call it once, after the last batch. Nothing unless a ranker was wanted.
     std::optional<Ranking> finish_ranking();
 
-    /// Writes the file, and the rows file beside it or, without pictures, removes that. An interrupt leaves both as
+    /// Writes the file, and the rows file beside it or, without images, removes that. An interrupt leaves both as
     /// they were.
-    void save(const std::vector<std::string_view>& pictures) const;
+    void save(const std::vector<std::string_view>& images) const;
 
 private:
     void rank(const NamedTensors& batch);
@@ -58,7 +58,7 @@ private:
     std::vector<Tensor> scores_;  // of an output whose rows are its classes, which must be ranked together
 };
 
-/// The file that names the picture of each row of `out`: u.rows.txt for u.npz, and u.npy.rows.txt for u.npy.
+/// The file that names the image of each row of `out`: u.rows.txt for u.npz, and u.npy.rows.txt for u.npy.
 std::filesystem::path rows_file_of(std::filesystem::path out);
 
 }  // namespace muster::cli

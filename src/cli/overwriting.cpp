@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/input_file.hpp"
 #include "formats/file_kind.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster::cli {
 namespace {
@@ -34,8 +34,8 @@ void refuse_to_overwrite_other(std::string_view option, const fs::path& path, co
 
     // Text of no known format is what its name says.
     const bool is_named_so = !path.has_extension() || lower_case(path.extension().string()) == kind.extension;
-    require(is_named_so && identify_file(file).description == "a text file", "{} would overwrite '{}', which is no {}",
-            option, path.string(), kind.name);
+    require(is_named_so && formats::identify_file(file).description == "a text file",
+            "{} would overwrite '{}', which is no {}", option, path.string(), kind.name);
 }
 
 }  // namespace muster::cli

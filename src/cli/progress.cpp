@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <string>
 
-#include "base/stderr_columns.hpp"
+#include "sys/terminal.hpp"
 
 namespace muster::cli {
 namespace {

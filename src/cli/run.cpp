@@ -2,8 +2,6 @@
 #include <iterator>
 
 #include "base/error.hpp"
-#include "base/interrupts.hpp"
-#include "base/output_file.hpp"
 #include "cli/batch_sizes.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -11,6 +9,8 @@
 #include "cli/run_output.hpp"
 #include "muster/io.hpp"
 #include "muster/profile.hpp"
+#include "sys/interrupts.hpp"
+#include "sys/output_file.hpp"
 
 namespace muster::cli {
 namespace {
@@ -21,15 +21,15 @@ void check_destination(const fs::path& out, const Feeds& feeds, const RunOptions
     std::vector<std::string> inputs = feeds.tensor_files;
     inputs.push_back(options.model);
     if (options.labels) inputs.push_back(*options.labels);
-    // A rows file may serve as the list of pictures, since it is written again.
-    if (options.files_from && !feeds.picture_input) inputs.push_back(*options.files_from);
+    // A rows file may serve as the list of images, since it is written again.
+    if (options.files_from && !feeds.image_input) inputs.push_back(*options.files_from);
     for (const std::string& input : inputs) {
         std::error_code ignored;
         require(!fs::equivalent(input, out, ignored) && !fs::equivalent(input, rows_file_of(out), ignored),
                 "-o would overwrite the input '{}'", input);
     }
     const DeferredInterrupts deferred;
-    if (feeds.picture_input) const OutputFile trial(rows_file_of(out));
+    if (feeds.image_input) const OutputFile trial(rows_file_of(out));
 }
 
 /// A trace is written even if the run fails, as it does when --trace has taken an input for its value.
@@ -57,7 +57,7 @@ void finish_trace(Profile& profile, std::vector<std::string>& notes) try {
 
 std::optional<Ranker> ranker_for(const Model& model, const RunOptions& options, const Feeds& feeds) {
     if (!options.top && !options.labels) return std::nullopt;
-    Ranker ranker{.model = model, .one_axis_is_rows = feeds.picture_input || has_rows_of_features(model, feeds)};
+    Ranker ranker{.model = model, .one_axis_is_rows = feeds.image_input || has_rows_of_features(model, feeds)};
     if (options.top) ranker.count = *options.top;
     if (options.labels) {
         ranker.labels = load_labels(*options.labels);
@@ -90,7 +90,7 @@ ExitStatus run_command(const RunOptions& options) {
     if (ranking && model.outputs().size() > 1) {
         result.report.notes.push_back(fmt::format("ranked output '{}'; --output picks another", ranking->output));
     }
-    if (options.out) outputs.save(result.pictures);
+    if (options.out) outputs.save(result.images);
     if (profile) finish_trace(*profile, result.report.notes);
     // That a machine has no GPU is not worth saying at every run, but a full report includes it.
     if (options.json) std::ranges::copy(result.report.remarks, std::back_inserter(result.report.notes));
@@ -98,7 +98,7 @@ ExitStatus run_command(const RunOptions& options) {
     // Nothing is said until all has gone well, so that a failure is the only message.
     tell_about(result);
     if (options.out) {
-        tell("wrote", *options.out + (result.pictures.empty() ? "" : " and " + rows_file_of(*options.out).string()));
+        tell("wrote", *options.out + (result.images.empty() ? "" : " and " + rows_file_of(*options.out).string()));
     }
     if (options.trace) tell("wrote", *options.trace);
     if (options.json) {

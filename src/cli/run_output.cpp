@@ -8,9 +8,9 @@
 namespace muster::cli {
 namespace {
 
-/// Null unless the ranked rows are those of the pictures.
-const std::string_view* picture_of(const RunResult& result, const Ranking& ranking, size_t row) {
-    return result.pictures.size() == ranking.rows.size() ? &result.pictures[row] : nullptr;
+/// Null unless the ranked rows are those of the images.
+const std::string_view* image_of(const RunResult& result, const Ranking& ranking, size_t row) {
+    return result.images.size() == ranking.rows.size() ? &result.images[row] : nullptr;
 }
 
 Json ranking_as_json(const RunResult& result, const Ranking& ranking) {
@@ -23,8 +23,8 @@ Json ranking_as_json(const RunResult& result, const Ranking& ranking) {
                                {"score", guess.score},
                                {"probability", guess.probability}});
         }
-        const std::string_view* picture = picture_of(result, ranking, row);
-        rows.push_back({{"picture", picture != nullptr ? Json(*picture) : Json()}, {"classes", classes}});
+        const std::string_view* image = image_of(result, ranking, row);
+        rows.push_back({{"picture", image != nullptr ? Json(*image) : Json()}, {"classes", classes}});
     }
     return rows;
 }
@@ -40,9 +40,9 @@ void tell_about(const RunResult& result) {
 void print_ranking(const RunResult& result, const Ranking& ranking) {
     Table table;
     for (size_t row = 0; row < ranking.rows.size(); ++row) {
-        const std::string_view* picture = picture_of(result, ranking, row);
+        const std::string_view* image = image_of(result, ranking, row);
         for (const Guess& guess : ranking.rows[row]) {
-            table.push_back({picture != nullptr ? std::string(*picture) : fmt::format("row {}", row),
+            table.push_back({image != nullptr ? std::string(*image) : fmt::format("row {}", row),
                              fmt::format("{:5.1f}%", 100 * guess.probability),
                              guess.label.empty() ? fmt::format("class {}", guess.index) : guess.label});
         }

@@ -5,7 +5,7 @@
 
 namespace muster::cli {
 
-/// A picture in the making, in pixels from its top left. Styles are presentation attributes, such as `fill="red"`.
+/// A drawing in the making, in pixels from its top left. Styles are presentation attributes, such as `fill="red"`.
 class Svg {
 public:
     struct Box {

@@ -2,10 +2,10 @@
 #include <cstdlib>
 #include <thread>
 
-#include "base/full_screen.hpp"
 #include "cli/commands.hpp"
 #include "cli/json_output.hpp"
 #include "cli/top_view.hpp"
+#include "sys/terminal.hpp"
 
 namespace muster::cli {
 namespace {

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "base/output_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/delivery.hpp"
 #include "cli/json_output.hpp"
 #include "cli/overwriting.hpp"
-#include "cli/trace_picture.hpp"
+#include "cli/trace_drawing.hpp"
+#include "sys/output_file.hpp"
 
 namespace muster::cli {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 using Totals = std::vector<TraceSummary::Total>;
 
 double to_nanosecond(double microseconds) { return std::round(microseconds * 1000) / 1000; }
-std::string in_words(double microseconds) { return duration_in_words(microseconds / 1e6); }
+std::string microseconds_in_words(double microseconds) { return duration_in_words(microseconds / 1e6); }
 
 std::string share(double part, double whole) { return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "-"; }
 
@@ -55,7 +55,7 @@ void print_totals(const char* kind, const Totals& totals) {
     Table table{{"time", "share", "calls", kind}};
     for (size_t i = 0; i < std::min(totals.size(), most_rows); ++i) {
         const auto& [name, count, time] = totals[i];
-        table.push_back({in_words(time), share(time, whole), std::to_string(count), name});
+        table.push_back({microseconds_in_words(time), share(time, whole), std::to_string(count), name});
     }
     if (totals.size() > most_rows) table.push_back({"", "", "", fmt::format("and {} more", totals.size() - most_rows)});
     print(table);
@@ -68,18 +68,18 @@ void print_as_tables(const TraceFile& trace, const TraceSummary& summary) {
     print_totals("node", summary.nodes);
     Table devices{{"busy", "idle", "idle share", "device"}};
     for (const auto& [key, busy, idle] : summary.devices) {
-        devices.push_back({in_words(busy), in_words(idle), share(idle, busy + idle), key});
+        devices.push_back({microseconds_in_words(busy), microseconds_in_words(idle), share(idle, busy + idle), key});
     }
     print(devices);
 
     constexpr size_t most_steps = 100;
     const std::vector<size_t>& path = summary.critical_path;
-    print(fmt::format("\ncritical path: {} in {} span{}\n", in_words(summary.critical_time), path.size(),
+    print(fmt::format("\ncritical path: {} in {} span{}\n", microseconds_in_words(summary.critical_time), path.size(),
                       path.size() == 1 ? "" : "s"));
     Table steps;
     for (size_t i = 0; i < std::min(path.size(), most_steps); ++i) {
         const TraceFile::Span& span = trace.spans[path[i]];
-        steps.push_back({in_words(span.duration), share(span.duration, summary.critical_time), span.name});
+        steps.push_back({microseconds_in_words(span.duration), share(span.duration, summary.critical_time), span.name});
     }
     if (path.size() > most_steps) steps.push_back({"", "", fmt::format("and {} more", path.size() - most_steps)});
     print(steps);
@@ -90,15 +90,15 @@ void print_as_tables(const TraceFile& trace, const TraceSummary& summary) {
 ExitStatus trace_command(const TraceOptions& options) {
     if (options.svg) {
         refuse_to_overwrite("--svg", *options.svg, {options.file});
-        refuse_to_overwrite_other("--svg", *options.svg, {"SVG picture", ".svg", "<svg"});
+        refuse_to_overwrite_other("--svg", *options.svg, {"SVG drawing", ".svg", "<svg"});
     }
     const TraceFile trace = formats::parse_file(options.file, parse_trace);
     const TraceSummary summary(trace);
     if (options.svg) {
-        OutputFile picture(*options.svg);
+        OutputFile drawing(*options.svg);
         delivering(*options.svg, [&] {
-            picture.write(draw_trace(trace, summary));
-            picture.commit();
+            drawing.write(draw_trace(trace, summary));
+            drawing.commit();
         });
     }
     for (const std::string& note : trace.notes) tell("note", note);

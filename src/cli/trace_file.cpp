@@ -7,9 +7,9 @@
 #include <optional>
 #include <utility>
 
-#include "base/trace_format.hpp"
 #include "formats/file_kind.hpp"
 #include "formats/json.hpp"
+#include "trace/format.hpp"
 
 namespace muster::cli {
 namespace {

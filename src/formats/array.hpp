@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
-
 #include "muster/dtype.hpp"
 #include "muster/shape.hpp"
+#include "muster/tensor.hpp"
 
 namespace muster::formats {
 
@@ -29,5 +31,12 @@ struct Array {
 
 using NamedArrays = std::map<std::string, Array>;
 using NamedViews = std::map<std::string, ArrayView>;
+
+/// A host tensor that takes over the array's memory.
+inline Tensor adopt(Array array) {
+    if (array.bytes.empty()) return Tensor::empty(array.dtype, array.shape, "cpu");
+    const auto owner = std::make_shared<std::vector<std::byte>>(std::move(array.bytes));
+    return Tensor::wrap(owner->data(), array.dtype, array.shape, {}, [owner] { *owner = std::vector<std::byte>(); });
+}
 
 }  // namespace muster::formats

@@ -5,10 +5,8 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "formats/array_formats.hpp"
 #include "formats/file_kind.hpp"
-#include "formats/npy.hpp"
-#include "formats/npz.hpp"
-#include "formats/safetensors.hpp"
 
 namespace muster::formats {
 namespace {

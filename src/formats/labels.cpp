@@ -1,10 +1,9 @@
 #include "formats/labels.hpp"
 
-#include "base/system_files.hpp"
 #include "base/text.hpp"
 #include "formats/file_kind.hpp"
 #include "formats/json.hpp"
-#include "formats/text.hpp"
+#include "formats/parsing.hpp"
 
 namespace muster::formats {
 namespace {

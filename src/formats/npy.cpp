@@ -1,4 +1,4 @@
-#include "formats/npy.hpp"
+#include "formats/array_formats.hpp"
 
 #include <algorithm>
 #include <cstring>

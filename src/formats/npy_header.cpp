@@ -8,7 +8,6 @@
 
 #include "base/integers.hpp"
 #include "formats/parsing.hpp"
-#include "formats/text.hpp"
 
 namespace muster::formats {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/npz.hpp"
+#include "formats/array_formats.hpp"
 
 #include <zip.h>
 
@@ -7,7 +7,6 @@
 #include <exception>
 #include <memory>
 
-#include "formats/npy.hpp"
 #include "formats/parsing.hpp"
 #include "formats/zip_source.hpp"
 

@@ -7,12 +7,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
-
+#include <vector>
 #include "base/error.hpp"
-#include "base/input_file.hpp"
 #include "base/text.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster::formats {
 
@@ -61,5 +63,17 @@ auto parse_file(const std::filesystem::path& path, const Parse& parse) {
 
 /// The shape that a file declares. Throws ErrorCode::invalid_file if no tensor can have it.
 Shape declared_shape(std::span<const std::int64_t> sizes);
+
+/// A UTF-8 file's text, without its byte-order mark. Throws, naming the line, if the file is anything else.
+std::string decode_text(Bytes bytes);
+
+/// Lines that end in LF, CRLF or CR, without their ends.
+std::vector<std::string_view> split_lines(std::string_view text);
+
+/// What a line in a list of paths may mean, the most literal first: lists come from editors, spreadsheets and Windows.
+std::vector<std::string> path_spellings(std::string_view line);
+
+/// The value of a text that consists of decimal digits alone.
+std::optional<std::int64_t> parse_natural(std::string_view text);
 
 }  // namespace muster::formats

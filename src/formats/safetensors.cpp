@@ -1,4 +1,4 @@
-#include "formats/safetensors.hpp"
+#include "formats/array_formats.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 namespace muster::formats {
 namespace {
 
-constexpr std::uint64_t max_header_bytes = 100'000'000;  // the format's own limit
+constexpr std::uint64_t max_json_bytes = 100'000'000;  // the format's own limit
 constexpr std::string_view metadata_key = "__metadata__";
 
 /// The format's name for each DType, in the enum's order.
@@ -60,7 +60,7 @@ ArrayFile open_safetensors(const std::shared_ptr<const InputFile>& file) {
     expect(file->size() >= sizeof length, "is truncated");
     file->read(0, std::as_writable_bytes(std::span(&length, 1)));
     const std::uint64_t left = file->size() - sizeof length;
-    expect(length <= max_header_bytes, "has a header of {} bytes; the limit is {}", length, max_header_bytes);
+    expect(length <= max_json_bytes, "has a header of {} bytes; the limit is {}", length, max_json_bytes);
     expect(length <= left, "is truncated: the header takes {} bytes, but {} are left", length, left);
     const Json header = parse_json(as_text(file->read(sizeof length, length)));
     expect(header.is_object(), "has a header that is no JSON object");

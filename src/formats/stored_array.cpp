@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/output_file.hpp"
 #include "formats/parsing.hpp"
+#include "sys/output_file.hpp"
 
 namespace muster::formats {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 
 #include "base/function_ref.hpp"
-#include "base/input_file.hpp"
 #include "base/integers.hpp"
 #include "formats/array.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster {
 class OutputFile;

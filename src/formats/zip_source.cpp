@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "base/output_file.hpp"
+#include "sys/output_file.hpp"
 
 namespace muster::formats {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/pages.hpp"
+#include "sys/host_memory.hpp"
 
 namespace muster::graph {
 namespace {

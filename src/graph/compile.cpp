@@ -69,8 +69,8 @@ public:
         return job_.device.kernels().load(source, entry);
     }
 
-    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& product) override {
-        return job_.device.backend().vendor_gemm(product);
+    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& gemm) override {
+        return job_.device.backend().vendor_gemm(gemm);
     }
 
     Operand fault_record() override {

@@ -5,11 +5,11 @@
 #include <map>
 #include <utility>
 
-#include "base/input_file.hpp"
 #include "base/key.hpp"
 #include "graph/eager.hpp"
 #include "parallel/compute_pool.hpp"
 #include "runtime/registry.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster::graph {
 

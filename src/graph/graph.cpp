@@ -136,7 +136,7 @@ void Graph::rewrite(Rule rule) {
         drop_uses(value, node.uses, origins);
         // A view makes no command that could carry the names, and a concatenation one for each input.
         Node& heir = nodes_[owners.of(replacement).id()];
-        if (heir.origins.empty() || heir.primitive.as<op::Assemble>() == nullptr) move_origins(origins, heir.origins);
+        if (heir.origins.empty() || heir.primitive.as<op::Concat>() == nullptr) move_origins(origins, heir.origins);
     }
     std::ranges::for_each(outputs_, update);
     for (Node& node : nodes_) {

@@ -93,26 +93,27 @@ void Instance::launch(const Program& program, hal::Queue& queue, std::span<const
     }
 }
 
-// Baking costs many launches' worth, and many plans run only once. A trace should show what later replays will do.
+// Instantiating costs many launches' worth, and many plans run only once. A trace should show what later replays will
+// do.
 bool Instance::prepare_native(const Program& program, hal::Queue& queue, std::span<const hal::Address> slots,
                               bool is_traced) {
     if (program.device->is_host() || &queue != &program.device->queue()) return false;
-    hal::NativeGraphs* baker = queue.native_graphs();
-    if (baker == nullptr) return false;
-    if (is_baked_) return true;
+    hal::NativeGraphs* graphs = queue.native_graphs();
+    if (graphs == nullptr) return false;
+    if (is_instantiated_) return true;
     if (!was_launched_.exchange(true) && !is_traced) return false;
 
     const std::scoped_lock lock(preparing_);
-    if (is_baked_) return true;
-    const trace::Span span("plan", "bake");
+    if (is_instantiated_) return true;
+    const trace::Span span("plan", "instantiate");
     for (Stretch& stretch : stretches_) {
         if (stretch.step != nullptr) continue;
         stretch.native = noting_failure(*program.device, [&] {
-            return baker->bake(commands_in(program, stretch.commands), command_predecessors(groups_, stretch.commands),
-                               slots);
+            return graphs->instantiate(commands_in(program, stretch.commands),
+                                       command_predecessors(groups_, stretch.commands), slots);
         });
     }
-    is_baked_ = true;
+    is_instantiated_ = true;
     return true;
 }
 

@@ -43,8 +43,8 @@ private:
     std::shared_ptr<const GraphRecord> record_;
 
     std::atomic<bool> was_launched_ = false;
-    std::atomic<bool> is_baked_ = false;
-    ForkSafeMutex preparing_{LockRank::compiling};  // guards baking, and the legend
+    std::atomic<bool> is_instantiated_ = false;
+    ForkSafeMutex preparing_{LockRank::compiling};  // guards instantiating, and the legend
     std::shared_ptr<const trace::Legend> legend_;
 };
 

@@ -36,7 +36,7 @@ struct Program {
     std::vector<StridedTensor> replay(Inputs inputs, const StridedTensor* destination = nullptr,
                                       hal::Queue* queue = nullptr) const;
 
-    /// Makes the finished program a graph: it is in the recorder while it lives, and may be baked by its driver.
+    /// Makes the finished program a graph: it is in the recorder while it lives, and may be instantiated by its driver.
     void instantiate();
 
     /// About what it keeps in memory, apart from weights.

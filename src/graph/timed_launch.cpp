@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/fork_safe_mutex.hpp"
-#include "base/thread_identity.hpp"
 #include "parallel/compute_pool.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::graph {
 namespace {

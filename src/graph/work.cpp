@@ -21,7 +21,7 @@ double flops_of(const Node& node) {
     const auto from_end = [](const Shape& shape, int axis) { return static_cast<double>(shape[shape.rank() - axis]); };
 
     if (node.primitive.as<op::MatMul>()) return 2 * elements(output) * from_end(input(0), 1);
-    if (node.primitive.as<op::Conv>()) return convolution_flops(input(op::product_weight), output);
+    if (node.primitive.as<op::Conv>()) return convolution_flops(input(op::matmul_weight), output);
     if (const auto* separable = node.primitive.as<op::SeparableConv>()) {
         double flops = 0;
         Shape image = input(0);

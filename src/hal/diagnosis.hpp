@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+#include "base/function_ref.hpp"
+#include "hal/device_info.hpp"
 
 namespace muster::hal {
 
@@ -45,6 +47,23 @@ struct Diagnosis {
     std::string version;
     std::vector<LibrarySearch> libraries;
     std::vector<std::string> warnings;  ///< what was lost without making it unusable: a device, the vendor's GEMM
+};
+
+/// What a Driver also implements if it is a front for plugins of any vendor and quality, as OpenCL's ICDs are.
+class PluginHost {
+public:
+    virtual ~PluginHost() = default;
+
+    /// Has `enumerate`, which comes later, do without this plugin and report why.
+    virtual void leave_out(const std::string& plugin, const Diagnosis& why) = 0;
+
+    // These two run in a child process, which is there to crash or hang in place of its parent.
+
+    /// Starts each plugin that is not left out, after telling `announce` its name.
+    virtual void try_plugins(FunctionRef<void(const std::string&)> announce) = 0;
+
+    /// Opens a device, and compiles and runs a small kernel on it.
+    virtual void try_device(const DeviceInfo& device) = 0;
 };
 
 }  // namespace muster::hal

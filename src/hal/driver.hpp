@@ -97,8 +97,8 @@ public:
         return nullptr;
     }
 
-    /// A kernel of (a, b, c) from the vendor's library; null if that is absent or does not take this product.
-    virtual std::shared_ptr<const Kernel> vendor_gemm(const Gemm& /*product*/) { return nullptr; }
+    /// A kernel of (a, b, c) from the vendor's library; null if that is absent or does not take this matmul.
+    virtual std::shared_ptr<const Kernel> vendor_gemm(const Gemm& /*gemm*/) { return nullptr; }
 
     virtual std::optional<FreeMemory> free_memory() { return std::nullopt; }
 };

@@ -15,7 +15,7 @@ struct LaunchTag {
     std::uint32_t first_command = 0;  ///< the number of the graph's first command; the others follow in order
 };
 
-/// Commands baked for one queue. It may be destroyed while its launches are still running or yet to be reported.
+/// Commands instantiated for one queue. It may be destroyed while its launches are still running or yet to be reported.
 class NativeGraph {
 public:
     virtual ~NativeGraph() = default;
@@ -36,10 +36,10 @@ public:
 
     /// `predecessors` lists, for each command, the positions of the earlier ones that it must follow; any others may
     /// run beside it. `commands` outlives the result. `slots` are those of the first launch, which this does not make.
-    /// Null if these commands cannot be baked: they are then submitted, and not offered again.
-    virtual std::unique_ptr<NativeGraph> bake(std::span<const Command> commands,
-                                              std::span<const std::vector<int>> predecessors,
-                                              std::span<const Address> slots) = 0;
+    /// Null if these commands cannot be instantiated: they are then submitted, and not offered again.
+    virtual std::unique_ptr<NativeGraph> instantiate(std::span<const Command> commands,
+                                                     std::span<const std::vector<int>> predecessors,
+                                                     std::span<const Address> slots) = 0;
 };
 
 }  // namespace muster::hal

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/system_files.hpp"
-#include "onnx/element_types.hpp"
+#include "base/text.hpp"
+#include "onnx/weights.hpp"
 
 namespace muster::onnx {
 namespace {

@@ -5,12 +5,11 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
-#include "base/input_file.hpp"
 #include "onnx/binding.hpp"
-#include "onnx/element_types.hpp"
 #include "onnx/flat_graph.hpp"
 #include "onnx/score_kinds.hpp"
 #include "onnx/weights.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster::onnx {
 namespace {

@@ -36,7 +36,7 @@ std::span<const Operator* const> all_operators() {
         std::vector<const Operator*> rows;
         for (const Operators topic :
              {elementwise_operators(), activation_operators(), constant_operators(), shape_operators(),
-              indexing_operators(), reduction_operators(), product_operators(), attention_operators(),
+              indexing_operators(), reduction_operators(), matmul_operators(), attention_operators(),
               convolution_operators(), pool_operators(), normalization_operators(), image_operators()}) {
             for (const Operator& row : topic) rows.push_back(&row);
         }

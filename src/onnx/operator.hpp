@@ -72,7 +72,7 @@ Operators constant_operators();
 Operators shape_operators();
 Operators indexing_operators();
 Operators reduction_operators();
-Operators product_operators();
+Operators matmul_operators();
 Operators attention_operators();
 Operators convolution_operators();
 Operators pool_operators();

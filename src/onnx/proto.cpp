@@ -6,8 +6,8 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "base/error.hpp"
-#include "base/file_identity.hpp"
 #include "base/text.hpp"
+#include "formats/file_kind.hpp"
 #include "onnx/skeleton.hpp"
 
 namespace muster::onnx::proto {
@@ -229,7 +229,7 @@ void check_outline(std::string_view skeleton, const InputFile& file) {
         is_cut = false;
     }
     if (is_sound && has_graph) return;
-    if (const std::string_view kind = identify_file(file).description; !kind.empty()) {
+    if (const std::string_view kind = formats::identify_file(file).description; !kind.empty()) {
         fail(ErrorCode::invalid_file, "is {}, not an ONNX model", kind);
     }
     if (has_version && (is_cut || is_sound) && static_cast<uint32_t>(skeleton.front()) == varint(1)) {

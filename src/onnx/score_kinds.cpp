@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "base/elements.hpp"
-#include "base/input_file.hpp"
-#include "base/system_files.hpp"
+#include "base/text.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster::onnx {
 namespace {

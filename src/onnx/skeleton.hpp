@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "base/input_file.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster::onnx::proto {
 

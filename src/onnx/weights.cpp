@@ -1,13 +1,10 @@
 #include "onnx/weights.hpp"
-
 #include <algorithm>
 #include <charconv>
-
 #include "base/error.hpp"
-#include "base/file_identity.hpp"
-#include "base/input_file.hpp"
 #include "base/text.hpp"
-#include "onnx/element_types.hpp"
+#include "formats/file_kind.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster::onnx {
 namespace {
@@ -67,9 +64,9 @@ fs::path external_path(const fs::path& model, std::string_view location) {
 
 std::shared_ptr<const InputFile> open_external(const fs::path& model, std::string_view location) {
     auto file = std::make_shared<const InputFile>(external_path(model, location));
-    if (is_lfs_pointer(as_text(file->read(0, std::min<std::uint64_t>(file->size(), 64))))) {
+    if (formats::is_lfs_pointer(as_text(file->read(0, std::min<std::uint64_t>(file->size(), 64))))) {
         fail(ErrorCode::invalid_file, "keeps its weights in '{}', which is {}", location,
-             identify_file(*file).description);
+             formats::identify_file(*file).description);
     }
     return file;
 }
@@ -81,6 +78,22 @@ void check_data_size(const proto::Tensor& tensor, const op::Type& type, std::uin
 }
 
 }  // namespace
+
+std::optional<DType> find_dtype(std::int64_t type) { return parse_dtype(element_type_name(type)); }
+
+DType to_dtype(std::int64_t type) {
+    if (const auto dtype = find_dtype(type)) return *dtype;
+    fail(ErrorCode::unsupported, "the type {} is not supported", element_type_name(type));
+}
+
+std::string element_type_name(std::int64_t type) {
+    static constexpr const char* names[] = {
+        "undefined", "float32",    "uint8",      "int8",         "uint16",         "int16",      "int32",
+        "int64",     "string",     "bool",       "float16",      "float64",        "uint32",     "uint64",
+        "complex64", "complex128", "bfloat16",   "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
+        "uint4",     "int4",       "float4e2m1", "float8e8m0",   "uint2",          "int2"};
+    return type >= 0 && type < std::ssize(names) ? names[type] : fmt::format("number {}", type);
+}
 
 std::shared_ptr<const op::Weight> WeightFinder::find(const proto::Tensor& tensor) {
     std::shared_ptr<const op::Weight>& known = weights_[&tensor];

@@ -4,11 +4,21 @@
 #include <map>
 #include <memory>
 #include <optional>
-
+#include <string>
+#include "muster/dtype.hpp"
 #include "onnx/proto.hpp"
 #include "ops/value.hpp"
 
 namespace muster::onnx {
+
+/// The dtype for one of ONNX's numbered element types; nothing if Muster has none.
+std::optional<DType> find_dtype(std::int64_t type);
+
+/// The same, but throws.
+DType to_dtype(std::int64_t type);
+
+/// Such as "float8e5m2", for any number.
+std::string element_type_name(std::int64_t type);
 
 /// Finds where a model's tensors lie, and checks that their data is all there without reading it.
 class WeightFinder {

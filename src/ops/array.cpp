@@ -10,7 +10,7 @@ void for_each_index(const Shape& shape, FunctionRef<void(const Shape&)> visit) {
     }
 }
 
-std::vector<double> Array::line(Shape index, int axis) const {
+std::vector<double> Array::row(Shape index, int axis) const {
     std::vector<double> result;
     for (index[axis] = 0; index[axis] < shape()[axis]; ++index[axis]) result.push_back(at(index));
     return result;

@@ -22,7 +22,7 @@ struct Array {
     const Shape& shape() const { return type.shape; }
 
     /// The values along `axis`, through `index`.
-    std::vector<double> line(Shape index, int axis) const;
+    std::vector<double> row(Shape index, int axis) const;
 
     void fill(FunctionRef<double(const Shape&)> element);
 

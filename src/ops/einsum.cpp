@@ -1,4 +1,4 @@
-#include "ops/einsum.hpp"
+#include "ops/layers.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/layers.hpp"
 #include "ops/reducing.hpp"
 #include "ops/shaping.hpp"
 

@@ -5,8 +5,8 @@
 
 #include "base/elements.hpp"
 #include "ops/constants.hpp"
-#include "ops/emit.hpp"
 #include "ops/primitive.hpp"
+#include "ops/value.hpp"
 
 namespace muster::op {
 namespace {

@@ -4,10 +4,10 @@
 #include "base/error.hpp"
 #include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/emit.hpp"
 #include "ops/primitive.hpp"
 #include "ops/reducing.hpp"
 #include "ops/shaping.hpp"
+#include "ops/value.hpp"
 
 namespace muster::op {
 namespace {
@@ -19,20 +19,20 @@ Shape joined(Shape first, const Shape& second) {
 
 Value normalize(const LayerNorm& norm, Value x, int64_t first_axis, Value weight, Value bias) {
     const int first = normalize_axis(first_axis, x.rank());
-    const Shape line = x.shape().sub(first, x.rank());
-    const Value lines = flatten(widened(x), first);
+    const Shape row = x.shape().sub(first, x.rank());
+    const Value rows = flatten(widened(x), first);
     for (Value* affine : {&weight, &bias}) {
         if (!*affine) continue;
         require(broadcasts_to(affine->shape(), x.shape()), "weight or bias of shape {} does not suit input of shape {}",
                 affine->shape(), x.shape());
-        *affine = cast(*affine, lines.dtype());
+        *affine = cast(*affine, rows.dtype());
     }
-    const auto is_per_line = [&](Value affine) { return !affine || affine.shape() == line; };
-    if (is_per_line(weight) && is_per_line(bias)) {
-        const Value result = emit(norm, {lines, weight ? flatten(weight) : weight, bias ? flatten(bias) : bias});
+    const auto is_per_row = [&](Value affine) { return !affine || affine.shape() == row; };
+    if (is_per_row(weight) && is_per_row(bias)) {
+        const Value result = emit(norm, {rows, weight ? flatten(weight) : weight, bias ? flatten(bias) : bias});
         return cast(reshape(result, x.shape()), x.dtype());
     }
-    Value result = reshape(emit(norm, {lines, {}, {}}), x.shape());
+    Value result = reshape(emit(norm, {rows, {}, {}}), x.shape());
     if (weight) result = result * weight;
     return cast(bias ? result + bias : result, x.dtype());
 }
@@ -132,8 +132,8 @@ Value rms_norm(Value x, int64_t first_axis, Value weight, double epsilon) {
 
 Value group_norm(Value x, int64_t groups, Value weight, Value bias, double epsilon) {
     require(groups >= 1 && x.size(1) % groups == 0, "cannot divide {} channels into {} groups", x.size(1), groups);
-    const Value lines = reshape(widened(x), {x.size(0), groups, x.shape().sub(1, x.rank()).numel() / groups});
-    Value result = reshape(layer_norm(lines, -1, {}, {}, epsilon), x.shape());
+    const Value rows = reshape(widened(x), {x.size(0), groups, x.shape().sub(1, x.rank()).numel() / groups});
+    Value result = reshape(layer_norm(rows, -1, {}, {}, epsilon), x.shape());
     if (weight) result = result * per_channel(cast(weight, result.dtype()), x);
     if (bias) result = result + per_channel(cast(bias, result.dtype()), x);
     return cast(result, x.dtype());

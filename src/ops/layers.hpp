@@ -3,7 +3,9 @@
 // The layers of neural networks. Images are [batch, channels, spatial...]; weights and biases may be absent unless
 // they are the point of the op.
 
-#include "ops/primitives/products.hpp"
+#include <string_view>
+#include "ops/primitive.hpp"
+#include "ops/primitives/matmuls.hpp"
 #include "ops/primitives/spatial.hpp"
 #include "ops/value.hpp"
 
@@ -40,5 +42,11 @@ Value batch_norm(Value x, Value mean, Value variance, Value weight, Value bias, 
 
 /// Reshapes one value per channel so that it broadcasts along axis 1 of `image`.
 Value per_channel(Value values, Value image);
+
+/// See GridSample. The grid must have the dtype of x.
+inline Value grid_sample(const GridSample& options, Value x, Value grid) { return emit(options, {x, grid}); }
+
+/// As NumPy's, such as "bij,bjk->bik". The operands are multiplied from left to right, each pair as one matmul.
+Value einsum(std::string_view equation, std::span<const Value> operands);
 
 }  // namespace muster::op

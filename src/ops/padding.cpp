@@ -6,9 +6,9 @@
 #include "base/error.hpp"
 #include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/emit.hpp"
 #include "ops/primitive.hpp"
 #include "ops/shaping.hpp"
+#include "ops/value.hpp"
 
 namespace muster::op {
 namespace {
@@ -80,7 +80,7 @@ public:
     }
 
 private:
-    Assemble whole_;
+    Concat whole_;
     Values parts_;
 };
 

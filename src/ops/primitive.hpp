@@ -4,7 +4,7 @@
 
 #include "ops/primitives/indexing.hpp"
 #include "ops/primitives/map.hpp"
-#include "ops/primitives/products.hpp"
+#include "ops/primitives/matmuls.hpp"
 #include "ops/primitives/reductions.hpp"
 #include "ops/primitives/sampling.hpp"
 #include "ops/primitives/spatial.hpp"
@@ -19,7 +19,7 @@ namespace muster::op {
 /// The ops that devices implement; every other op is a function that emits these. Each has one output, and is a
 /// struct of its attributes with a `name`, its `fields` for cache keys, the type rule `infer`, and a plain `reference`
 /// (or a `view`). Kernels never compute in f16 or bf16: `emit` puts casts around primitives that would.
-struct Primitive : std::variant<Reshape, Permute, Slice, Expand, Windows, Map, Assemble, Gather, GatherElements,
+struct Primitive : std::variant<Reshape, Permute, Slice, Expand, Windows, Map, Concat, Gather, GatherElements,
                                 ScatterElements, Resample, Reduce, TopK, CumSum, Softmax, LayerNorm, MatMul, Attention,
                                 Conv, SeparableConv, Pool, Fold, GridSample> {
     using variant::variant;

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "ops/emit.hpp"
 #include "ops/primitive.hpp"
 #include "ops/shaping.hpp"
+#include "ops/value.hpp"
 
 namespace muster::op {
 namespace {

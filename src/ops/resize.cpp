@@ -52,7 +52,7 @@ std::vector<double> coordinates(const Resizing& resizing, const Axis& axis, int6
     return result;
 }
 
-int64_t nearest(double position, Resizing::Rounding rounding) {
+int64_t nearest_index(double position, Resizing::Rounding rounding) {
     using enum Resizing::Rounding;
     const double rounded = rounding == down      ? std::floor(position)
                            : rounding == up      ? std::ceil(position)
@@ -66,7 +66,7 @@ Value pick_nearest(Value x, int axis, const std::vector<double>& positions, Resi
     Ints indices;
     indices.reserve(positions.size());
     for (const double position : positions)
-        indices.push_back(std::clamp<int64_t>(nearest(position, rounding), 0, last));
+        indices.push_back(std::clamp<int64_t>(nearest_index(position, rounding), 0, last));
     return gather(x, integers(x.builder(), indices, {std::ssize(indices)}), axis);
 }
 

@@ -5,8 +5,8 @@
 #include "base/error.hpp"
 #include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/emit.hpp"
 #include "ops/primitive.hpp"
+#include "ops/value.hpp"
 
 namespace muster::op {
 namespace {
@@ -76,7 +76,7 @@ Value flip(Value x, int64_t axis) { return slice(x, axis, x.size(axis) - 1, x.si
 Value concat(const Values& parts, int64_t axis) {
     require(!parts.empty(), "there is nothing to concatenate");
     const int along = normalize_axis(axis, parts[0].rank());
-    Assemble whole{parts[0].shape()};
+    Concat whole{parts[0].shape()};
     whole.shape[along] = 0;
     for (const Value& part : parts) {
         Shape across = part.shape();

@@ -1,8 +1,9 @@
 #include "ops/value.hpp"
-
 #include "base/elements.hpp"
 #include "base/error.hpp"
 #include "base/layout.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/primitive.hpp"
 
 namespace muster::op {
 namespace {
@@ -27,6 +28,19 @@ T read_one(const Value& value) {
     return read_as<T>(value).front();
 }
 
+bool only_moves_elements(const Primitive& primitive) {
+    if (const Map* map = primitive.as<Map>()) return map->steps.back().formula.function == Function::cast;
+    if (const auto* scatter = primitive.as<ScatterElements>()) return scatter->combine == Function::cast;
+    return primitive.is_view() || primitive.as<Concat>() || primitive.as<Gather>() || primitive.as<GatherElements>();
+}
+
+Type infer(const Primitive& primitive, const Values& inputs) {
+    std::vector<const Type*> types;
+    types.reserve(inputs.size());
+    for (const Value& input : inputs) types.push_back(input ? &input.type() : nullptr);
+    return primitive.infer(types);
+}
+
 }  // namespace
 
 Builder& Value::builder() const {
@@ -42,5 +56,18 @@ Ints Value::read_integers() const { return read_as<int64_t>(*this); }
 std::vector<double> Value::read_reals() const { return read_as<double>(*this); }
 int64_t Value::read_integer() const { return read_one<int64_t>(*this); }
 double Value::read_real() const { return read_one<double>(*this); }
+
+Value emit(Primitive primitive, Values inputs) {
+    Builder& builder = inputs.at(0).builder();
+    const Type wanted = infer(primitive, inputs);
+    if (only_moves_elements(primitive)) return builder.add(std::move(primitive), inputs, wanted);
+
+    for (Value& input : inputs) {
+        if (input && is_half_float(input.dtype())) input = cast(input, DType::f32);
+    }
+    if (!is_half_float(wanted.dtype)) return builder.add(std::move(primitive), inputs, wanted);
+    if (auto* map = std::get_if<Map>(&primitive)) map->steps.back().dtype = DType::f32;
+    return cast(builder.add(std::move(primitive), inputs, {DType::f32, wanted.shape}), wanted.dtype);
+}
 
 }  // namespace muster::op

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <memory>
 #include <vector>
-
 #include "ops/type.hpp"
 
 namespace muster {
@@ -83,5 +82,9 @@ public:
     virtual bool is_constant(int id) const = 0;
     virtual std::vector<std::byte> read(int id) = 0;
 };
+
+/// Checks the inputs and adds a primitive, computing in f32 where they are f16 or bf16. The first input must be
+/// present.
+Value emit(Primitive primitive, Values inputs);
 
 }  // namespace muster::op

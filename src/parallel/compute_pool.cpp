@@ -6,10 +6,10 @@
 #include <thread>
 #include <utility>
 
-#include "base/affinity.hpp"
-#include "base/host.hpp"
 #include "base/log.hpp"
 #include "parallel/mailbox.hpp"
+#include "sys/host.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::parallel {
 namespace {

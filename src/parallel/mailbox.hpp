@@ -5,8 +5,8 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "base/threads.hpp"
 #include "muster/cpu.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::parallel {
 

@@ -7,11 +7,9 @@
 #include <system_error>
 #include <utility>
 
-#include "base/affinity.hpp"
 #include "base/error.hpp"
-#include "base/fork_depth.hpp"
 #include "base/log.hpp"
-#include "base/threads.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::pool {
 namespace {

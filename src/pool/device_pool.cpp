@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/out_of_memory.hpp"
 #include "pool/core.hpp"
 
 namespace muster {

@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/system_files.hpp"
 #include "base/text.hpp"
 #include "pool/own_device.hpp"
 #include "runtime/registry.hpp"

@@ -6,9 +6,9 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "base/threads.hpp"
 #include "muster/cpu.hpp"
 #include "pool/core.hpp"
+#include "sys/threads.hpp"
 
 namespace muster {
 

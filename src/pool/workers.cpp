@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/affinity.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/threads.hpp"
 #include "muster/cpu.hpp"
 #include "pool/core.hpp"
+#include "sys/threads.hpp"
 #include "trace/span.hpp"
 
 namespace muster::pool {

@@ -1,10 +1,10 @@
-#include "runtime/auto_selection.hpp"
+#include "runtime/registry.hpp"
 
 #include "base/error.hpp"
-#include "base/gpu_cards.hpp"
 #include "runtime/health.hpp"
 #include "runtime/identity.hpp"
 #include "runtime/probe.hpp"
+#include "sys/gpu_cards.hpp"
 
 namespace muster::runtime {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "base/error.hpp"
-#include "drivers/cpu/cpu_sensors.hpp"
+#include "drivers/cpu/cpu_driver.hpp"
 #include "drivers/cuda_like/telemetry/gpu_sensors.hpp"
 #include "runtime/health.hpp"
 #include "runtime/watched_device.hpp"

@@ -7,11 +7,11 @@
 #include <string>
 #include <string_view>
 
-#include "base/fork_depth.hpp"
 #include "base/fork_safe_mutex.hpp"
 #include "hal/device_info.hpp"
 #include "hal/diagnosis.hpp"
 #include "muster/error.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::runtime {
 

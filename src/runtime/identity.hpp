@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/gpu_cards.hpp"
 #include "runtime/registry.hpp"
+#include "sys/gpu_cards.hpp"
 
 namespace muster::runtime {
 

@@ -7,9 +7,9 @@
 #include <thread>
 #include <vector>
 
-#include "base/pages.hpp"
-#include "base/threads.hpp"
 #include "runtime/allocator.hpp"
+#include "sys/host_memory.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::runtime {
 namespace {

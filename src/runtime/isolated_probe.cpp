@@ -4,14 +4,14 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "base/child_trial.hpp"
 #include "base/error.hpp"
-#include "base/library_files.hpp"
 #include "base/log.hpp"
-#include "base/shared_library.hpp"
-#include "base/system_files.hpp"
-#include "hal/plugin_host.hpp"
+#include "hal/diagnosis.hpp"
 #include "runtime/registry.hpp"
+#include "sys/child_trial.hpp"
+#include "sys/library_files.hpp"
+#include "sys/shared_library.hpp"
+#include "sys/system_files.hpp"
 
 namespace muster::runtime {
 namespace {

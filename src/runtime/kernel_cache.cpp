@@ -1,10 +1,10 @@
 #include "runtime/kernel_cache.hpp"
 
-#include "base/disk_cache.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/lru_cache.hpp"
 #include "hal/launch.hpp"
+#include "sys/disk_cache.hpp"
 #include "trace/span.hpp"
 
 namespace muster::runtime {

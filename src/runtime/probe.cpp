@@ -4,12 +4,12 @@
 #include <tuple>
 
 #include "base/error.hpp"
-#include "base/fork_depth.hpp"
-#include "base/library_files.hpp"
 #include "base/log.hpp"
-#include "base/shared_library.hpp"
 #include "runtime/health.hpp"
 #include "runtime/isolated_probe.hpp"
+#include "sys/library_files.hpp"
+#include "sys/shared_library.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::runtime {
 

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "hal/diagnosis.hpp"
-#include "hal/plugin_host.hpp"
 #include "runtime/device.hpp"
 
 namespace muster::runtime {

@@ -5,11 +5,10 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/system_files.hpp"
+#include "base/text.hpp"
 #include "drivers/cpu/cpu_driver.hpp"
 #include "drivers/cuda_like/drivers.hpp"
 #include "drivers/opencl/opencl_driver.hpp"
-#include "runtime/auto_selection.hpp"
 #include "runtime/health.hpp"
 #include "runtime/identity.hpp"
 #include "runtime/probe.hpp"

@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
 #include "runtime/device.hpp"
 
 namespace muster::runtime {
@@ -65,5 +64,8 @@ Device& host_device();
 /// The calling thread's device: the host, until it sets another.
 Device& current_device();
 void set_current_device(Device& device);
+
+/// The devices of "auto", with a note or a remark on each driver and device that is left out.
+Selection choose_automatically(const Registry& registry);
 
 }  // namespace muster::runtime

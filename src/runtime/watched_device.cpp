@@ -5,8 +5,8 @@
 #include <mutex>
 #include <thread>
 
-#include "base/host_memory.hpp"
 #include "runtime/health.hpp"
+#include "sys/host_memory.hpp"
 
 namespace muster::runtime {
 namespace {
@@ -124,9 +124,9 @@ private:
     bool is_synchronous_;
 };
 
-class Device final : public WatchedDevice {
+class Watched final : public WatchedDevice {
 public:
-    Device(std::unique_ptr<hal::Device> inner, const hal::DeviceInfo& info, Health& health, const std::string& root)
+    Watched(std::unique_ptr<hal::Device> inner, const hal::DeviceInfo& info, Health& health, const std::string& root)
         : inner_(std::move(inner)), health_(health), is_host_(info.memory_kind == hal::MemoryKind::host) {
         if (!is_host_ && (info.is_host_processor || info.integrated == true)) host_memory_.emplace(root);
     }
@@ -167,8 +167,8 @@ public:
         return noting_failure(health_, [&] { return inner_->load(binary, entry); });
     }
 
-    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& product) override {
-        return noting_failure(health_, [&] { return inner_->vendor_gemm(product); });
+    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& gemm) override {
+        return noting_failure(health_, [&] { return inner_->vendor_gemm(gemm); });
     }
 
     std::optional<hal::FreeMemory> free_memory() override {
@@ -202,7 +202,7 @@ private:
 };
 
 hal::Device& unwrapped(hal::Device& device) {
-    auto* watched = dynamic_cast<Device*>(&device);
+    auto* watched = dynamic_cast<Watched*>(&device);
     return watched != nullptr ? watched->inner() : device;
 }
 
@@ -210,7 +210,7 @@ hal::Device& unwrapped(hal::Device& device) {
 
 std::unique_ptr<WatchedDevice> watch(std::unique_ptr<hal::Device> device, const hal::DeviceInfo& info, Health& health,
                                      const std::string& root) {
-    return std::make_unique<Device>(std::move(device), info, health, root);
+    return std::make_unique<Watched>(std::move(device), info, health, root);
 }
 
 }  // namespace muster::runtime

@@ -8,12 +8,12 @@
 #include <mutex>
 #include <tuple>
 
-#include "base/disk_cache.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/system_files.hpp"
-#include "base/threads.hpp"
+#include "base/text.hpp"
 #include "runtime/device.hpp"
+#include "sys/disk_cache.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::schedule {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "base/integers.hpp"
 #include "hal/device_info.hpp"
-#include "schedule/pace.hpp"
+#include "schedule/throughput.hpp"
 
 namespace muster::schedule {
 

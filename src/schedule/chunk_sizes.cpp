@@ -43,19 +43,19 @@ int64_t rounded(int64_t size) {
 
 int Dispatcher::depth_of(size_t device) const {
     // Where speeds matter, the first chunk runs alone, so that its time is a true latency.
-    const bool is_on_trial =
-        members_[device].share.pace.largest_work() == 0 && std::ranges::count_if(members_, &Member::is_active) > 1;
+    const bool is_on_trial = members_[device].share.throughput.largest_work() == 0 &&
+                             std::ranges::count_if(members_, &Member::is_active) > 1;
     return is_on_trial ? 1 : job_.participants[device].depth;
 }
 
 double Dispatcher::prior_scale() const {
-    if (!job_.paces_are_relative) return 1;
+    if (!job_.throughputs_are_relative) return 1;
     double scale = std::numeric_limits<double>::infinity();
     double rate = 0;
     for (const Member& member : members_) {
-        const Pace& pace = member.share.pace;
-        if (const auto slope = pace.latest_slope()) scale = std::min(scale, *slope / pace.prior().slope);
-        rate += static_cast<double>(member.last_finish.size()) / pace.prior().slope;
+        const ThroughputEstimate& throughput = member.share.throughput;
+        if (const auto slope = throughput.latest_slope()) scale = std::min(scale, *slope / throughput.prior().slope);
+        rate += static_cast<double>(member.last_finish.size()) / throughput.prior().slope;
     }
     // Before anything has been timed, the job is taken to last a second.
     return std::isfinite(scale) ? scale : rate / (static_cast<double>(job_.items.size()) * job_.item_work);
@@ -87,7 +87,7 @@ std::vector<Dispatcher::Forecast> Dispatcher::forecasts(size_t asking, double no
     for (size_t device = 0; device < members_.size(); ++device) {
         const Member& member = members_[device];
         if (!member.is_active()) continue;
-        Line line = member.share.pace.line(scale);
+        Line line = member.share.throughput.line(scale);
         line.slope *= job_.item_work;
         // Workers that do not answer are busy with something else, and the longer that lasts the less they count.
         const bool is_awaited = device != asking && member.in_flight == 0 && !member.invitations.empty();
@@ -135,10 +135,10 @@ Dispatcher::Offer Dispatcher::offer(size_t device, double now) const {
 }
 
 int64_t Dispatcher::chunk_size(size_t device, double share, double slope) const {
-    const Pace& pace = members_[device].share.pace;
+    const ThroughputEstimate& throughput = members_[device].share.throughput;
     // One slow chunk makes the next smaller, in case it was more than a stall.
-    const double cautious_slope = std::max(slope, pace.latest_slope().value_or(0) * job_.item_work);
-    const double overhead = std::max(pace.line().overhead, pace.prior().overhead);
+    const double cautious_slope = std::max(slope, throughput.latest_slope().value_or(0) * job_.item_work);
+    const double overhead = std::max(throughput.line().overhead, throughput.prior().overhead);
 
     const double whole = share * slope;
     // Chunks that overlap hide part of each other's overhead, and what is staked is all of them together.
@@ -148,8 +148,8 @@ int64_t Dispatcher::chunk_size(size_t device, double share, double slope) const 
     const double seconds = whole <= overheads_in_a_last_chunk * overhead ? whole : part;
     double size = std::round(seconds / cautious_slope);
     // Only chunks of different sizes tell overhead from slope.
-    if (whole >= 2 * cautious_slope && pace.largest_work() <= job_.item_work) size = std::max(size, 2.0);
-    size = std::min({size, growth * pace.largest_work() / job_.item_work, 0x1p62});
+    if (whole >= 2 * cautious_slope && throughput.largest_work() <= job_.item_work) size = std::max(size, 2.0);
+    size = std::min({size, growth * throughput.largest_work() / job_.item_work, 0x1p62});
     return std::clamp<int64_t>(static_cast<int64_t>(std::max(size, 1.0)), 1, members_[device].share.capacity);
 }
 

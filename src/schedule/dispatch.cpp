@@ -10,7 +10,7 @@
 
 #include "muster/error.hpp"
 #include "schedule/dispatcher.hpp"
-#include "schedule/stopwatch.hpp"
+#include "schedule/rates.hpp"
 #include "trace/span.hpp"
 
 namespace muster::schedule {
@@ -19,10 +19,10 @@ namespace {
 /// How often a waiting caller looks again at workers that are overdue.
 constexpr std::chrono::milliseconds review_interval(25);
 
-/// A job while it runs. Turns that are still queued keep it alive, but once it is over they do not touch the crew.
+/// A job while it runs. Turns that are still queued keep it alive, but once it is over they do not touch the callbacks.
 class Running : public std::enable_shared_from_this<Running> {
 public:
-    Running(Job job, const Crew& crew) : dispatcher_(std::move(job)), crew_(crew) {}
+    Running(Job job, const Callbacks& callbacks) : dispatcher_(std::move(job)), callbacks_(callbacks) {}
 
     Outcome lead() {
         Lock lock(mutex_);
@@ -31,8 +31,9 @@ public:
                 const size_t device = callers_turns_.front();
                 callers_turns_.pop_front();
                 work(device, lock);
-            } else if (changed_.wait_for(lock, review_interval) == std::cv_status::timeout && crew_.while_waiting) {
-                if (const auto error = unlocked(lock, crew_.while_waiting)) dispatcher_.abort(error);
+            } else if (changed_.wait_for(lock, review_interval) == std::cv_status::timeout &&
+                       callbacks_.while_waiting) {
+                if (const auto error = unlocked(lock, callbacks_.while_waiting)) dispatcher_.abort(error);
             }
         }
         return dispatcher_.outcome();
@@ -122,7 +123,7 @@ private:
     void post(size_t device) {
         const auto ticket = std::make_shared<Ticket>(shared_from_this(), device);
         try {
-            crew_.post(device, [ticket](const std::exception_ptr& refusal) { ticket->answer(refusal); });
+            callbacks_.post(device, [ticket](const std::exception_ptr& refusal) { ticket->answer(refusal); });
         } catch (...) {
             ticket->answer(std::current_exception());
         }
@@ -138,8 +139,8 @@ private:
             Failure failure = Failure::fatal;
             // A trim that fails has freed nothing, which the next chunk will show.
             static_cast<void>(unlocked(lock, [&] {
-                failure = crew_.classify(error);
-                if (failure == Failure::memory && crew_.trim) crew_.trim(device);
+                failure = callbacks_.classify(error);
+                if (failure == Failure::memory && callbacks_.trim) callbacks_.trim(device);
             }));
             dispatcher_.fail(*chunk, failure, error, clock_.seconds());
         });
@@ -150,16 +151,16 @@ private:
         span.with("device", dispatcher_.job().participants[chunk.device].key)
             .with("first", chunk.items.begin)
             .with("items", chunk.items.size());
-        crew_.run(chunk.device, chunk.items);
+        callbacks_.run(chunk.device, chunk.items);
     }
 
     std::mutex mutex_;
     std::condition_variable changed_;
     Dispatcher dispatcher_;
-    const Crew& crew_;
+    const Callbacks& callbacks_;
     const Stopwatch clock_;
     std::deque<size_t> callers_turns_;
-    int posting_ = 0;  // threads that are inside the crew's `post`
+    int posting_ = 0;  // threads that are inside the callbacks' `post`
 };
 
 }  // namespace
@@ -179,6 +180,8 @@ Failure classify(const std::exception_ptr& error) {
     }
 }
 
-Outcome dispatch(Job job, const Crew& crew) { return std::make_shared<Running>(std::move(job), crew)->lead(); }
+Outcome dispatch(Job job, const Callbacks& callbacks) {
+    return std::make_shared<Running>(std::move(job), callbacks)->lead();
+}
 
 }  // namespace muster::schedule

@@ -4,8 +4,11 @@
 
 #include <exception>
 #include <functional>
-
 #include "schedule/job.hpp"
+
+namespace muster::runtime {
+class Device;
+}
 
 namespace muster::schedule {
 
@@ -18,7 +21,7 @@ Failure classify(const std::exception_ptr& error);
 using Turn = std::function<void(std::exception_ptr refusal)>;
 
 /// `device` is an index into the job's participants. None of these is called once `dispatch` has returned.
-struct Crew {
+struct Callbacks {
     /// Has a worker of the device call the turn, once, later. It must not wait for that. It may throw in place of a
     /// refusal; a turn that is destroyed without a call counts as refused.
     std::function<void(size_t device, Turn turn)> post;
@@ -38,6 +41,12 @@ struct Crew {
 
 /// Returns when every item has been done exactly once or the job has failed, and no chunk is running. It does not wait
 /// for turns that have not begun, unless a guaranteed chunk is kept for them.
-Outcome dispatch(Job job, const Crew& crew);
+Outcome dispatch(Job job, const Callbacks& callbacks);
+
+/// One chunk is transferred while another computes.
+inline constexpr int workers_per_device = 2;
+
+/// Hands a turn to the workers that all models share on an accelerator. They start at its first turn.
+void post_turn(runtime::Device& device, Turn turn);
 
 }  // namespace muster::schedule

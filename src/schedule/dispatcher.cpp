@@ -17,7 +17,7 @@ Dispatcher::Dispatcher(Job job) : job_(std::move(job)), waiting_count_(job_.item
         require(participant.capacity >= 1 && participant.workers >= 1 && participant.depth >= 1,
                 "{} has no room for a chunk", participant.key);
         Member& member = members_.emplace_back();
-        member.share.pace = participant.pace;
+        member.share.throughput = participant.throughput;
         member.share.capacity = participant.capacity;
         member.role = participant.role;
         member.last_finish.resize(static_cast<size_t>(participant.workers));
@@ -92,8 +92,8 @@ void Dispatcher::finish(const Chunk& chunk, double now) {
 
     // A chunk that queued behind another had the worker only from the end of that one.
     double& last_finish = member.last_finish[flight.worker];
-    member.share.pace.observe(static_cast<double>(chunk.items.size()) * job_.item_work,
-                              now - std::max(flight.started, last_finish), last_finish <= flight.started);
+    member.share.throughput.observe(static_cast<double>(chunk.items.size()) * job_.item_work,
+                                    now - std::max(flight.started, last_finish), last_finish <= flight.started);
     last_finish = now;
 }
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/integers.hpp"
-#include "schedule/pace.hpp"
+#include "schedule/throughput.hpp"
 
 namespace muster::schedule {
 
@@ -20,10 +20,10 @@ enum class Role : std::uint8_t {
 
 struct Participant {
     std::string key;
-    Pace pace;                     ///< of one of its workers
-    int64_t capacity = INT64_MAX;  ///< the most items in a chunk, at least 1
-    int workers = 1;               ///< that run its chunks side by side
-    int depth = 1;                 ///< chunks in flight per worker: 2 where one's transfers overlap the other's compute
+    ThroughputEstimate throughput;  ///< of one of its workers
+    int64_t capacity = INT64_MAX;   ///< the most items in a chunk, at least 1
+    int workers = 1;                ///< that run its chunks side by side
+    int depth = 1;  ///< chunks in flight per worker: 2 where one's transfers overlap the other's compute
     Role role = Role::optional;
     bool runs_on_caller = false;  ///< the calling thread takes its turns, which are never posted
 };
@@ -31,9 +31,9 @@ struct Participant {
 struct Job {
     Range items;
     std::vector<Participant> participants;
-    double item_work = 1;            ///< in the unit that the paces count
-    bool paces_are_relative = true;  ///< only the ratios of their priors mean anything
-    bool rounds_sizes = false;       ///< chunks have few different sizes, because each costs a plan
+    double item_work = 1;                  ///< in the unit that the throughputs count
+    bool throughputs_are_relative = true;  ///< only the ratios of their priors mean anything
+    bool rounds_sizes = false;             ///< chunks have few different sizes, because each costs a plan
 };
 
 enum class Failure : std::uint8_t {
@@ -48,7 +48,7 @@ struct Share {
     int64_t items = 0;
     int64_t chunks = 0;
     double seconds = 0;  ///< that any of its chunks was in flight
-    Pace pace;
+    ThroughputEstimate throughput;
     int64_t capacity = INT64_MAX;  ///< lower than it was given if it ran out of memory
     bool is_retired = false;
 };

@@ -10,7 +10,6 @@
 #include "parallel/compute_pool.hpp"
 #include "schedule/budget.hpp"
 #include "schedule/rates.hpp"
-#include "schedule/stopwatch.hpp"
 #include "trace/span.hpp"
 
 namespace muster::schedule {
@@ -56,7 +55,7 @@ double time_operation(runtime::Device& device, Operation operation, DType dtype,
     return best_of(tries, queue_of(device), [&] { segment->program.replay(pointers, &result, &queue_of(device)); });
 }
 
-/// The product grows until it lasts about 25 ms. With the smaller ones and the repeats, that is a third of a second.
+/// The matmul grows until it lasts about 25 ms. With the smaller ones and the repeats, that is a third of a second.
 double product_rate(runtime::Device& device, DType dtype, double launch) {
     constexpr double long_enough = 0.025;
     constexpr std::uint64_t most_bytes = std::uint64_t{4} * 4096 * 4096 * sizeof(double);

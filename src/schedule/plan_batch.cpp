@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/integers.hpp"
-#include "base/out_of_memory.hpp"
 #include "muster/planning.hpp"
 #include "schedule/budget.hpp"
 

@@ -3,7 +3,7 @@
 #include "graph/eager.hpp"
 #include "muster/error.hpp"
 #include "runtime/registry.hpp"
-#include "tensor/transfer.hpp"
+#include "tensor/strided_tensor.hpp"
 #include "trace/span.hpp"
 
 namespace muster::schedule {

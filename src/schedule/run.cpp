@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/run_limit.hpp"
-#include "schedule/workers.hpp"
+#include "schedule/dispatch.hpp"
 
 namespace muster::schedule {
 namespace {
@@ -21,14 +21,14 @@ struct Unfit : Error {
 
 class Run {
 public:
-    Run(Lineup& lineup, Fleet& fleet, const Analysis& analysis, const Tensors& inputs)
-        : lineup_(lineup), fleet_(fleet), analysis_(analysis), inputs_(inputs) {}
+    Run(Placement& placement, Replicas& replicas, const Analysis& analysis, const Tensors& inputs)
+        : placement_(placement), replicas_(replicas), analysis_(analysis), inputs_(inputs) {}
 
     Tensors operator()() {
         const std::optional<Rows>& rows = analysis_.rows();
-        Participant& first = lineup_.seats[lineup_.choice.candidates.front()].participant;
-        const int64_t capacity = std::min(first.capacity, lineup_.overlap_capacity);
-        if (lineup_.is_split() || (rows && rows->is_resized()) || (capacity < analysis_.items() && can_split())) {
+        Participant& first = placement_.assignments[placement_.choice.candidates.front()].participant;
+        const int64_t capacity = std::min(first.capacity, placement_.overlap_capacity);
+        if (placement_.is_split() || (rows && rows->is_resized()) || (capacity < analysis_.items() && can_split())) {
             first.capacity = capacity;
             return in_parts();
         }
@@ -85,15 +85,16 @@ private:
                 .rounds_sizes = !rows.fixed};
 
         // Placing weights and compiling would pass for slowness, so a first item on each device goes untimed.
-        const auto is_cold = [&](size_t index) { return !lineup_.seats[index].is_warm; };
-        if (lineup_.is_split() && std::ranges::any_of(lineup_.choice.candidates, is_cold)) {
+        const auto is_cold = [&](size_t index) { return !placement_.assignments[index].is_warm; };
+        if (placement_.is_split() && std::ranges::any_of(placement_.choice.candidates, is_cold)) {
             Job start = job;
-            job.items.begin = start.items.end = std::ssize(lineup_.choice.candidates);
-            const std::vector<Seat> before = lineup_.seats;
+            job.items.begin = start.items.end = std::ssize(placement_.choice.candidates);
+            const std::vector<Assignment> before = placement_.assignments;
             do_job(start, work, [](Participant& participant) {
                 if (participant.role == Role::optional) participant.role = Role::guaranteed;
             });
-            for (size_t i = 0; i < before.size(); ++i) lineup_.seats[i].participant.pace = before[i].participant.pace;
+            for (size_t i = 0; i < before.size(); ++i)
+                placement_.assignments[i].participant.throughput = before[i].participant.throughput;
         }
         if (job.items.size() > 0) do_job(job, work, [](Participant&) {});
         return batch.outputs();
@@ -106,54 +107,57 @@ private:
         return copy;
     }
 
-    /// Dispatches the job to the seats that are not retired, each as `adjust` leaves a copy of it.
+    /// Dispatches the job to the assignments that are not retired, each as `adjust` leaves a copy of it.
     void do_job(Job job, Work work, FunctionRef<void(Participant&)> adjust) {
-        std::vector<Seat*> seats;
-        const bool has_lost_one = std::ranges::any_of(lineup_.seats, &Seat::is_retired);
-        for (Seat& seat : lineup_.seats) {
-            if (seat.is_retired) continue;
-            seats.push_back(&seat);
-            Participant& participant = job.participants.emplace_back(seat.participant);
+        std::vector<Assignment*> assignments;
+        const bool has_lost_one = std::ranges::any_of(placement_.assignments, &Assignment::is_retired);
+        for (Assignment& assignment : placement_.assignments) {
+            if (assignment.is_retired) continue;
+            assignments.push_back(&assignment);
+            Participant& participant = job.participants.emplace_back(assignment.participant);
             if (has_lost_one && participant.role == Role::standby) participant.role = Role::optional;
             adjust(participant);
         }
-        job.paces_are_relative = !lineup_.is_calibrated;
+        job.throughputs_are_relative = !placement_.is_calibrated;
 
-        Crew crew;
-        crew.post = [&](size_t index, Turn turn) { post_turn(device_of(*seats[index]), std::move(turn)); };
-        crew.run = [&](size_t index, Range items) { run_on(*seats[index], work, items); };
-        crew.trim = [&](size_t index) { device_of(*seats[index]).trim(); };
-        crew.classify = classify_run;
-        const Outcome outcome = dispatch(std::move(job), crew);
+        Callbacks callbacks;
+        callbacks.post = [&](size_t index, Turn turn) { post_turn(device_of(*assignments[index]), std::move(turn)); };
+        callbacks.run = [&](size_t index, Range items) { run_on(*assignments[index], work, items); };
+        callbacks.trim = [&](size_t index) { device_of(*assignments[index]).trim(); };
+        callbacks.classify = classify_run;
+        const Outcome outcome = dispatch(std::move(job), callbacks);
 
-        for (size_t i = 0; i < seats.size(); ++i) {
+        for (size_t i = 0; i < assignments.size(); ++i) {
             const Share& share = outcome.shares[i];
-            Seat& seat = *seats[i];
-            seat.seconds += share.seconds;
-            seat.is_retired = share.is_retired;
-            seat.has_run_out |= share.capacity < seat.participant.capacity;
-            seat.participant.capacity = share.capacity;
-            seat.participant.pace = share.pace;
+            Assignment& assignment = *assignments[i];
+            assignment.seconds += share.seconds;
+            assignment.is_retired = share.is_retired;
+            assignment.has_run_out |= share.capacity < assignment.participant.capacity;
+            assignment.participant.capacity = share.capacity;
+            assignment.participant.throughput = share.throughput;
         }
         notes_.insert(notes_.end(), outcome.notes.begin(), outcome.notes.end());
         if (outcome.error) throw_cause(outcome.error);
     }
 
-    runtime::Device& device_of(const Seat& seat) const { return fleet_.replica(seat.member).device(); }
+    runtime::Device& device_of(const Assignment& assignment) const {
+        return replicas_.replica(assignment.member).device();
+    }
 
-    void run_on(Seat& seat, Work work, Range items) {
+    void run_on(Assignment& assignment, Work work, Range items) {
         const runtime::RunLimit limit(limit_);
         try {
-            const int64_t rows = work(fleet_.replica(seat.member), items);
+            const int64_t rows = work(replicas_.replica(assignment.member), items);
             const std::scoped_lock lock(counting_);
-            seat.rows += rows;
-            seat.has_worked = true;
+            assignment.rows += rows;
+            assignment.has_worked = true;
         } catch (const Error& error) {
             // What an accelerator lacks or gets wrong says nothing about the other devices.
             const bool is_unsupported = error.code() == ErrorCode::unsupported;
-            if (seat.candidate.is_host || (!is_unsupported && error.code() != ErrorCode::internal)) throw;
+            if (assignment.candidate.is_host || (!is_unsupported && error.code() != ErrorCode::internal)) throw;
             if (is_unsupported)
-                fleet_.excuse(seat.member, fmt::format("{} went unused: {}", seat.participant.key, error.what()));
+                replicas_.exclude(assignment.member,
+                                  fmt::format("{} went unused: {}", assignment.participant.key, error.what()));
             throw Unfit(error);
         }
     }
@@ -172,7 +176,8 @@ private:
         try {
             std::rethrow_exception(cause);
         } catch (const Error& error) {
-            if (std::ranges::count_if(lineup_.seats, &Seat::is_retired) < 2 || classify_run(cause) == Failure::fatal)
+            if (std::ranges::count_if(placement_.assignments, &Assignment::is_retired) < 2 ||
+                classify_run(cause) == Failure::fatal)
                 throw;
             std::string story;
             for (const std::string& note : notes_) story += (story.empty() ? "" : "; ") + note;
@@ -180,8 +185,8 @@ private:
         }
     }
 
-    Lineup& lineup_;
-    Fleet& fleet_;
+    Placement& placement_;
+    Replicas& replicas_;
     const Analysis& analysis_;
     const Tensors& inputs_;
     std::optional<runtime::RunLimit::Terms> limit_ = runtime::RunLimit::current();  // the caller's holds for each chunk
@@ -196,9 +201,9 @@ int64_t row_count(const Tensors& inputs, const std::optional<Rows>& rows) {
     return inputs.empty() || inputs[0].shape().empty() ? 1 : inputs[0].shape()[0];
 }
 
-Tensors carry_out(Lineup& lineup, Fleet& fleet, const Analysis& analysis, const Tensors& inputs,
+Tensors carry_out(Placement& placement, Replicas& replicas, const Analysis& analysis, const Tensors& inputs,
                   std::vector<std::string>& notes) {
-    Run run(lineup, fleet, analysis, inputs);
+    Run run(placement, replicas, analysis, inputs);
     Tensors outputs = run();
     notes.insert(notes.end(), run.notes().begin(), run.notes().end());
     return outputs;

@@ -5,8 +5,8 @@
 #include "base/error.hpp"
 #include "base/key.hpp"
 #include "muster/model.hpp"
+#include "schedule/rates.hpp"
 #include "schedule/run.hpp"
-#include "schedule/stopwatch.hpp"
 
 namespace muster::schedule {
 namespace {
@@ -33,7 +33,7 @@ std::string unneeded(const std::string& key) { return key + " went unused: it wo
 
 Runner::Runner(graph::Source source, const std::vector<runtime::Device*>& devices, bool is_named,
                const op::PlanOptions& options, Calibrations& calibrations)
-    : fleet_(std::move(source), devices, is_named, options, calibrations),
+    : replicas_(std::move(source), devices, is_named, options, calibrations),
       has_only_the_host_(devices.size() == 1 && is_the_host(*devices.front())),
       analyses_(cached_analyses) {}
 
@@ -59,10 +59,10 @@ std::optional<Tensors> Runner::try_on_the_host(const Tensors& inputs, const std:
                                                RunReport& report) {
     try {
         const Stopwatch clock;
-        Tensors outputs = fleet_.replica(0).run(inputs);
-        report.devices.push_back({fleet_.replica(0).device().info().key, row_count(inputs, rows), clock.seconds()});
-        for (size_t other = 1; other < fleet_.size(); ++other) {
-            report.remarks.push_back(unneeded(fleet_.replica(other).device().info().key));
+        Tensors outputs = replicas_.replica(0).run(inputs);
+        report.devices.push_back({replicas_.replica(0).device().info().key, row_count(inputs, rows), clock.seconds()});
+        for (size_t other = 1; other < replicas_.size(); ++other) {
+            report.remarks.push_back(unneeded(replicas_.replica(other).device().info().key));
         }
         return outputs;
     } catch (const Error& error) {
@@ -85,18 +85,20 @@ Tensors Runner::run(const Tensors& inputs, const std::optional<Rows>& rows, RunR
     }
 
     std::vector<std::string> notes;
-    Lineup lineup = fleet_.line_up(*analysis, &inputs, notes);
+    Placement placement = replicas_.place(*analysis, &inputs, notes);
     const Stopwatch clock;
-    Tensors outputs = carry_out(lineup, fleet_, *analysis, inputs, notes);
+    Tensors outputs = carry_out(placement, replicas_, *analysis, inputs, notes);
     const double seconds = clock.seconds();
-    fleet_.learn(*analysis, lineup, seconds);
+    replicas_.learn(*analysis, placement, seconds);
 
-    for (const Seat& seat : lineup.seats) {
-        if (seat.has_worked) report.devices.push_back({seat.participant.key, seat.rows, seat.seconds});
-        if (!seat.has_worked && !seat.is_retired) report.remarks.push_back(unneeded(seat.participant.key));
+    for (const Assignment& assignment : placement.assignments) {
+        if (assignment.has_worked)
+            report.devices.push_back({assignment.participant.key, assignment.rows, assignment.seconds});
+        if (!assignment.has_worked && !assignment.is_retired)
+            report.remarks.push_back(unneeded(assignment.participant.key));
     }
-    const Seat& first = lineup.seats[lineup.choice.candidates.front()];
-    const bool ran_plainly = !lineup.is_split() && first.member == 0 && first.candidate.is_host && notes.empty() &&
+    const Assignment& first = placement.assignments[placement.choice.candidates.front()];
+    const bool ran_plainly = !placement.is_split() && first.member == 0 && first.candidate.is_host && notes.empty() &&
                              first.participant.capacity >= analysis->items() && !(rows && rows->is_resized());
     if (ran_plainly && is_on_the_host) {
         analysis->runs_on_the_host = static_cast<int>(std::min(standing_seconds / seconds, 64.0));
@@ -106,22 +108,23 @@ Tensors Runner::run(const Tensors& inputs, const std::optional<Rows>& rows, RunR
 }
 
 void Runner::warm(const std::vector<op::Type>& inputs, const std::optional<Rows>& rows) {
-    if (is_plain(rows)) return fleet_.replica(0).prepare(inputs);
+    if (is_plain(rows)) return replicas_.replica(0).prepare(inputs);
     const auto analysis = analyse(inputs, rows);
     std::vector<std::string> notes;
-    const Lineup lineup = fleet_.line_up(*analysis, nullptr, notes);
-    for (const size_t index : lineup.choice.candidates) {
-        const Seat& seat = lineup.seats[index];
+    const Placement placement = replicas_.place(*analysis, nullptr, notes);
+    for (const size_t index : placement.choice.candidates) {
+        const Assignment& assignment = placement.assignments[index];
         // The sizes of chunks are not known yet, but plans of any size share weights and most kernels.
-        const bool is_whole = !lineup.is_split() && seat.participant.capacity >= analysis->items();
+        const bool is_whole = !placement.is_split() && assignment.participant.capacity >= analysis->items();
         const bool is_cut = !is_whole && analysis->items() > 1 && !analysis->obstacle();
         try {
-            fleet_.replica(seat.member)
+            replicas_.replica(assignment.member)
                 .prepare(analysis->inputs_for(is_cut ? analysis->run_size(1) : analysis->items()));
-            fleet_.note_prepared(seat.member);
+            replicas_.note_prepared(assignment.member);
         } catch (const Error& error) {
             // A run will turn to another device, and say so.
-            if (lineup.seats.size() == 1 || seat.candidate.is_host || error.code() == ErrorCode::invalid_argument)
+            if (placement.assignments.size() == 1 || assignment.candidate.is_host ||
+                error.code() == ErrorCode::invalid_argument)
                 throw;
         }
     }

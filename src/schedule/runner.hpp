@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/lru_cache.hpp"
-#include "schedule/fleet.hpp"
+#include "schedule/replicas.hpp"
 
 namespace muster {
 struct RunReport;
@@ -23,7 +23,7 @@ public:
     Runner(graph::Source source, const std::vector<runtime::Device*>& devices, bool is_named,
            const op::PlanOptions& options, Calibrations& calibrations);
 
-    const graph::Source& source() { return fleet_.replica(0).source(); }
+    const graph::Source& source() { return replicas_.replica(0).source(); }
 
     /// Why a model that fixes its batch size cannot take these rows; empty if it can. Ask before running or warming
     /// them.
@@ -41,7 +41,7 @@ private:
     std::shared_ptr<const Analysis> analyse(std::vector<op::Type> inputs, const std::optional<Rows>& rows);
     std::optional<Tensors> try_on_the_host(const Tensors& inputs, const std::optional<Rows>& rows, RunReport& report);
 
-    Fleet fleet_;
+    Replicas replicas_;
     bool has_only_the_host_;
     std::atomic<bool> host_has_run_out_ = false;
     LruCache<Analysis> analyses_;

@@ -1,13 +1,13 @@
-#include "schedule/workers.hpp"
+#include "schedule/dispatch.hpp"
 
 #include <map>
 #include <memory>
 #include <mutex>
 
-#include "base/threads.hpp"
 #include "muster/pool.hpp"
 #include "pool/own_device.hpp"
 #include "runtime/device.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::schedule {
 namespace {

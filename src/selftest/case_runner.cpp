@@ -8,9 +8,9 @@
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
-#include "base/input_file.hpp"
 #include "graph/eager.hpp"
 #include "runtime/registry.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster::selftest {
 namespace {

@@ -1,11 +1,11 @@
-#include "selftest/edge_cases.hpp"
+#include "selftest/op_table.hpp"
 
 #include <cmath>
 #include <vector>
 
 #include "base/error.hpp"
 #include "base/layout.hpp"
-#include "ops/sampling.hpp"
+#include "ops/layers.hpp"
 
 namespace muster::selftest {
 namespace {
@@ -19,11 +19,11 @@ op::Value with_axes_reversed(op::Value x) {
     return op::permute(x, axes);
 }
 
-void add_long_lines(OpCases& cases, const Shape& shape, int axis) {
+void add_long_rows(OpCases& cases, const Shape& shape, int axis) {
     const auto add = [&](const char* name, const CaseInput& x, decltype(OpCase::build) build) {
         cases.push_back({fmt::format("{} of {} along {}", name, shape, axis), {x}, std::move(build)});
     };
-    // The first part of each line is all masked.
+    // The first part of each row is all masked.
     std::vector<double> masked(static_cast<size_t>(shape.numel()), -INFINITY);
     for (size_t i = masked.size() * 2 / 3; i < masked.size(); ++i) masked[i] = static_cast<double>(i % 17);
     add("softmax", {.shape = shape, .values = masked}, [=](CaseInputs in) { return op::softmax(in[0], axis); });
@@ -73,9 +73,9 @@ void add_movement_edges(OpCases& cases) {
 }
 
 void add_reduction_edges(OpCases& cases) {
-    add_long_lines(cases, {1, 16400}, 1);
-    add_long_lines(cases, {4100, 3}, 0);
-    add_long_lines(cases, {11, 70}, 1);
+    add_long_rows(cases, {1, 16400}, 1);
+    add_long_rows(cases, {4100, 3}, 0);
+    add_long_rows(cases, {11, 70}, 1);
     cases.push_back({"sum along axes that are apart", {{{5, 3, 37}}}, [](CaseInputs in) {
                          return op::reduce(Function::add, in[0], {0, 2});
                      }});
@@ -90,7 +90,7 @@ void add_reduction_edges(OpCases& cases) {
     add_best({.shape = {70, 19}, .values = {0, -0.0, NAN, -1, INFINITY, -NAN, 2, -INFINITY}}, 19, false);
 }
 
-void add_product_edges(OpCases& cases) {
+void add_matmul_edges(OpCases& cases) {
     add_layer(cases, {33, 17}, {17, 35}, Function::sin);  // which is not fused
     add_layer(cases, {60, 17}, {17, 125}, Function::leaky_relu);
     add_layer(cases, {121, 9}, {9, 250}, Function::clamp);
@@ -110,7 +110,7 @@ void add_product_edges(OpCases& cases) {
     add_attention({1}, 3, 4, 0, 2);
 }
 
-void add_library_products(OpCases& cases) {
+void add_library_matmuls(OpCases& cases) {
     add_layer(cases, {130, 127}, {127, 129}, Function::silu);
     cases.push_back({"batches by transposed batches", {{{3, 90, 89}}, {{3, 91, 89}}}, [](CaseInputs in) {
                          return op::matmul(in[0], op::transpose(in[1]));

@@ -1,5 +1,4 @@
 #include "base/error.hpp"
-#include "selftest/edge_cases.hpp"
 #include "selftest/op_table.hpp"
 
 namespace muster::selftest {

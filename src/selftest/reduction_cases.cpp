@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "selftest/edge_cases.hpp"
 #include "selftest/op_table.hpp"
 
 namespace muster::selftest {
@@ -42,7 +41,7 @@ void add_reduce_cases(OpCases& cases) {
     cases.push_back({"wide sum", {{{3, 1100}}}, along(Function::add, 0)});
 }
 
-void add_line_cases(OpCases& cases, const CaseInput& x, int axis) {
+void add_row_cases(OpCases& cases, const CaseInput& x, int axis) {
     const auto add = [&](const char* name, decltype(OpCase::build) build) {
         cases.push_back({fmt::format("{} of {}{} along {}", name, x.dtype, x.shape, axis), {x}, std::move(build)});
     };
@@ -59,12 +58,12 @@ void add_reduction_cases(OpCases& cases) {
     add_reduce_cases(cases);
     add_reduction_edges(cases);
     for (const int axis : {0, 1}) {
-        for (const DType dtype : {f32, f64, bf16}) add_line_cases(cases, {{5, 83}, dtype, -30, 30}, axis);
-        add_line_cases(cases,
-                       {.shape = {4, 4},
-                        .values = {0, -INFINITY, 2, 2, -INFINITY, -INFINITY, -INFINITY, -INFINITY, 1, -INFINITY, NAN, 0,
-                                   3, -INFINITY, 1, INFINITY}},
-                       axis);
+        for (const DType dtype : {f32, f64, bf16}) add_row_cases(cases, {{5, 83}, dtype, -30, 30}, axis);
+        add_row_cases(cases,
+                      {.shape = {4, 4},
+                       .values = {0, -INFINITY, 2, 2, -INFINITY, -INFINITY, -INFINITY, -INFINITY, 1, -INFINITY, NAN, 0,
+                                  3, -INFINITY, 1, INFINITY}},
+                      axis);
     }
     for (const DType dtype : {f32, f64}) {
         cases.push_back({"layer norm",

@@ -2,8 +2,7 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "ops/sampling.hpp"
-#include "selftest/edge_cases.hpp"
+#include "ops/layers.hpp"
 #include "selftest/op_table.hpp"
 
 namespace muster::selftest {

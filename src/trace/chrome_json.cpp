@@ -1,15 +1,12 @@
 #include "trace/chrome_json.hpp"
-
 #include <fmt/core.h>
-
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
-
-#include "base/trace_format.hpp"
-#include "trace/json_string.hpp"
+#include "trace/format.hpp"
 #include "trace/timeline.hpp"
 
 namespace muster::trace {
@@ -192,6 +189,10 @@ private:
 
 ProfileSummary write_chrome_json(const Recording& recording, FunctionRef<void(std::string_view)> write) {
     return Writer(recording, write).write();
+}
+
+std::string json_string(std::string_view text) {
+    return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace muster::trace

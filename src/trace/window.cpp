@@ -7,7 +7,7 @@
 #include <new>
 
 #include "base/fork_safe_mutex.hpp"
-#include "base/thread_identity.hpp"
+#include "sys/threads.hpp"
 #include "trace/recorder.hpp"
 #include "trace/span.hpp"
 

@@ -14,17 +14,17 @@ std::vector<char> digits_bytes() {
     return {std::istreambuf_iterator<char>(file), {}};
 }
 
-NamedTensors blank_pictures(std::int64_t count) {
+NamedTensors blank_images(std::int64_t count) {
     return {{"image", tensor(std::vector<float>(count * 64), {count, 1, 8, 8})}};
 }
 
-TEST(Model, MendsAnInputAndSaysSo) {
+TEST(Model, CoercesAnInputAndSaysSo) {
     const Model model(digits);
     EXPECT_EQ(model.report(), std::nullopt);
     const NamedTensors outputs = model.run({{"image", tensor(std::vector<double>(64), {1, 8, 8})}});
     EXPECT_THAT(model.report()->notes,
                 ::testing::ElementsAre(::testing::HasSubstr("float64 to float32"), ::testing::HasSubstr("batch axis")));
-    EXPECT_EQ(outputs.at("logits").to_vector<float>(), model.run(blank_pictures(1)).at("logits").to_vector<float>());
+    EXPECT_EQ(outputs.at("logits").to_vector<float>(), model.run(blank_images(1)).at("logits").to_vector<float>());
 }
 
 TEST(Model, NamesAnInputOfTheWrongShape) {
@@ -34,14 +34,14 @@ TEST(Model, NamesAnInputOfTheWrongShape) {
 
 TEST(Model, RunsInChunksWhenMemoryIsShortAndAgainAfterItRanOut) {
     const Model model(digits);
-    const NamedTensors many = blank_pictures(2000);
+    const NamedTensors many = blank_images(2000);
     set_memory_limit("cpu", memory_stats("cpu").active + (1 << 20));
     EXPECT_EQ(model.run(many).at("logits").shape(), Shape({2000, 10}));
     EXPECT_THAT(model.report()->notes, ::testing::Contains(::testing::HasSubstr("did not fit")));
     set_memory_limit("cpu", memory_stats("cpu").active);
     EXPECT_THAT([&] { model.run(many); }, testing::fails_with(ErrorCode::out_of_memory, "cpu is out of memory"));
     set_memory_limit("cpu", std::nullopt);
-    EXPECT_EQ(model.run(blank_pictures(2)).at("logits").shape(), Shape({2, 10}));
+    EXPECT_EQ(model.run(blank_images(2)).at("logits").shape(), Shape({2, 10}));
 }
 
 // Also here, and not only in Python, so that the loader meets damage under the sanitizers.
@@ -56,7 +56,7 @@ TEST(Model, ADamagedFileRunsOrIsRefused) {
         bytes.at(at) = static_cast<char>(random());
         if (round % 10 == 0) bytes.resize(at);
         try {
-            Model(std::as_bytes(std::span(bytes))).run(blank_pictures(1));
+            Model(std::as_bytes(std::span(bytes))).run(blank_images(1));
         } catch (const Error& error) {
             EXPECT_NE(error.code(), ErrorCode::internal) << error.what();
             ++refusals;

@@ -1,9 +1,9 @@
-#include "base/host.hpp"
+#include "sys/host.hpp"
 
 #include <gtest/gtest.h>
 
-#include "base/affinity.hpp"
 #include "support/temporary_folder.hpp"
+#include "sys/threads.hpp"
 
 namespace muster {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/input_file.hpp"
+#include "sys/input_file.hpp"
 
 #include "base/text.hpp"
 #include "support/errors.hpp"

@@ -1,4 +1,4 @@
-#include "base/output_file.hpp"
+#include "sys/output_file.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -8,9 +8,9 @@
 
 #include <csignal>
 
-#include "base/system_files.hpp"
 #include "support/errors.hpp"
 #include "support/temporary_folder.hpp"
+#include "sys/system_files.hpp"
 
 namespace muster {
 namespace {

@@ -18,8 +18,8 @@ void expect(const Handle& tensor, const Sizes& shape, const Floats& values) {
     EXPECT_THAT(values_of(tensor), Pointwise(FloatNear(1e-4F), values));
 }
 
-constexpr Triple zeros{0, 0, 0};
-const int64_t* const zero = zeros.data();
+constexpr Triple no_padding{0, 0, 0};
+const int64_t* const unpadded = no_padding.data();
 
 TEST(CTensors, WrappedMemoryIsSharedAndReleasedWithItsLastView) {
     std::array<float, 6> data{0, 1, 2, 3, 4, 5};
@@ -60,7 +60,7 @@ TEST(CTensors, EveryDtypeIsCastAndMoved) {
 TEST(CTensors, NothingNeedsNoPointer) {
     const float value = 7;
     expect(made(muster_tensor_from_host, &value, MUSTER_F32, nullptr, 0), {}, {7});
-    expect(made(muster_tensor_from_host, nullptr, MUSTER_F32, zero, 1), {0}, {});
+    expect(made(muster_tensor_from_host, nullptr, MUSTER_F32, unpadded, 1), {0}, {});
     muster_tensor_free(nullptr);
     muster_model_free(nullptr);
 }

@@ -10,7 +10,7 @@
 #include "cuda/rig.hpp"
 #include "muster/cuda_library.hpp"
 #include "runtime/registry.hpp"
-#include "tensor/transfer.hpp"
+#include "tensor/strided_tensor.hpp"
 
 namespace muster::testing {
 namespace {
@@ -22,13 +22,13 @@ protected:
     bool is_cuda() const { return GetParam() == "cuda"; }
     std::string named(const char* cuda, const char* hip) const { return is_cuda() ? cuda : hip; }
 
-    StandIn stand_in{GetParam()};
+    Mock mock{GetParam()};
 };
 
 INSTANTIATE_TEST_SUITE_P(, BothApis, ::testing::Values("cuda", "hip"), [](const auto& each) { return each.param; });
 
 TEST(CudaContexts, AreSharedWithOtherLibrariesAndMadeOnlyByOpening) {
-    StandIn cuda;
+    Mock cuda;
     const hal::DeviceInfo& info = cuda.devices.at(1);
     const long created = cuda.count("contexts_created");
     EXPECT_FALSE(cuda.driver->has_context(info));
@@ -54,33 +54,33 @@ TEST(CudaContexts, AreSharedWithOtherLibrariesAndMadeOnlyByOpening) {
 }
 
 TEST_P(BothApis, TheCallersContextIsLeftAsItWasEvenByAFailure) {
-    Rig theirs(stand_in, 0), ours(stand_in, 1);
+    Rig theirs(mock, 0), ours(mock, 1);
     const auto current = [&] {
         std::intptr_t which = 0;
-        stand_in.call(named("cuCtxGetCurrent", "hipGetDevice").c_str(), &which);
+        mock.call(named("cuCtxGetCurrent", "hipGetDevice").c_str(), &which);
         return which;
     };
-    if (is_cuda()) stand_in.call("cuCtxSetCurrent", theirs.queue->native().context);
+    if (is_cuda()) mock.call("cuCtxSetCurrent", theirs.queue->native().context);
     const auto before = current();
     EXPECT_EQ(ours.download(ours.upload(ramp(4)), 4), ramp(4));
     EXPECT_EQ(current(), before);
 
-    stand_in.fail(named("cuMemGetInfo_v2:999", "hipMemGetInfo:999"));
+    mock.fail(named("cuMemGetInfo_v2:999", "hipMemGetInfo:999"));
     EXPECT_THAT([&] { ours.device->free_memory(); }, fails_with(ErrorCode::device_error, ":1: "));
     EXPECT_EQ(current(), before);
-    if (is_cuda()) stand_in.call("cuCtxSetCurrent", nullptr);
+    if (is_cuda()) mock.call("cuCtxSetCurrent", nullptr);
 }
 
 TEST_P(BothApis, FreeMemoryFollowsAllocations) {
-    Rig rig(stand_in);
+    Rig rig(mock);
     const hal::FreeMemory before = rig.device->free_memory().value();
     rig.allocate(1 << 20);
     EXPECT_EQ(rig.device->free_memory()->free_bytes, before.free_bytes - (1 << 20));
-    EXPECT_EQ(before.total_bytes, stand_in.devices[1].memory_bytes);
+    EXPECT_EQ(before.total_bytes, mock.devices[1].memory_bytes);
 }
 
 TEST(HipErrors, AreNotLeftForOtherLibrariesToFind) {
-    StandIn hip("hip");
+    Mock hip("hip");
     Rig rig(hip);
     hip.call("hipGetLastError");
     EXPECT_EQ(rig.device->allocate(size_t{1} << 40), nullptr);
@@ -89,8 +89,8 @@ TEST(HipErrors, AreNotLeftForOtherLibrariesToFind) {
 }
 
 TEST_P(BothApis, TransfersGoThroughABoundedPoolOfPinnedBlocks) {
-    const long pinned = stand_in.count("pinned"), pageable = stand_in.count("pageable_copies");
-    Rig rig(stand_in);
+    const long pinned = mock.count("pinned"), pageable = mock.count("pageable_copies");
+    Rig rig(mock);
     const Floats few = ramp(4), many = ramp((40 << 20) / 4 + 3);
     const hal::Address small = rig.allocate(16), large = rig.upload(many);
     for (int i = 0; i < 200; ++i) rig.queue->upload(std::as_bytes(std::span(few)), small);
@@ -98,26 +98,26 @@ TEST_P(BothApis, TransfersGoThroughABoundedPoolOfPinnedBlocks) {
     rig.queue->start_download(large, std::as_writable_bytes(std::span(later)));
     EXPECT_TRUE(rig.download(large, many.size()) == many);
     EXPECT_TRUE(later == many);
-    EXPECT_LE(stand_in.count("pinned") - pinned, 64 + 16);
-    EXPECT_EQ(stand_in.count("pageable_copies"), pageable);
+    EXPECT_LE(mock.count("pinned") - pinned, 64 + 16);
+    EXPECT_EQ(mock.count("pageable_copies"), pageable);
 }
 
 TEST_P(BothApis, TransfersWaitForNoEarlierWorkUnlessTheyMust) {
-    Rig rig(stand_in);
+    Rig rig(mock);
     const std::vector slots{rig.upload(ramp(4)), rig.allocate(16)};
-    const long launches = stand_in.count("launches:1");
+    const long launches = mock.count("launches:1");
     rig.queue->submit(std::vector{rig.sum(0, 0, 1)}, slots);
     rig.upload(ramp(100'000));
     Floats result(4);
     rig.queue->start_download(slots[1], std::as_writable_bytes(std::span(result)));
-    EXPECT_EQ(stand_in.count("launches:1"), launches);  // the stand-in runs nothing until it is waited for
+    EXPECT_EQ(mock.count("launches:1"), launches);  // the mock runs nothing until it is waited for
     rig.queue->record()->wait();
     EXPECT_THAT(result, ElementsAre(0, 2, 4, 6));
 }
 
 TEST_P(BothApis, TransfersWorkWithoutPinnedMemoryOrHostFunctions) {
-    const Setting omitted("STAND_IN_OMIT", "cuLaunchHostFunc,hipLaunchHostFunc");
-    StandIn older(GetParam());
+    const Setting omitted("MOCK_OMIT", "cuLaunchHostFunc,hipLaunchHostFunc");
+    Mock older(GetParam());
     for (const char* failing : {"", "cuMemHostAlloc:2,hipHostMalloc:2"}) {
         older.fail(failing);
         Rig rig(older);
@@ -129,13 +129,13 @@ TEST_P(BothApis, TransfersWorkWithoutPinnedMemoryOrHostFunctions) {
 }
 
 TEST_P(BothApis, ADownloadThatGetsNoEventEndsBeforeItsMemoryIsReused) {
-    runtime::Device card(*stand_in.driver, stand_in.devices.at(1));
+    runtime::Device card(*mock.driver, mock.devices.at(1));
     runtime::Device& host = runtime::host_device();
     const Floats values = ramp(100, 1), zeros(100);
     const auto source = StridedTensor::from_host(card, DType::f32, {100}, std::as_bytes(std::span(values)));
 
     const std::string creation = named("cuEventCreate", "hipEventCreateWithFlags");
-    stand_in.fail(creation + ":2:2");  // the first event is the pinned block's
+    mock.fail(creation + ":2:2");  // the first event is the pinned block's
     EXPECT_THAT([&] { transfer(source, host, false); }, fails_with(ErrorCode::out_of_memory, creation));
 
     const auto next = StridedTensor::from_host(host, DType::f32, {100}, std::as_bytes(std::span(zeros)));
@@ -146,17 +146,17 @@ TEST_P(BothApis, ADownloadThatGetsNoEventEndsBeforeItsMemoryIsReused) {
 TEST_P(BothApis, CopiesBetweenCardsWithOrWithoutADirectLinkButNotBetweenApis) {
     const std::string enabling = named("cuCtxEnablePeerAccess", "hipDeviceEnablePeerAccess");
     for (const bool has_link : {false, true}) {
-        stand_in.call<void>("standInSet", 0, "peer", has_link ? "1" : "0");
-        const long enabled = stand_in.count(enabling);
-        Rig from(stand_in, 0), to(stand_in, 1);
+        mock.call<void>("mockSet", 0, "peer", has_link ? "1" : "0");
+        const long enabled = mock.count(enabling);
+        Rig from(mock, 0), to(mock, 1);
         const hal::Address source = from.upload(ramp(8)), destination = to.allocate(16);
         to.queue->wait_for(*from.queue->record());
         for (int i = 0; i < 2; ++i)
             ASSERT_TRUE(to.queue->copy_from(*from.device, {source.buffer, 16}, destination, 16));
         EXPECT_EQ(to.download(destination, 4), ramp(4, 4));
-        EXPECT_EQ(stand_in.count(enabling) - enabled, has_link ? 1 : 0);
+        EXPECT_EQ(mock.count(enabling) - enabled, has_link ? 1 : 0);
 
-        StandIn other_api(is_cuda() ? "hip" : "cuda");
+        Mock other_api(is_cuda() ? "hip" : "cuda");
         Rig stranger(other_api);
         EXPECT_FALSE(stranger.queue->copy_from(*from.device, source, stranger.allocate(16), 16));
         const auto event = from.queue->record();
@@ -166,16 +166,16 @@ TEST_P(BothApis, CopiesBetweenCardsWithOrWithoutADirectLinkButNotBetweenApis) {
 }
 
 TEST_P(BothApis, AStickyErrorLosesThatDeviceOnly) {
-    Rig healthy(stand_in, 0), failing(stand_in, 1);
+    Rig healthy(mock, 0), failing(mock, 1);
     const std::vector slots{failing.upload(ramp(4)), failing.allocate(16)};
     const std::vector commands{failing.sum(0, 0, 1)};
-    stand_in.call<void>("standInSet", 1, "lost_after", std::to_string(stand_in.count("launches:1") + 1).c_str());
+    mock.call<void>("mockSet", 1, "lost_after", std::to_string(mock.count("launches:1") + 1).c_str());
     failing.queue->submit(commands, slots);
     failing.queue->submit(commands, slots);
     const auto event = failing.queue->record();
     EXPECT_THAT([&] { event->wait(); },
                 fails_with(ErrorCode::device_lost, ":1 is lost: a kernel used an illegal address"));
-    stand_in.call<void>("standInSet", 1, "lost_after", "0");
+    mock.call<void>("mockSet", 1, "lost_after", "0");
 
     EXPECT_THAT([&] { failing.allocate(16); }, fails_with(ErrorCode::device_lost, "new process"));
     EXPECT_THAT([&] { healthy.queue->wait_for(*event); }, fails_with(ErrorCode::device_lost, ":1 is lost"));
@@ -183,9 +183,9 @@ TEST_P(BothApis, AStickyErrorLosesThatDeviceOnly) {
 }
 
 /// Uses every part of the driver, and gives 2x + x x for the matrix x of 0, 1, 2 and 3.
-Floats exercise(StandIn& stand_in) {
+Floats exercise(Mock& mock) {
     Floats result(4);  // outlives the queue, which may be filling it when something fails
-    Rig rig(stand_in);
+    Rig rig(mock);
     const std::vector slots{rig.upload(ramp(4)), rig.allocate(16), rig.allocate(16)};
     std::vector commands{rig.product(0, 0, 1), rig.sum(1, 0, 2, 2)};
     if (!commands[0].kernel) {
@@ -195,8 +195,8 @@ Floats exercise(StandIn& stand_in) {
     }
     rig.queue->submit(commands, slots);
     const std::vector<std::vector<int>> chain{{}, {0}};
-    hal::NativeGraphs* baker = rig.queue->native_graphs();
-    if (const auto graph = baker != nullptr ? baker->bake(commands, chain, slots) : nullptr) {
+    hal::NativeGraphs* graphs = rig.queue->native_graphs();
+    if (const auto graph = graphs != nullptr ? graphs->instantiate(commands, chain, slots) : nullptr) {
         graph->launch(std::vector{slots[0], slots[1], rig.allocate(16)});
     }
     rig.queue->start_download(slots[2], std::as_writable_bytes(std::span(result)));
@@ -232,20 +232,20 @@ TEST_P(BothApis, FailingEachCallInTurnGivesTheResultOrATypedErrorAndNoLeak) {
     const std::vector<std::string> hip_calls{"hipStreamCreateWithFlags", "hipMalloc",      "hipHostMalloc",
                                              "hipEventCreateWithFlags",  "hipEventRecord", "hipModuleLoadData",
                                              "hipModuleLaunchKernel"};
-    const auto before = stand_in.live_objects();
+    const auto before = mock.live_objects();
     for (const std::string& call : is_cuda() ? cuda_calls : hip_calls) {
         for (int nth = 1;; ++nth) {
             const std::string rule = fmt::format("{}:2:{}", call, nth);
-            const long injected = stand_in.count("injected");
-            stand_in.fail(rule);
+            const long injected = mock.count("injected");
+            mock.fail(rule);
             try {
-                EXPECT_THAT(exercise(stand_in), ElementsAre(2, 5, 10, 17)) << rule;
+                EXPECT_THAT(exercise(mock), ElementsAre(2, 5, 10, 17)) << rule;
             } catch (const Error& error) {
                 EXPECT_EQ(error.code(), ErrorCode::out_of_memory) << rule << ": " << error.what();
             }
-            ASSERT_EQ(stand_in.live_objects(), before) << rule;
-            ASSERT_FALSE(is_cuda() && stand_in.driver->has_context(stand_in.devices[1])) << rule;
-            if (stand_in.count("injected") > injected) continue;
+            ASSERT_EQ(mock.live_objects(), before) << rule;
+            ASSERT_FALSE(is_cuda() && mock.driver->has_context(mock.devices[1])) << rule;
+            if (mock.count("injected") > injected) continue;
             EXPECT_GT(nth, 1) << call << " is never called";
             break;
         }
@@ -253,13 +253,13 @@ TEST_P(BothApis, FailingEachCallInTurnGivesTheResultOrATypedErrorAndNoLeak) {
 }
 
 TEST_P(BothApis, AnotherDevicesFunctionIsRefused) {
-    Rig rig(stand_in), other(stand_in);
+    Rig rig(mock), other(mock);
     const std::vector slots{rig.upload(ramp(4)), rig.allocate(16)};
     EXPECT_THAT([&] { rig.queue->submit(std::vector{other.sum(0, 0, 1)}, slots); }, is_refused("another device"));
 }
 
 TEST_P(BothApis, AForkedChildIsRefusedAtOnceAndCanStillLetGo) {
-    auto rig = std::make_unique<Rig>(stand_in);
+    auto rig = std::make_unique<Rig>(mock);
     const hal::Address address = rig->upload(ramp(4));
     const pid_t child = ::fork();
     if (child == 0) {
@@ -276,7 +276,7 @@ TEST_P(BothApis, AForkedChildIsRefusedAtOnceAndCanStillLetGo) {
 }
 
 TEST(CudaBesideOtherLibraries, WorkOnTheNativeStreamIsInOrderWithMusters) {
-    StandIn cuda;
+    Mock cuda;
     Rig rig(cuda);
     const std::vector slots{rig.upload(ramp(4)), rig.allocate(16), rig.allocate(16)};
     rig.queue->submit(std::vector{rig.sum(0, 0, 1)}, slots);
@@ -288,7 +288,7 @@ TEST(CudaBesideOtherLibraries, WorkOnTheNativeStreamIsInOrderWithMusters) {
 }
 
 TEST(CudaBesideOtherLibraries, MustersWorkDoesNotRuinAnothersCapture) {
-    StandIn cuda;
+    Mock cuda;
     Rig rig(cuda);
     void *stream = nullptr, *graph = nullptr, *memory = nullptr;
     cuda.call("cuCtxSetCurrent", rig.queue->native().context);
@@ -309,7 +309,7 @@ TEST(CudaBesideOtherLibraries, MustersWorkDoesNotRuinAnothersCapture) {
 }
 
 TEST(CudaBesideOtherLibraries, ALibraryOfTheStackIsGivenByName) {
-    const StandIn cuda;
+    const Mock cuda;
     void* handle = cuda_library("cublas");
     EXPECT_EQ(handle, SharedLibrary::already_loaded("libcublas.so.13").handle());
     EXPECT_NE(handle, nullptr);
@@ -319,7 +319,7 @@ TEST(CudaBesideOtherLibraries, ALibraryOfTheStackIsGivenByName) {
 /// Small whole numbers, whose products and sums every type holds exactly.
 template <class T>
 void expect_exact_products(DType dtype) {
-    StandIn cuda;
+    Mock cuda;
     Rig rig(cuda);
     std::mt19937 random(1);
     const auto below = [&](int limit) { return static_cast<int64_t>(random() % limit); };
@@ -365,7 +365,7 @@ TEST(Cublas, MultipliesRowMajorBatchesInEveryLayoutAndType) {
 }
 
 TEST(Cublas, LosesPrecisionOnlyWhereThatIsAllowed) {
-    StandIn cuda;
+    Mock cuda;
     Rig rig(cuda);
     const float fine = 1 + 0x1p-20F;
     const std::vector slots{rig.upload(Floats{fine}), rig.upload(Floats{1}), rig.allocate(4)};
@@ -378,7 +378,7 @@ TEST(Cublas, LosesPrecisionOnlyWhereThatIsAllowed) {
 }
 
 TEST(Cublas, DeclinesWhatItCannotTake) {
-    StandIn cuda;
+    Mock cuda;
     cuda.devices[1].architecture = "sm_75";
     Rig rig(cuda);
     const hal::Gemm::Matrix plain{false, 4};

@@ -14,12 +14,13 @@ namespace {
 using namespace ::testing;
 
 /// From x: 2x, then its square and 3x side by side, then their sum. The square is cuBLAS's, or else 4x.
-class Baked : public Test {
+class Instantiated : public Test {
 protected:
-    void bake(bool uses_cublas) {
+    void instantiate(bool uses_cublas) {
         commands = {rig.sum(0, 0, 1), uses_cublas ? rig.product(1, 1, 2) : rig.sum(1, 1, 2), rig.sum(1, 0, 3),
                     rig.sum(2, 3, 4)};
-        graph = rig.queue->native_graphs()->bake(commands, std::vector<std::vector<int>>{{}, {0}, {0}, {1, 2}}, slots);
+        graph = rig.queue->native_graphs()->instantiate(commands, std::vector<std::vector<int>>{{}, {0}, {0}, {1, 2}},
+                                                        slots);
         ASSERT_NE(graph, nullptr);
     }
 
@@ -43,7 +44,7 @@ protected:
         return {nodes, recording.notes};
     }
 
-    StandIn cuda;
+    Mock cuda;
     Rig rig{cuda};
     std::vector<hal::Address> slots{rig.upload(ramp(4)), rig.allocate(16), rig.allocate(16), rig.allocate(16),
                                     rig.allocate(16)};
@@ -52,8 +53,8 @@ protected:
     std::uint64_t dropped = 0;
 };
 
-TEST_F(Baked, AReplayIsOneLaunch) {
-    bake(true);
+TEST_F(Instantiated, AReplayIsOneLaunch) {
+    instantiate(true);
     const long kernels = cuda.count("cuLaunchKernel"), graphs = cuda.count("cuGraphLaunch");
     graph->launch(slots);
     graph.reset();
@@ -62,18 +63,18 @@ TEST_F(Baked, AReplayIsOneLaunch) {
     EXPECT_EQ(cuda.count("cuGraphLaunch"), graphs + 1);
 }
 
-TEST_F(Baked, NodesWaitForTheirPredecessorsAndNoOthers) {
-    // The stand-in runs the later of two unrelated nodes first.
+TEST_F(Instantiated, NodesWaitForTheirPredecessorsAndNoOthers) {
+    // The mock runs the later of two unrelated nodes first.
     commands = {rig.sum(0, 0, 1, 1), rig.sum(0, 0, 1, 2)};
     for (const bool are_related : {true, false}) {
         const std::vector<std::vector<int>> predecessors{{}, are_related ? std::vector{0} : std::vector<int>{}};
-        rig.queue->native_graphs()->bake(commands, predecessors, slots)->launch(slots);
+        rig.queue->native_graphs()->instantiate(commands, predecessors, slots)->launch(slots);
         EXPECT_EQ(rig.download(slots[1], 4)[1], are_related ? 3 : 2);
     }
 }
 
-TEST_F(Baked, NewAddressesUpdateOnlyTheirNodesAndSpareLaunchesInFlight) {
-    bake(true);
+TEST_F(Instantiated, NewAddressesUpdateOnlyTheirNodesAndSpareLaunchesInFlight) {
+    instantiate(true);
     const long updates = cuda.count("cuGraphExecKernelNodeSetParams_v2"),
                made = cuda.count("cuGraphInstantiateWithFlags");
     std::vector moved = slots;
@@ -86,9 +87,9 @@ TEST_F(Baked, NewAddressesUpdateOnlyTheirNodesAndSpareLaunchesInFlight) {
     EXPECT_EQ(cuda.count("cuGraphInstantiateWithFlags"), made);
 }
 
-TEST_F(Baked, EverNewAddressesForCublasNeitherPileUpGraphsNorGiveStaleResults) {
+TEST_F(Instantiated, EverNewAddressesForCublasNeitherPileUpGraphsNorGiveStaleResults) {
     const long before = cuda.count("executables"), made = cuda.count("cuGraphInstantiateWithFlags");
-    bake(true);
+    instantiate(true);
     for (int i = 0; i < 150; ++i) {
         slots[0] = rig.upload(Floats{static_cast<float>(i), 0, 0, 0});
         slots[2] = rig.allocate(16);
@@ -105,8 +106,8 @@ TEST_F(Baked, EverNewAddressesForCublasNeitherPileUpGraphsNorGiveStaleResults) {
     EXPECT_EQ(cuda.count("cuGraphLaunch"), launches + 1);
 }
 
-TEST_F(Baked, ThreadsLaunchOneGraphWithAddressesOfTheirOwn) {
-    bake(false);
+TEST_F(Instantiated, ThreadsLaunchOneGraphWithAddressesOfTheirOwn) {
+    instantiate(false);
     std::vector<std::vector<hal::Address>> own;
     for (int i = 0; i < 4; ++i)
         own.push_back({rig.upload(ramp(4, i)), rig.allocate(16), rig.allocate(16), rig.allocate(16), rig.allocate(16)});
@@ -120,20 +121,20 @@ TEST_F(Baked, ThreadsLaunchOneGraphWithAddressesOfTheirOwn) {
     for (int i = 0; i < 4; ++i) EXPECT_EQ(rig.download(own[i][4], 1)[0], 7 * i);
 }
 
-TEST_F(Baked, ADriverThatCannotCaptureIntoAGraphBakesOnlyMustersKernels) {
-    const Setting omitted("STAND_IN_OMIT", "cuStreamBeginCaptureToGraph");
-    StandIn older;
+TEST_F(Instantiated, ADriverThatCannotCaptureIntoAGraphBakesOnlyMustersKernels) {
+    const Setting omitted("MOCK_OMIT", "cuStreamBeginCaptureToGraph");
+    Mock older;
     Rig on_older(older);
     const std::vector<std::vector<int>> alone(1);
     const std::vector product{on_older.product(0, 0, 1)}, sum{on_older.sum(0, 0, 1)};
-    EXPECT_EQ(on_older.queue->native_graphs()->bake(product, alone, slots), nullptr);
-    EXPECT_NE(on_older.queue->native_graphs()->bake(sum, alone, slots), nullptr);
+    EXPECT_EQ(on_older.queue->native_graphs()->instantiate(product, alone, slots), nullptr);
+    EXPECT_NE(on_older.queue->native_graphs()->instantiate(sum, alone, slots), nullptr);
 }
 
-TEST_F(Baked, CuptiTimesEachCommandWhicheverWayItsNodesAreNumbered) {
+TEST_F(Instantiated, CuptiTimesEachCommandWhicheverWayItsNodesAreNumbered) {
     for (const char* behaviour : {"", "no_clones"}) {
-        const Setting setting("STAND_IN_CUPTI", behaviour);
-        bake(true);  // before any window, and timed in two
+        const Setting setting("MOCK_CUPTI", behaviour);
+        instantiate(true);  // before any window, and timed in two
         for (int window = 0; window < 2; ++window) {
             const auto [nodes, notes] = timed();
             EXPECT_THAT(nodes, UnorderedElementsAre(10, 11, 11, 12, 13)) << behaviour;
@@ -143,17 +144,17 @@ TEST_F(Baked, CuptiTimesEachCommandWhicheverWayItsNodesAreNumbered) {
     }
 }
 
-TEST_F(Baked, RecordsThatCuptiLosesAreCounted) {
-    const Setting setting("STAND_IN_CUPTI", "lossy");
-    bake(false);
+TEST_F(Instantiated, RecordsThatCuptiLosesAreCounted) {
+    const Setting setting("MOCK_CUPTI", "lossy");
+    instantiate(false);
     EXPECT_THAT(timed().first, SizeIs(2));
     EXPECT_EQ(dropped, 2);
 }
 
-TEST_F(Baked, WithAnotherSubscriberNothingIsLaunchedAndTheTraceSaysWhy) {
-    bake(false);
+TEST_F(Instantiated, WithAnotherSubscriberNothingIsLaunchedAndTheTraceSaysWhy) {
+    instantiate(false);
     {
-        const Setting setting("STAND_IN_CUPTI", "taken");
+        const Setting setting("MOCK_CUPTI", "taken");
         const long launches = cuda.count("cuGraphLaunch");
         EXPECT_THAT(timed().second, ElementsAre(AllOf(HasSubstr("timed by events"), HasSubstr("another profiler"))));
         EXPECT_EQ(cuda.count("cuGraphLaunch"), launches);
@@ -173,12 +174,12 @@ TEST_F(Baked, WithAnotherSubscriberNothingIsLaunchedAndTheTraceSaysWhy) {
 }
 
 TEST(TracedOnCuda, ADiamondHasItsArrowsByCuptiOrElseByEvents) {
-    const StandIn cuda;
+    const Mock cuda;
     const long launches = cuda.count("cuGraphLaunch");
     EXPECT_THAT(expect_traced_diamond("cuda:0", 128), IsEmpty());
     EXPECT_EQ(cuda.count("cuGraphLaunch"), launches + 6);
 
-    const Setting setting("STAND_IN_CUPTI", "taken");
+    const Setting setting("MOCK_CUPTI", "taken");
     EXPECT_THAT(expect_traced_diamond("cuda:0"), Contains(HasSubstr("timed by events")));
 }
 
@@ -225,7 +226,7 @@ protected:
         return foreign;
     }
 
-    StandIn cuda;
+    Mock cuda;
     Rig rig{cuda};
     struct {
         void* function = nullptr;
@@ -258,7 +259,7 @@ TEST_F(Foreign, GraphsAreRecordedOnlyWhileArmedAndForAsLongAsTheyLive) {
 
     // Muster's own are the tracer's to record.
     const std::vector commands{rig.sum(0, 0, 0)};
-    rig.queue->native_graphs()->bake(commands, std::vector<std::vector<int>>(1), std::vector{rig.allocate(16)});
+    rig.queue->native_graphs()->instantiate(commands, std::vector<std::vector<int>>(1), std::vector{rig.allocate(16)});
     cuda.call("cuGraphExecDestroy", early);
     cuda.call("cuGraphExecDestroy", first);
     EXPECT_THAT(recorded(), ElementsAre(Field(&GraphRecord::id, record.id)));
@@ -310,7 +311,7 @@ TEST_F(Foreign, ReplaysHaveArrowsInEveryLaterWindowEvenIfTheGraphEndsFirst) {
 }
 
 TEST_F(Foreign, HostFunctionsHaveSpansWhereCuptiReportsThem) {
-    const Setting setting("STAND_IN_CUPTI", "newer");
+    const Setting setting("MOCK_CUPTI", "newer");
     trace::arm();
     void* executable = instantiate();
     trace::Window window(100);

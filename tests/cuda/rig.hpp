@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/shared_library.hpp"
 #include "drivers/cuda_like/drivers.hpp"
 #include "hal/launch.hpp"
 #include "hal/native_graphs.hpp"
 #include "support/errors.hpp"
+#include "sys/shared_library.hpp"
 
 namespace muster::testing {
 
@@ -34,20 +34,20 @@ struct Setting {
     const char* name;
 };
 
-/// A driver, and the stand-in behind it as another library in the process would call it.
-class StandIn {
+/// A driver, and the mock behind it as another library in the process would call it.
+class Mock {
 public:
-    explicit StandIn(const std::string& family = "cuda")
+    explicit Mock(const std::string& family = "cuda")
         : driver(family == "cuda" ? cuda_like::make_cuda_driver() : cuda_like::make_hip_driver()),
           devices(driver->enumerate()),
           library_(SharedLibrary::already_loaded(family == "cuda" ? "libcuda.so.1" : "libamdhip64.so.7")) {
-        if (library_.symbol("standInCount") == nullptr)
-            throw std::runtime_error("run this through ctest, which finds the stand-ins");
+        if (library_.symbol("mockCount") == nullptr)
+            throw std::runtime_error("run this through ctest, which finds the mocks");
     }
 
-    ~StandIn() {
+    ~Mock() {
         fail("");
-        call<void>("standInRevive");
+        call<void>("mockRevive");
         EXPECT_EQ(count("violations"), 0);
     }
 
@@ -56,8 +56,8 @@ public:
         return reinterpret_cast<Result (*)(Arguments...)>(library_.symbol(name))(arguments...);
     }
 
-    long count(const std::string& name) const { return call<long>("standInCount", name.c_str()); }
-    void fail(const std::string& rules) const { call<void>("standInFail", rules.c_str()); }
+    long count(const std::string& name) const { return call<long>("mockCount", name.c_str()); }
+    void fail(const std::string& rules) const { call<void>("mockFail", rules.c_str()); }
 
     std::map<std::string, long> live_objects() const {
         std::map<std::string, long> counts;
@@ -76,10 +76,10 @@ private:
 /// An opened device with a queue, which gives back its buffers.
 class Rig {
 public:
-    explicit Rig(StandIn& stand_in, int ordinal = 1)
-        : device(stand_in.driver->open(stand_in.devices.at(ordinal))),
+    explicit Rig(Mock& mock, int ordinal = 1)
+        : device(mock.driver->open(mock.devices.at(ordinal))),
           queue(device->create_queue()),
-          family_(stand_in.driver->name()) {}
+          family_(mock.driver->name()) {}
 
     ~Rig() {
         queue.reset();

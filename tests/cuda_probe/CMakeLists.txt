@@ -1,3 +1,3 @@
 add_executable(cuda_probe probe.cpp)
 target_link_libraries(cuda_probe PRIVATE muster_cuda_like_drivers_linked)
-add_dependencies(cuda_probe stand_ins)
+add_dependencies(cuda_probe mocks)

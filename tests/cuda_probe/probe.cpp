@@ -12,10 +12,10 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "base/library_files.hpp"
 #include "drivers/cuda_like/drivers.hpp"
 #include "drivers/cuda_like/vendor.hpp"
 #include "hal/launch.hpp"
+#include "sys/library_files.hpp"
 
 using namespace muster;
 

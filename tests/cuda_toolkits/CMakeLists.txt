@@ -1,6 +1,8 @@
 # Muster's declarations beside vendors' headers, and its compilers' calls on the real libraries. None needs a card.
 
 muster_test(cuda_toolkits LINKS muster_cuda_like_drivers_linked)
+# The vendors' headers define the same names.
+set_target_properties(test_cuda_toolkits PROPERTIES UNITY_BUILD OFF)
 
 find_path(MUSTER_CUDA_HEADERS cuda.h HINTS /usr/local/cuda/include)
 if(MUSTER_CUDA_HEADERS)

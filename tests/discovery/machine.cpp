@@ -27,7 +27,7 @@ public:
 
 private:
     Script& script_;
-    StandInQueue inner_;
+    MockQueue inner_;
 };
 
 class Device final : public hal::Device {
@@ -41,7 +41,7 @@ public:
 
 private:
     Script& script_;
-    StandInDevice inner_;
+    MockDevice inner_;
 };
 
 class Driver final : public hal::Driver {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "hal/diagnosis.hpp"
+#include "mocks/driver.hpp"
 #include "runtime/probe.hpp"
 #include "runtime/registry.hpp"
-#include "stand_ins/driver.hpp"
 #include "support/errors.hpp"
 #include "support/temporary_folder.hpp"
 
@@ -26,7 +26,7 @@ struct Script {
     std::function<void()> on_record = [] {};
     std::function<std::optional<hal::FreeMemory>()> free_memory = [] { return std::nullopt; };
     std::atomic<int> enumerations = 0;
-    StandInState state;
+    MockState state;
 
     hal::DeviceInfo& add(hal::DeviceInfo info = {}) {
         info.key = name + ":" + std::to_string(devices.size());

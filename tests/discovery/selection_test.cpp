@@ -6,9 +6,9 @@
 #include <latch>
 #include <thread>
 
-#include "base/gpu_cards.hpp"
 #include "discovery/machine.hpp"
 #include "runtime/identity.hpp"
+#include "sys/gpu_cards.hpp"
 
 namespace muster::runtime {
 namespace {

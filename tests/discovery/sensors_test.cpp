@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
-#include "base/gpu_cards.hpp"
-#include "base/host.hpp"
-#include "base/host_memory.hpp"
-#include "drivers/cpu/cpu_sensors.hpp"
+#include "drivers/cpu/cpu_driver.hpp"
 #include "drivers/cuda_like/telemetry/gpu_sensors.hpp"
 #include "support/temporary_folder.hpp"
+#include "sys/gpu_cards.hpp"
+#include "sys/host.hpp"
+#include "sys/host_memory.hpp"
 
 namespace muster {
 namespace {

@@ -1,4 +1,4 @@
-# One suite for every driver, which MUSTER_TEST_DRIVER names. The stand-ins' folders add the runs for CUDA and HIP.
+# One suite for every driver, which MUSTER_TEST_DRIVER names. The mocks' folders add the runs for CUDA and HIP.
 
 muster_test(drivers LINKS muster_selftest_linked)
 

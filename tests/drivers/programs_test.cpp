@@ -7,7 +7,7 @@
 #include "selftest/op_table.hpp"
 #include "support/case_runner.hpp"
 #include "support/errors.hpp"
-#include "tensor/transfer.hpp"
+#include "tensor/strided_tensor.hpp"
 
 namespace muster::testing {
 namespace {

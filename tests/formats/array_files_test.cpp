@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/interrupts.hpp"
-#include "formats/npy.hpp"
-#include "formats/npz.hpp"
-#include "formats/safetensors.hpp"
+#include "formats/array_formats.hpp"
 #include "formats/samples.hpp"
 #include "support/errors.hpp"
 #include "support/temporary_folder.hpp"
+#include "sys/interrupts.hpp"
 
 namespace muster::formats {
 namespace {
@@ -171,7 +169,7 @@ TEST(Safetensors, ReadsUnpaddedHeadersAndMisalignedTensors) {
 
 TEST(Safetensors, AreRecognisedWhateverTheirLengthSpellsAndWithBlanksFirst) {
     std::string header = R"( {"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}})";
-    header.resize(0x2a4949, ' ');  // "II*", as a TIFF picture begins
+    header.resize(0x2a4949, ' ');  // "II*", as a TIFF image begins
     EXPECT_EQ(as_text(open_arrays(file_of(bytes_of("II*\0\0\0\0\0"s + header + "x"))).arrays.at("a").read().bytes),
               "x");
 }

@@ -8,12 +8,11 @@
 #include <random>
 
 #include "base/elements.hpp"
-#include "base/system_files.hpp"
 #include "base/text.hpp"
 #include "fuzz/model_tree.hpp"
 #include "fuzz/support.hpp"
-#include "onnx/element_types.hpp"
 #include "onnx/operator.hpp"
+#include "onnx/weights.hpp"
 
 namespace muster::fuzz {
 namespace {

@@ -23,7 +23,7 @@ class Target:
 
 TARGETS = {
     "models": Target(seeds.models, 4096, 10_000),
-    "pictures": Target(seeds.pictures, 4096, 10_000),
+    "images": Target(seeds.images, 4096, 10_000),
     "texts": Target(seeds.texts, 2048, 10_000),
     "arrays": Target(seeds.arrays, 1024, 50_000),
 }

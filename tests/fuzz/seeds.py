@@ -32,14 +32,14 @@ def arrays() -> Seeds:
         yield safetensors.numpy.save({"a": np.ascontiguousarray(array), "b": block[0, 0]}, {"format": "np"})
 
 
-def pictures() -> Seeds:
-    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 17, 3), np.uint8))
+def images() -> Seeds:
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 17, 3), np.uint8))
     jpegs = [("JPEG", mode, {"progressive": is_so}) for mode in ("L", "RGB", "CMYK") for is_so in (False, True)]
     pngs = [("PNG", mode, {}) for mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")]
     for number, (kind, mode, options) in enumerate([*jpegs, *pngs, ("PNG", "P", {"transparency": 1, "bits": 2})]):
         exif = Image.Exif()
         exif[0x0112] = number % 8 + 1
-        converted = picture.convert("L" if mode == "I;16" else "RGB").convert(mode)
+        converted = image.convert("L" if mode == "I;16" else "RGB").convert(mode)
         # The last eight bytes choose the recipe.
         yield saved(converted.save, kind, exif=exif, **options) + bytes(range(19 * number % 240, 256))[:8]
 

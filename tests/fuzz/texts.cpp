@@ -3,11 +3,11 @@
 
 #include <cmath>
 
-#include "cli/trace_picture.hpp"
+#include "cli/trace_drawing.hpp"
 #include "formats/images/preprocessor.hpp"
 #include "formats/images/preprocessor_config.hpp"
 #include "formats/labels.hpp"
-#include "formats/text.hpp"
+#include "formats/parsing.hpp"
 #include "fuzz/support.hpp"
 
 namespace muster::fuzz {
@@ -29,7 +29,7 @@ void read_as_config(Bytes bytes) {
 
     constexpr int64_t most_pixels = 64 * 64;  // more only takes time
     const formats::Extent size = recipe.crop.value_or(recipe.size);
-    if (size.height * size.width <= most_pixels) preprocessor.apply(formats::Picture::black({3, 5}, 3));
+    if (size.height * size.width <= most_pixels) preprocessor.apply(formats::Image::black({3, 5}, 3));
 }
 
 void read_as_trace(Bytes bytes) {

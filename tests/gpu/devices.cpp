@@ -7,13 +7,13 @@
 #include <memory>
 #include <vector>
 
-#include "base/disk_cache.hpp"
 #include "drivers/opencl/opencl_driver.hpp"
+#include "sys/disk_cache.hpp"
 
 namespace muster::testing {
 namespace {
 
-int products_given_to_library = 0;
+int matmuls_given_to_library = 0;
 
 /// Reads a hal::Gemm as its header describes it, and nothing like the portable kernels do.
 constexpr auto library_source = R"(
@@ -53,7 +53,7 @@ public:
 
     std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& product) override {
         if (!card_.has_library || product.dtype != DType::f32) return nullptr;
-        ++products_given_to_library;
+        ++matmuls_given_to_library;
         if (!library_) library_ = load(compile(library_source, "library"), "library");
         const auto& [dtype, batch, rows, columns, depth, a, b, is_reduced] = product;
         const int64_t count = batch * rows * columns;
@@ -127,7 +127,7 @@ runtime::Device* opencl_device(const std::string& name, const Card& card) {
     return info == found.end() ? nullptr : &posing->emplace_back(*driver, *info, card).device;
 }
 
-int library_products() { return products_given_to_library; }
+int library_matmuls() { return matmuls_given_to_library; }
 
 void avoid_users_caches() {
     ::setenv("MUSTER_CACHE_DIR", FALLBACK_CACHE, 0);

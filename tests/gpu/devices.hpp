@@ -45,7 +45,7 @@ inline constexpr Card wide_indices{"wide indices", 132, {1024, 48 << 10}, true};
 runtime::Device* opencl_device(const std::string& name, const Card& card);
 
 /// How many products have been given to the library of any card that has one.
-int library_products();
+int library_matmuls();
 
 /// Keeps kernels and verdicts in the build folder, unless the environment names other caches.
 void avoid_users_caches();

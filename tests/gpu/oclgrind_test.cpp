@@ -16,7 +16,7 @@
 #include "gpu/recorder.hpp"
 #include "ops/elementwise.hpp"
 #include "runtime/idle_trim.hpp"
-#include "selftest/edge_cases.hpp"
+#include "selftest/op_table.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace muster::testing {
@@ -107,7 +107,7 @@ OpCases edge_cases() {
     OpCases cases;
     selftest::add_movement_edges(cases);
     selftest::add_reduction_edges(cases);
-    selftest::add_product_edges(cases);
+    selftest::add_matmul_edges(cases);
     selftest::add_spatial_edges(cases);
     return cases;
 }

@@ -8,8 +8,8 @@
 
 #include "gpu/recorder.hpp"
 #include "graph/eager.hpp"
-#include "kernels/gpu/walk.hpp"
-#include "selftest/edge_cases.hpp"
+#include "kernels/gpu/strided_iterator.hpp"
+#include "selftest/op_table.hpp"
 #include "support/errors.hpp"
 
 namespace muster::testing {
@@ -97,7 +97,7 @@ TEST(GpuPlanning, NewShapesAndAttributesStopBringingNewTexts) {
     EXPECT_EQ(plan_rounds(250), settled);
 }
 
-TEST(GpuPlanning, SmallProductsAndFewLongLinesAreCutToFillALargeCard) {
+TEST(GpuPlanning, SmallMatMulsAndFewLongRowsAreCutToFillALargeCard) {
     const Recorder recorder(large_card);
     const auto groups = [&](const op::Primitive& primitive, const std::vector<Shape>& shapes, size_t arity) {
         return launches_of(recorder, primitive, shapes, arity).at(0).groups;
@@ -158,7 +158,7 @@ TEST(GpuPlanning, AProductAndAShiftDivideEveryNumberThatANarrowIndexHolds) {
     }
 }
 
-TEST(GpuPlanning, LargeProductsGoToTheVendorsLibraryWithTheirEpilogueAfterwards) {
+TEST(GpuPlanning, LargeMatMulsGoToTheVendorsLibraryWithTheirEpilogueAfterwards) {
     Card card = large_card;
     card.has_library = true;
     const Recorder recorder(card);
@@ -168,7 +168,7 @@ TEST(GpuPlanning, LargeProductsGoToTheVendorsLibraryWithTheirEpilogueAfterwards)
     EXPECT_EQ(recorder.last_product()->rows, 4 * 64);
     EXPECT_FALSE(recorder.last_product()->allows_reduced_precision);
     EXPECT_THAT(entries_of(launches_of(recorder, op::MatMul{}, large, 4, f32, {.precision = Precision::fast})),
-                ElementsAre("library", "muster_finish_product"));
+                ElementsAre("library", "muster_finish_gemm"));
     EXPECT_TRUE(recorder.last_product()->allows_reduced_precision);
 }
 
@@ -176,7 +176,7 @@ TEST(GpuPlanning, WhatADeviceCannotDoIsRefusedByName) {
     const Recorder no_f64({"no f64", 8, {.group_size = 256, .shared_bytes = 32 << 10, .has_f64 = false}});
     EXPECT_THAT([&] { launches_of(no_f64, op::Softmax{0}, {{5}}, 1, f64); },
                 fails_with(ErrorCode::unsupported, "recorder:0 cannot compute in float64"));
-    EXPECT_EQ(launches_of(no_f64, op::Assemble{{5}, {{0}}}, {{5}}, 1, f64).size(), 1U) << "moving them needs no f64";
+    EXPECT_EQ(launches_of(no_f64, op::Concat{{5}, {{0}}}, {{5}}, 1, f64).size(), 1U) << "moving them needs no f64";
 
     const Recorder tiny({"tiny groups", 8, {4, 32 << 10}});
     EXPECT_THAT([&] { launches_of(tiny, op::MatMul{}, {{3, 3}, {3, 3}}, 4); },

@@ -11,7 +11,7 @@
 #include "graph/eager.hpp"
 #include "ops/primitive.hpp"
 #include "runtime/registry.hpp"
-#include "selftest/edge_cases.hpp"
+#include "selftest/op_table.hpp"
 #include "support/errors.hpp"
 
 namespace muster::testing {
@@ -101,7 +101,7 @@ protected:
 TEST_F(OnPocl, ElementwiseCasesMatchTheReferences) { check_table(selftest::add_elementwise_cases); }
 TEST_F(OnPocl, MovementCasesMatchTheReferences) { check_table(selftest::add_movement_cases); }
 TEST_F(OnPocl, ReductionCasesMatchTheReferences) { check_table(selftest::add_reduction_cases); }
-TEST_F(OnPocl, ProductCasesMatchTheReferences) { check_table(selftest::add_product_cases); }
+TEST_F(OnPocl, MatMulCasesMatchTheReferences) { check_table(selftest::add_matmul_cases); }
 TEST_F(OnPocl, SpatialCasesMatchTheReferences) { check_table(selftest::add_spatial_cases); }
 
 TEST_F(OnPocl, AVendorsLibraryIsToldWhereTheMatricesAre) {
@@ -109,12 +109,12 @@ TEST_F(OnPocl, AVendorsLibraryIsToldWhereTheMatricesAre) {
     card.has_library = true;
     runtime::Device& device = *pocl_as(card);
     OpCases cases;
-    selftest::add_library_products(cases);
+    selftest::add_library_matmuls(cases);
     for (const selftest::OpCase& op_case : cases) {
         const selftest::CaseRunner runner(op_case);
-        const int before = library_products();
+        const int before = library_matmuls();
         for (const Way way : all_ways) EXPECT_EQ(run_case(runner, way, device), std::nullopt) << op_case.name;
-        EXPECT_EQ(library_products(), before + 2) << "it cannot take the strided operands, and must take the others";
+        EXPECT_EQ(library_matmuls(), before + 2) << "it cannot take the strided operands, and must take the others";
     }
 }
 

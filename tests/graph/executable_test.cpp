@@ -2,11 +2,11 @@
 
 #include <thread>
 
-#include "base/input_file.hpp"
 #include "graph/eager.hpp"
 #include "runtime/registry.hpp"
 #include "selftest/op_table.hpp"
 #include "support/errors.hpp"
+#include "sys/input_file.hpp"
 
 namespace muster::graph {
 namespace {

@@ -33,7 +33,7 @@ void check_on_every_target(void (*add_cases)(OpCases&)) {
 TEST(OpTable, Elementwise) { check_on_every_target(add_elementwise_cases); }
 TEST(OpTable, Movement) { check_on_every_target(add_movement_cases); }
 TEST(OpTable, Reductions) { check_on_every_target(add_reduction_cases); }
-TEST(OpTable, Products) { check_on_every_target(add_product_cases); }
+TEST(OpTable, MatMuls) { check_on_every_target(add_matmul_cases); }
 TEST(OpTable, Spatial) { check_on_every_target(add_spatial_cases); }
 
 }  // namespace

@@ -6,10 +6,10 @@
 #include <set>
 #include <stdexcept>
 
-#include "base/affinity.hpp"
 #include "pool/roster.hpp"
 #include "pool/support.hpp"
 #include "runtime/registry.hpp"
+#include "sys/threads.hpp"
 #include "trace/window.hpp"
 
 namespace muster::testing {

@@ -1,4 +1,4 @@
-"""Runs the `muster` command, and makes the small models and pictures that its tests feed it."""
+"""Runs the `muster` command, and makes the small models and images that its tests feed it."""
 
 import os
 import subprocess
@@ -63,6 +63,6 @@ def noise(width, height, seed=0, channels=3):
     return Image.fromarray(pixels[..., 0] if channels == 1 else pixels)
 
 
-def unit(picture):
+def unit(image):
     """[3, height, width] in 0..1."""
-    return np.asarray(picture.convert("RGB")).transpose(2, 0, 1) / 255
+    return np.asarray(image.convert("RGB")).transpose(2, 0, 1) / 255

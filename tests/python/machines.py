@@ -1,4 +1,4 @@
-"""Child processes that see stand-in GPU libraries, and a folder in place of /sys, /proc's limits and the toolkit."""
+"""Child processes that see mock GPU libraries, and a folder in place of /sys, /proc's limits and the toolkit."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-import stand_ins
+import mocks
 from cli_support import ROOT, muster
 
 DIGITS = [ROOT / "examples/digits/digits.onnx", ROOT / "examples/digits/pictures/3.png", "--preprocess", "unit"]
@@ -18,17 +18,17 @@ REPLACED = ":".join(
 
 
 class Machine:
-    """Takes the arguments of `stand_ins.environment`."""
+    """Takes the arguments of `mocks.environment`."""
 
     def __init__(self, folder, preload=(), **options):
         self.root = Path(folder) / "root"
         self.root.mkdir(parents=True, exist_ok=True)
-        libraries = [stand_ins.folder("system_files") / "libsystem_files.so", *preload]
-        self.env = stand_ins.environment(
+        libraries = [mocks.folder("system_files") / "libsystem_files.so", *preload]
+        self.env = mocks.environment(
             Path(folder) / "cache",
             LD_PRELOAD=":".join(map(str, libraries)),
-            STAND_IN_ROOT=self.root,
-            **{"STAND_IN_PATHS": REPLACED, "CONDA_PREFIX": ""} | options,
+            MOCK_ROOT=self.root,
+            **{"MOCK_PATHS": REPLACED, "CONDA_PREFIX": ""} | options,
         )
         # A developer's own path may lead to a toolkit.
         inherited = os.environ.get("LD_LIBRARY_PATH", "")
@@ -48,7 +48,7 @@ class Machine:
         return (self.root / "opened").read_text().split()
 
     def counts(self):
-        return stand_ins.counts(self.env)
+        return mocks.counts(self.env)
 
     def command(self, *words, status=0):
         return muster(*words, status=status, env=self.env)

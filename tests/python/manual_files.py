@@ -31,8 +31,8 @@ data = types.SimpleNamespace(read_parquet=read_parquet, ActorPoolStrategy=dict)
 """
 
 
-def save_picture_model(path, output, shape):
-    """Its output is a mixture of the mean colours, with `shape` for each picture."""
+def save_image_model(path, output, shape):
+    """Its output is a mixture of the mean colours, with `shape` for each image."""
     nodes = [
         helper.make_node("GlobalAveragePool", ["input"], ["means"]),
         helper.make_node("Flatten", ["means"], ["colours"]),
@@ -53,8 +53,8 @@ def fill(folder):
     (folder / "examples").symlink_to(ROOT / "examples")
     (folder / "ray.py").write_text(RAY)
 
-    save_picture_model(folder / "resnet18.onnx", "logits", [1000])
-    save_picture_model(folder / "dinov2.onnx", "last_hidden_state", [2, 4])
+    save_image_model(folder / "resnet18.onnx", "logits", [1000])
+    save_image_model(folder / "dinov2.onnx", "last_hidden_state", [2, 4])
     (folder / "imagenet.txt").write_text("".join(f"thing {number}\n" for number in range(1000)))
     (folder / "photos").mkdir()
     for seed, name in enumerate(["photo.jpg", "photos/a.jpg", "photos/b.png"]):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import stand_ins
+import mocks
 from cli_support import muster, noise, outputs_of, refusal, unit
 from onnx import numpy_helper
 from onnx_models import as_array, floats, whole
@@ -83,7 +83,7 @@ def test_inputs_without_the_batch_axis_go_whole_to_every_batch():
 
 
 def test_several_devices_share_each_batch_and_the_rows_keep_their_order(tmp_path):
-    env = stand_ins.environment(tmp_path / "cache", [{"memory": 2**26}] * 2)
+    env = mocks.environment(tmp_path / "cache", [{"memory": 2**26}] * 2)
     x = floats(50, 4)
     np.save("x.npy", x)
     words = ["x.npy", "--devices", "cuda:0,cuda:1", "--batch-size", 32, "-o", "y.npy", "--json"]
@@ -138,21 +138,21 @@ def run_set(path, *words, status=0):
 
 @pytest.mark.parametrize("count", [2, 9])
 @pytest.mark.parametrize(("batch", "words"), [("n", []), ("n", ["--batch-size", 4]), (4, [])])
-def test_pictures_that_would_affect_each_other_run_alone(count, batch, words):
-    pictures = save_set(count)
+def test_images_that_would_affect_each_other_run_alone(count, batch, words):
+    images = save_set(count)
     y, notes = run_set(model("[peak] m = ReduceMax(x) y = Div(x, m)", f"float[{batch}, 3, 2, 2] x"), *words)
-    np.testing.assert_allclose(y, pictures / pictures.max((1, 2, 3), keepdims=True), rtol=1e-6)
-    assert "ran each picture alone: ReduceMax 'peak' mixes" in notes
+    np.testing.assert_allclose(y, images / images.max((1, 2, 3), keepdims=True), rtol=1e-6)
+    assert "ran each image alone: ReduceMax 'peak' mixes" in notes
 
 
-def test_a_picture_does_not_learn_the_size_of_its_batch():
-    pictures = save_set(8)
+def test_an_image_does_not_learn_the_size_of_its_batch():
+    images = save_set(8)
     y, notes = run_set(model(ROWS + "y = Div(x, n)", "float[n, 3, 2, 2] x"))
-    np.testing.assert_allclose(y, pictures, rtol=1e-6)
+    np.testing.assert_allclose(y, images, rtol=1e-6)
     assert "depends on the size of the batch" in notes
 
 
-def test_independent_pictures_share_a_run():
+def test_independent_images_share_a_run():
     save_set(8)
     _, notes = run_set(model("[turn] y = Neg(x)", "float[n, 3, 2, 2] x"))
     nodes = json.loads(muster("trace", "trace.json", "--json").stdout)["nodes"]
@@ -160,22 +160,22 @@ def test_independent_pictures_share_a_run():
 
 
 @pytest.mark.parametrize("mixes", [False, True])
-def test_a_tensor_with_a_row_for_each_picture_stays_in_step_with_them(mixes):
-    pictures, gains = np.delete(save_set(10), 3, 0), floats(10, 1, 1, 1)
+def test_a_tensor_with_a_row_for_each_image_stays_in_step_with_them(mixes):
+    images, gains = np.delete(save_set(10), 3, 0), floats(10, 1, 1, 1)
     Path("set/3.png").write_text("damaged")
     np.save("gains.npy", gains)
     body = "m = ReduceMax(x) u = Div(x, m) y = Mul(u, g)" if mixes else "y = Mul(x, g)"
     y, _ = run_set(model(body, "float[n, 3, 2, 2] x, float[n, 1, 1, 1] g"), "-i", "g=gains.npy", status=1)
-    peaks = pictures.max((1, 2, 3), keepdims=True) if mixes else 1
-    np.testing.assert_allclose(y, pictures / peaks * np.delete(gains, 3, 0), rtol=1e-6)
+    peaks = images.max((1, 2, 3), keepdims=True) if mixes else 1
+    np.testing.assert_allclose(y, images / peaks * np.delete(gains, 3, 0), rtol=1e-6)
 
 
-def test_each_picture_meets_all_texts_although_they_are_as_many():
-    pictures, texts = save_set(3), floats(3, 12)
+def test_each_image_meets_all_texts_although_they_are_as_many():
+    images, texts = save_set(3), floats(3, 12)
     np.save("texts.npy", texts)
     path = model("f = Flatten(x) y = Gemm<transB=1>(f, t)", "float[n, 3, 2, 2] x, float[m, 12] t")
     y, _ = run_set(path, "-i", "t=texts.npy")
-    np.testing.assert_allclose(y, pictures.reshape(3, 12) @ texts.T, atol=1e-5)
+    np.testing.assert_allclose(y, images.reshape(3, 12) @ texts.T, atol=1e-5)
 
 
 def softmax(x):

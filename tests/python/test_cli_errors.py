@@ -68,7 +68,7 @@ def files():
         ([DIGITS, "good.npy", "--batch-size", "2.5"], ["--batch-size", "'2.5'"]),
         ([DIGITS, "good.npy", "--tpo", "5"], ["--tpo", "muster run --help"]),
         (["model.onnx", "good.npy"], ["'a'", "'b'", "-i NAME=good.npy"]),
-        (["model.onnx", "-i", "a=good.npy", "good.png"], ["'b'", "cannot take pictures"]),
+        (["model.onnx", "-i", "a=good.npy", "good.png"], ["'b'", "cannot take images"]),
     ],
 )
 def test_bad_input_is_named_and_leaves_the_output_alone(files, words, expected):
@@ -98,7 +98,7 @@ def test_an_input_that_trace_takes_for_its_value_is_kept(files, first, taken):
 
 @pytest.mark.parametrize("taken", ["model.onnx", "good.png", "good.npy", "two.txt", "config.json"])
 @pytest.mark.parametrize("words", [["run", DIGITS, "good.npy", "--trace"], ["trace", "trace.json", "--svg"]])
-def test_a_trace_or_its_picture_replaces_only_its_own_kind(files, words, taken):
+def test_a_trace_or_its_image_replaces_only_its_own_kind(files, words, taken):
     Path("trace.json").write_text("[]")
     Path("config.json").write_text('{"size": 32}')
     before = Path(taken).read_bytes()
@@ -183,7 +183,7 @@ def test_a_closed_pipe_or_a_full_disk_is_an_error(files, words, monkeypatch):
 
 
 @pytest.mark.parametrize("words", [["run", DIGITS, "good.npy", "--trace"], ["trace", "trace.json", "--svg"]])
-def test_a_trace_or_its_picture_that_runs_out_of_room_keeps_the_old_file(files, words):
+def test_a_trace_or_its_image_that_runs_out_of_room_keeps_the_old_file(files, words):
     Path("trace.json").write_text("[]")
     Path("old").write_text("old")
     before = set(os.listdir())

@@ -27,11 +27,11 @@ def assert_same(actual, expected, levels=0):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-6 + levels / 255)
 
 
-def resize_and_crop(picture, shorter, side, resample=Image.BILINEAR, halve=lambda margin: round(margin / 2)):
+def resize_and_crop(image, shorter, side, resample=Image.BILINEAR, halve=lambda margin: round(margin / 2)):
     """By default as torchvision's Resize and CenterCrop."""
-    width, height = (int(shorter * length / min(picture.size)) for length in picture.size)
+    width, height = (int(shorter * length / min(image.size)) for length in image.size)
     left, top = halve(width - side), halve(height - side)
-    return picture.resize((width, height), resample).crop((left, top, left + side, top + side))
+    return image.resize((width, height), resample).crop((left, top, left + side, top + side))
 
 
 def write_png(path, width, height, depth, colour_type, rows, interlaced=False):
@@ -44,29 +44,29 @@ def write_png(path, width, height, depth, colour_type, rows, interlaced=False):
 
 @pytest.mark.parametrize("size", [(640, 480), (333, 500), (259, 256), (256, 257), (40, 31), (1500, 300)])
 def test_imagenet_is_the_default_and_matches_torchvision(size):
-    picture = noise(*size)
-    picture.save("x.png")
+    image = noise(*size)
+    image.save("x.png")
     actual = outputs_of(identity_model(ANY_SIZE), "x.png")["y"][0]
-    assert_same(actual, (unit(resize_and_crop(picture, 256, 224)) - MEAN) / DEVIATION)
+    assert_same(actual, (unit(resize_and_crop(image, 256, 224)) - MEAN) / DEVIATION)
 
 
 def test_imagenet_scales_to_the_size_that_the_model_fixes():
-    picture = noise(400, 300)
-    picture.save("x.png")
-    expected = (unit(resize_and_crop(picture, 342, 299)) - MEAN) / DEVIATION
+    image = noise(400, 300)
+    image.save("x.png")
+    expected = (unit(resize_and_crop(image, 342, 299)) - MEAN) / DEVIATION
     assert_same(fed("x.png", "imagenet", ["n", 3, 299, 299]), expected)
     assert_same(fed("x.png", "imagenet", ["n", 299, 299, 3]), expected.transpose(1, 2, 0))
 
 
 def test_unit_resizes_and_turns_grey_as_the_model_needs():
-    picture = noise(50, 40)
-    picture.save("x.png")
-    grey = unit(picture.convert("L").resize((12, 10), Image.BILINEAR))[0]
+    image = noise(50, 40)
+    image.save("x.png")
+    grey = unit(image.convert("L").resize((12, 10), Image.BILINEAR))[0]
     assert_same(fed("x.png", shape=["n", 1, 10, 12]), grey[None])
     assert_same(fed("x.png", shape=["n", 10, 12, 1]), grey[..., None])
     assert_same(fed("x.png", shape=["n", 10, 12]), grey)
-    assert_same(fed("x.png", shape=["n", "h", "w", 3], dtype="uint8"), np.asarray(picture))
-    assert_same(fed("x.png", dtype="float16"), unit(picture).astype(np.float16))
+    assert_same(fed("x.png", shape=["n", "h", "w", 3], dtype="uint8"), np.asarray(image))
+    assert_same(fed("x.png", dtype="float16"), unit(image).astype(np.float16))
 
 
 @pytest.mark.parametrize(
@@ -83,16 +83,16 @@ def test_unit_resizes_and_turns_grey_as_the_model_needs():
 )
 def test_each_png_colour_mode(mode, options):
     source = noise(13, 9, channels=4)
-    picture = source.convert("RGB").quantize(16) if mode == "P" else source.convert(mode)
-    picture.save("x.png", **options)
-    assert_same(fed("x.png"), unit(picture))
+    image = source.convert("RGB").quantize(16) if mode == "P" else source.convert(mode)
+    image.save("x.png", **options)
+    assert_same(fed("x.png"), unit(image))
 
 
 @pytest.mark.parametrize(("colour_type", "channels"), [(0, 1), (4, 2), (2, 3), (6, 4)])
 def test_a_16_bit_png_equals_its_8_bit_twin(colour_type, channels):
-    picture = noise(13, 9, channels=channels)
-    write_png("x.png", 13, 9, 16, colour_type, (np.asarray(picture, np.uint16) * 257).astype(">u2"))
-    assert_same(fed("x.png"), unit(picture))
+    image = noise(13, 9, channels=channels)
+    write_png("x.png", 13, 9, 16, colour_type, (np.asarray(image, np.uint16) * 257).astype(">u2"))
+    assert_same(fed("x.png"), unit(image))
 
 
 @pytest.mark.parametrize("depth", [2, 4])
@@ -139,7 +139,7 @@ def test_a_ycck_jpeg():
 
 @pytest.mark.parametrize("orientation", range(10))
 @pytest.mark.parametrize("name", ["x.jpg", "x.png"])
-def test_pictures_are_turned_upright(name, orientation):
+def test_images_are_turned_upright(name, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
     noise(7, 5).save(name, exif=exif)
@@ -151,75 +151,75 @@ def test_a_small_png_that_claims_to_be_huge_is_refused():
     assert "cannot hold 16000x16000 pixels" in refusal("run", identity_model(ANY_SIZE), "x.png")
 
 
-def test_other_picture_formats_are_called_what_they_are():
+def test_other_image_formats_are_called_what_they_are():
     noise(4, 4).save("x.jpg", "GIF")
-    assert "'x.jpg' is a GIF picture, not a JPEG or PNG" in refusal("run", identity_model(ANY_SIZE), "x.jpg")
+    assert "'x.jpg' is a GIF image, not a JPEG or PNG" in refusal("run", identity_model(ANY_SIZE), "x.jpg")
 
 
-def fed_by_config(picture, **config):
-    picture.save("x.png")
+def fed_by_config(image, **config):
+    image.save("x.png")
     Path("config.json").write_text(json.dumps(config))
     return fed("x.png", "config.json")
 
 
 @pytest.mark.parametrize("resample", range(6))
 def test_a_config_chooses_the_filter(resample):
-    picture = noise(90, 20)
-    actual = fed_by_config(picture, size={"height": 33, "width": 31}, resample=resample, do_rescale=False)
-    assert_same(actual / 255, unit(picture.resize((31, 33), resample)))
+    image = noise(90, 20)
+    actual = fed_by_config(image, size={"height": 33, "width": 31}, resample=resample, do_rescale=False)
+    assert_same(actual / 255, unit(image.resize((31, 33), resample)))
 
 
-def test_a_tall_picture_is_resized_as_by_pillow():
-    picture = noise(20, 90)
-    actual = fed_by_config(picture, size=[33, 31], crop_size=[37, 28], resample=3)
-    assert_same(actual, unit(picture.resize((31, 33), Image.BICUBIC).crop((1, -2, 29, 35))))
+def test_a_tall_image_is_resized_as_by_pillow():
+    image = noise(20, 90)
+    actual = fed_by_config(image, size=[33, 31], crop_size=[37, 28], resample=3)
+    assert_same(actual, unit(image.resize((31, 33), Image.BICUBIC).crop((1, -2, 29, 35))))
 
 
 def test_configs_of_vit_clip_and_convnext():
-    picture = noise(91, 60)
+    image = noise(91, 60)
     statistics = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.5, 0.5, 0.5], "do_normalize": True}
 
     def check(expected, **config):
         mean = np.array(statistics["image_mean"])[:, None, None]
-        assert_same(fed_by_config(picture, **statistics, **config), (unit(expected) - mean) / 0.5)
+        assert_same(fed_by_config(image, **statistics, **config), (unit(expected) - mean) / 0.5)
 
     def cropped(shorter, side):
-        return resize_and_crop(picture, shorter, side, Image.BICUBIC, lambda margin: margin // 2)
+        return resize_and_crop(image, shorter, side, Image.BICUBIC, lambda margin: margin // 2)
 
-    check(picture.resize((32, 32), Image.BILINEAR), size=32)
+    check(image.resize((32, 32), Image.BILINEAR), size=32)
     check(cropped(34, 32), size=34, crop_size=32, do_center_crop=True, feature_extractor_type="CLIPFeatureExtractor")
     check(cropped(36, 32), size={"shortest_edge": 32}, crop_pct=0.875, resample=3)
-    check(picture.resize((384, 384), Image.BICUBIC), size={"shortest_edge": 384}, crop_pct=0.875, resample=3)
+    check(image.resize((384, 384), Image.BICUBIC), size={"shortest_edge": 384}, crop_pct=0.875, resample=3)
 
 
 def test_mobilevit_flips_the_channels_and_ignores_its_mean():
-    picture = noise(9, 6)
+    image = noise(9, 6)
     config = {"image_processor_type": "MobileViTImageProcessor", "image_mean": 0.5, "image_std": 0.5}
-    assert_same(fed_by_config(picture, do_resize=False, do_center_crop=False, **config), unit(picture)[::-1])
+    assert_same(fed_by_config(image, do_resize=False, do_center_crop=False, **config), unit(image)[::-1])
 
 
 def test_a_key_that_is_left_out_has_the_default_of_the_class():
     """tests/torch compares every class with transformers."""
-    picture = noise(91, 60)
+    image = noise(91, 60)
     statistics = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
-    actual = fed_by_config(picture, image_processor_type="RTDetrImageProcessor", **statistics)
-    assert_same(actual, unit(picture.resize((640, 640), Image.BILINEAR)))
-    actual = fed_by_config(picture, feature_extractor_type="ConvNextFeatureExtractor", size=28)
-    assert_same(actual, unit(resize_and_crop(picture, 32, 28, Image.BICUBIC, lambda margin: margin // 2)) * 2 - 1)
+    actual = fed_by_config(image, image_processor_type="RTDetrImageProcessor", **statistics)
+    assert_same(actual, unit(image.resize((640, 640), Image.BILINEAR)))
+    actual = fed_by_config(image, feature_extractor_type="ConvNextFeatureExtractor", size=28)
+    assert_same(actual, unit(resize_and_crop(image, 32, 28, Image.BICUBIC, lambda margin: margin // 2)) * 2 - 1)
 
 
 @pytest.mark.parametrize("model", ["repository/model.onnx", "repository/onnx/model.onnx"])
 def test_the_config_of_the_model_is_the_default(model):
-    picture = noise(91, 60)
-    picture.save("x.png")
+    image = noise(91, 60)
+    image.save("x.png")
     Path(model).parent.mkdir(parents=True)
     Path(identity_model(ANY_SIZE)).rename(model)
     Path("repository/preprocessor_config.json").write_text('{"size": 32}')
     Path("repository/config.json").write_text('{"model_type": "vit"}')
-    expected = unit(picture.resize((32, 32), Image.BILINEAR)) * 2 - 1
+    expected = unit(image.resize((32, 32), Image.BILINEAR)) * 2 - 1
     assert_same(outputs_of(model, "x.png")["y"][0], expected)
     assert "repository/preprocessor_config.json: RGB" in muster("run", model, "x.png").stderr
-    assert_same(outputs_of(model, "x.png", "--preprocess", "unit")["y"][0], unit(picture))
+    assert_same(outputs_of(model, "x.png", "--preprocess", "unit")["y"][0], unit(image))
     muster("run", "model.onnx", Path.cwd() / "x.png", "-o", Path.cwd() / "y.npy", cwd=Path(model).parent)
     assert_same(np.load("y.npy")[0], expected)
     Path("link").symlink_to(Path(model).parent)
@@ -227,13 +227,13 @@ def test_the_config_of_the_model_is_the_default(model):
 
 
 def test_a_key_that_the_class_does_not_heed_is_ignored():
-    picture = noise(91, 60)
-    picture.save("x.png")
+    image = noise(91, 60)
+    image.save("x.png")
     Path("blip.json").write_text(
         '{"image_processor_type": "BlipImageProcessor", "size": 40, "size_divisor": 32, "do_normalize": false}'
     )
     y = outputs_of(identity_model(ANY_SIZE), "x.png", "--preprocess", "blip.json")["y"][0]
-    assert_same(y, unit(picture.resize((40, 40), Image.BICUBIC)))
+    assert_same(y, unit(image.resize((40, 40), Image.BICUBIC)))
 
 
 @pytest.mark.parametrize(

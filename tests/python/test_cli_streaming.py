@@ -90,10 +90,10 @@ def test_a_disk_that_fills_during_the_run_is_a_failure_to_write():
 
 
 def stalling_job(count, *words, **options):
-    """Starts a job whose picture number `count` is a pipe. Returns when the job is waiting for that picture."""
-    noise(256, 256).save("picture.png")
+    """Starts a job whose image number `count` is a pipe. Returns when the job is waiting for that image."""
+    noise(256, 256).save("image.png")
     os.mkfifo("pipe.png")
-    paths = ["picture.png"] * count + ["pipe.png"] + ["picture.png"] * 9
+    paths = ["image.png"] * count + ["pipe.png"] + ["image.png"] * 9
     command = [os.environ["MUSTER_COMMAND"], "run", identity_model(["n", 3, 256, 256]), *paths, "--preprocess", "unit"]
     job = subprocess.Popen([*command, "--batch-size", "1", "--devices", "cpu", "--threads", "1", *words], **options)
     deadline = time.monotonic() + 120
@@ -118,7 +118,7 @@ def test_an_interrupt_leaves_the_old_output_and_nothing_else(number):
         job.send_signal(number)
         assert job.wait(120) == -number
     assert Path("out.npz").read_text() == "old"
-    assert set(os.listdir()) == {"model.onnx", "out.npz", "picture.png", "pipe.png"}
+    assert set(os.listdir()) == {"model.onnx", "out.npz", "image.png", "pipe.png"}
 
 
 def bytes_written(job):
@@ -150,7 +150,7 @@ def test_a_terminal_shows_progress_and_rates_and_is_wiped(columns):
     job, pipe = stalling_job(2, "-o", "y.npy", stderr=terminal, env=os.environ | {"TERM": "xterm"})
     with pipe:
         time.sleep(0.4)  # only a run that has lasted shows its progress
-        pipe.write(Path("picture.png").read_bytes())
+        pipe.write(Path("image.png").read_bytes())
     assert job.wait(120) == 0
     os.close(terminal)
     with open(screen, "rb", buffering=0) as reader:

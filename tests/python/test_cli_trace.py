@@ -52,7 +52,7 @@ def test_times_by_op_node_and_device_and_the_critical_path(start):
     assert [tuple(device.values()) for device in summary["devices"]] == [("gpu:1", 80, 20), ("gpu:2", 70, 30)]
 
 
-def test_the_tables_and_the_picture_mark_the_same_path():
+def test_the_tables_and_the_drawing_mark_the_same_path():
     summary_of(two_devices())
     text = muster("trace", "trace.json", "--svg", "trace.svg").stdout
     assert [line.split()[-1] for line in text.split("critical path: 0.065 ms in 3 spans\n")[1].splitlines()] == [
@@ -89,7 +89,7 @@ GOOD = json.dumps({"traceEvents": two_devices()}).encode()
     [
         (b"", "not a trace"),
         (b"hello", "not a trace"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(20), "is a PNG picture, not a trace"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(20), "is a PNG drawing, not a trace"),
         (gzip.compress(GOOD), "gunzip"),
         (GOOD[:500], "is truncated: its JSON ends after 4 events"),
         (GOOD[:200] + b"\0\xff" + GOOD[202:], "is damaged|is truncated"),
@@ -101,7 +101,7 @@ GOOD = json.dumps({"traceEvents": two_devices()}).encode()
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_is_no_trace_is_refused_and_an_old_picture_kept(content, words):
+def test_what_is_no_trace_is_refused_and_an_old_drawing_kept(content, words):
     Path("trace.json").write_bytes(content)
     Path("trace.svg").write_text("old")
     message = refusal("trace", "trace.json", "--svg", "trace.svg")
@@ -109,7 +109,7 @@ def test_what_is_no_trace_is_refused_and_an_old_picture_kept(content, words):
     assert Path("trace.svg").read_text() == "old"
 
 
-def test_a_missing_file_and_a_picture_in_the_traces_place_are_refused():
+def test_a_missing_file_and_a_drawing_in_the_traces_place_are_refused():
     assert "missing.json" in refusal("trace", "missing.json")
     Path("trace.json").write_bytes(GOOD)
     assert "would overwrite" in refusal("trace", "trace.json", "--svg", "./trace.json")
@@ -120,7 +120,7 @@ def test_a_missing_file_and_a_picture_in_the_traces_place_are_refused():
         assert Path(name).read_text() == text
 
 
-def test_fields_of_any_type_give_a_summary_and_a_well_formed_picture():
+def test_fields_of_any_type_give_a_summary_and_a_well_formed_drawing():
     chance = random.Random(1)
     oddities = [None, -1, 0, 1e300, 1e18, 2**64, "", "<", [], [{}], {}, {"name": 1}, True, "E", "dependency"]
     for _ in range(20):
@@ -131,7 +131,7 @@ def test_fields_of_any_type_give_a_summary_and_a_well_formed_picture():
         assert "nan" not in ElementTree.tostring(ElementTree.parse("trace.svg").getroot()).decode()
 
 
-def test_the_picture_and_tables_of_a_long_trace_stay_small():
+def test_the_drawing_and_tables_of_a_long_trace_stay_small():
     spans = [span(f"step {i}", 10 * i, 9) for i in range(5000)]
     Path("trace.json").write_text(json.dumps([*spans, *arrows(*pairwise(spans))]))
     text = muster("trace", "trace.json", "--svg", "trace.svg").stdout

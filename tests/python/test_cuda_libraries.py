@@ -8,8 +8,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-import stand_ins
-from stand_ins import real
+import mocks
+from mocks import real
 
 TOOLKIT = Path("/usr/local/cuda/lib64")
 MULTIARCH = f"usr/lib/{platform.machine()}-linux-gnu"
@@ -26,9 +26,9 @@ class Machine:
             folder.mkdir(parents=True)
 
     def put(self, folder, *families, major=13):
-        """Copies stand-ins, under their versioned names only. With no families, a whole stack."""
+        """Copies mocks, under their versioned names only. With no families, a whole stack."""
         (self.root / folder).mkdir(parents=True, exist_ok=True)
-        sources = [stand_ins.folder(name) for name in ("cuda" if major == 13 else "cuda12", "hip")]
+        sources = [mocks.folder(name) for name in ("cuda" if major == 13 else "cuda12", "hip")]
         for family in families or ("nvrtc", "nvrtc-builtins", "cublas", "cublasLt"):
             (file,) = (file for source in sources for file in source.glob(f"lib{family}.so.*"))
             shutil.copy(file, self.root / folder)
@@ -36,11 +36,11 @@ class Machine:
 
     def probe(self, *steps, driver="cuda", cards=({},), **variables):
         hiding = {
-            "LD_PRELOAD": stand_ins.folder("system_files") / "libsystem_files.so",
-            "STAND_IN_ROOT": self.root / "nothing",
-            "STAND_IN_PATHS": "/usr/local/cuda",
+            "LD_PRELOAD": mocks.folder("system_files") / "libsystem_files.so",
+            "MOCK_ROOT": self.root / "nothing",
+            "MOCK_PATHS": "/usr/local/cuda",
         }
-        self.env = stand_ins.environment(self.root / "cache", cards, [self.loader], **hiding | variables)
+        self.env = mocks.environment(self.root / "cache", cards, [self.loader], **hiding | variables)
         self.env["LD_LIBRARY_PATH"] = str(self.loader)
         program = Path(os.environ["MUSTER_COMMAND"]).with_name("cuda_probe")
         command = [program, driver, self.root, *(steps or ["list"])]
@@ -93,7 +93,7 @@ def test_a_missing_driver_library_is_reported_with_the_names_that_were_tried(bar
 )
 def test_a_library_that_lacks_a_dependency_is_not_called_absent(bare, folder, driver, family, problem):
     (file,) = bare.put(folder, "cuda", "nvrtc", "amdhip64", "hiprtc").glob(f"lib{family}.so.*")
-    stand_ins.lacking_a_dependency(file.rename(bare.root / "whole"), file)
+    mocks.lacking_a_dependency(file.rename(bare.root / "whole"), file)
     found = bare.probe(driver=driver)
     expect(found, problem, f"{file.name} is installed but cannot be loaded: libabsent.so.1", "nstall")
 
@@ -111,13 +111,13 @@ def test_stubs_folders_are_not_searched(bare):
 @pytest.mark.parametrize(
     ("variables", "problem", "reason", "advice"),
     [
-        ({"STAND_IN_FAIL": "cuInit:803"}, "version_mismatch", "kernel module", "Reboot"),
-        ({"STAND_IN_FAIL": "cuInit:804"}, "version_mismatch", "forward-compatibility", "cuda-compat"),
-        ({"STAND_IN_VERSION": 11080}, "version_mismatch", "only CUDA 11.8", "525"),
-        ({"STAND_IN_OMIT": "cuMemAlloc_v2"}, "version_mismatch", "lacks cuMemAlloc_v2", "Upgrade"),
-        ({"STAND_IN_FAIL": "cuInit:999"}, "driver_error", "error 999", "nvidia_uvm"),
-        ({"STAND_IN_FAIL": "cuInit:802"}, "driver_error", "not ready", "fabricmanager"),
-        ({"STAND_IN_DEVICES": ""}, "no_devices", "finds no device", "nvidia-smi"),
+        ({"MOCK_FAIL": "cuInit:803"}, "version_mismatch", "kernel module", "Reboot"),
+        ({"MOCK_FAIL": "cuInit:804"}, "version_mismatch", "forward-compatibility", "cuda-compat"),
+        ({"MOCK_VERSION": 11080}, "version_mismatch", "only CUDA 11.8", "525"),
+        ({"MOCK_OMIT": "cuMemAlloc_v2"}, "version_mismatch", "lacks cuMemAlloc_v2", "Upgrade"),
+        ({"MOCK_FAIL": "cuInit:999"}, "driver_error", "error 999", "nvidia_uvm"),
+        ({"MOCK_FAIL": "cuInit:802"}, "driver_error", "not ready", "fabricmanager"),
+        ({"MOCK_DEVICES": ""}, "no_devices", "finds no device", "nvidia-smi"),
         ({"CUDA_VISIBLE_DEVICES": "7"}, "no_devices", "CUDA_VISIBLE_DEVICES is '7'", "Unset"),
         ({"CUDA_VISIBLE_DEVICES": "0,0"}, "no_devices", "CUDA_VISIBLE_DEVICES is '0,0'", "once"),
     ],
@@ -131,16 +131,16 @@ def test_each_failure_of_the_driver_has_its_own_reason_and_advice(machine, varia
 
 def test_a_missing_compiler_names_the_wheel_that_suits_the_driver(machine):
     expect(machine.probe(), "compiler_missing", "libnvrtc", "nvidia-cuda-nvrtc==13")
-    expect(machine.probe(STAND_IN_VERSION=12040), "compiler_missing", "libnvrtc", "nvidia-cuda-nvrtc-cu12")
+    expect(machine.probe(MOCK_VERSION=12040), "compiler_missing", "libnvrtc", "nvidia-cuda-nvrtc-cu12")
     machine.put(PIP_13, "nvrtc")
     expect(machine.probe(), "compiler_missing", "libnvrtc-builtins", "pip install")
 
 
 def test_a_compiler_newer_than_the_driver_is_a_mismatch_until_one_that_suits_is_installed(machine):
     newer = machine.put("usr/local/cuda-13.0/lib64")
-    expect(machine.probe(STAND_IN_VERSION=12040), "version_mismatch", newer / "libnvrtc.so.13", "nvrtc-cu12")
+    expect(machine.probe(MOCK_VERSION=12040), "version_mismatch", newer / "libnvrtc.so.13", "nvrtc-cu12")
     older = machine.put("usr/local/cuda-12.4/lib64", major=12)
-    assert machine.probe(STAND_IN_VERSION=12040)["libnvrtc"] == [str(older / "libnvrtc.so.12")]
+    assert machine.probe(MOCK_VERSION=12040)["libnvrtc"] == [str(older / "libnvrtc.so.12")]
 
 
 @pytest.mark.parametrize(
@@ -191,10 +191,10 @@ def test_the_loader_comes_first_then_pip_conda_and_the_newest_toolkit(machine):
 
 def test_the_environments_stack_comes_before_the_one_that_the_system_knows(machine):
     real(TOOLKIT / "libnvrtc.so.13")
-    assert not machine.probe(STAND_IN_PATHS="/none")["libnvrtc"][0].startswith(str(machine.root))
+    assert not machine.probe(MOCK_PATHS="/none")["libnvrtc"][0].startswith(str(machine.root))
     for folder in ("conda/lib", PIP_13):
         file = machine.put(folder) / "libnvrtc.so.13"
-        assert machine.probe(STAND_IN_PATHS="/none")["libnvrtc"] == [str(file)]
+        assert machine.probe(MOCK_PATHS="/none")["libnvrtc"] == [str(file)]
 
 
 def test_a_complete_stack_beats_an_earlier_part_of_one_and_they_are_never_mixed(machine):
@@ -243,7 +243,7 @@ def test_listing_creates_no_context_and_leaves_cublas_unloaded(machine):
     found = machine.probe()
     assert found["libcublas"] == [str(machine.loader / "libcublas.so.13")]
     assert not [path for path in machine.mapped(found) if "cublas" in path]
-    assert stand_ins.counts(machine.env)["init"] == 1 and stand_ins.counts(machine.env)["contexts_created"] == 0
+    assert mocks.counts(machine.env)["init"] == 1 and mocks.counts(machine.env)["contexts_created"] == 0
 
 
 @pytest.mark.parametrize("family", ["nvrtc", "cublasLt", "cublas"])
@@ -301,7 +301,7 @@ def test_libraries_on_request_come_from_the_stack_in_use(machine):
 )
 def test_a_missing_optional_symbol_loses_only_its_feature(machine, symbol, lost):
     machine.put("loader")
-    found = machine.probe("list", "use", STAND_IN_OMIT=f"{symbol},cuDeviceGetUuid_v2,cuThreadExchangeStreamCaptureMode")
+    found = machine.probe("list", "use", MOCK_OMIT=f"{symbol},cuDeviceGetUuid_v2,cuThreadExchangeStreamCaptureMode")
     assert (found["problem"], found["error"]) == (["none"], [])
     assert [name for name in ("has_product", "has_graphs", "has_free_memory") if found[name] != ["true"]] == [lost]
 
@@ -353,20 +353,20 @@ def test_hip_is_found_in_each_layout_with_its_compiler_beside_it(bare, folder):
     bare.put(folder, "hiprtc")
     found = bare.probe("list", "use", driver="hip")
     assert (found["error"], found["has_product"]) == ([], ["false"])
-    assert found["device"] == ["hip:0|Stand-in 0|gfx90a:sramecc+:xnack-|1073741824||0000:b0:00.0"]
+    assert found["device"] == ["hip:0|Mock 0|gfx90a:sramecc+:xnack-|1073741824||0000:b0:00.0"]
 
 
 def test_hip_says_why_it_has_no_devices(bare):
     bare.put("loader", "amdhip64", "hiprtc")
     expect(bare.probe(driver="hip", cards=[]), "no_devices", "finds no device", "/dev/kfd")
     expect(bare.probe(driver="hip", HIP_VISIBLE_DEVICES=5), "no_devices", "HIP_VISIBLE_DEVICES is '5'", "Unset")
-    expect(bare.probe(driver="hip", STAND_IN_FAIL="hipInit:35"), "version_mismatch", "older", "amdgpu")
-    expect(bare.probe(driver="hip", STAND_IN_FAIL="hipInit:999"), "driver_error", "hipInit", "rocminfo")
+    expect(bare.probe(driver="hip", MOCK_FAIL="hipInit:35"), "version_mismatch", "older", "amdgpu")
+    expect(bare.probe(driver="hip", MOCK_FAIL="hipInit:999"), "driver_error", "hipInit", "rocminfo")
 
 
 def test_an_old_hip_is_read_by_its_own_layout_and_kept_from_cards_that_crash_its_compiler(bare):
     bare.put("loader", "amdhip64", "hiprtc")
-    old = {"STAND_IN_HIP_VERSION": 50221153, "STAND_IN_OMIT": "hipGetDevicePropertiesR0600"}
+    old = {"MOCK_HIP_VERSION": 50221153, "MOCK_OMIT": "hipGetDevicePropertiesR0600"}
     found = bare.probe(driver="hip", cards=[{"architecture": "gfx1100"}, {"architecture": "gfx1030"}], **old)
     assert [device.split("|")[2] for device in found["device"]] == ["gfx1030"]
     assert "HIP 5.2.21153 is older than this card" in found["warning"][0]

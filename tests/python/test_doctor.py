@@ -6,16 +6,16 @@ import sys
 from pathlib import Path
 
 import pytest
-import stand_ins
+import mocks
 from machines import DIGITS, Machine
-from stand_ins import real
+from mocks import real
 
 TOOLKIT = Path("/usr/local/cuda")
 
 
 def copies(folder, source, pattern):
     folder.mkdir(parents=True)
-    for file in stand_ins.folder(source).glob(pattern):
+    for file in mocks.folder(source).glob(pattern):
         shutil.copy(file, folder)
     return folder
 
@@ -39,21 +39,21 @@ def toolkit_stub(tmp_path):
 
 def second_cublas(tmp_path):
     other = copies(tmp_path / "other", "cuda", "libcublasLt.so.13")
-    return Machine(tmp_path, preload=[stand_ins.folder("cuda") / "libcublasLt.so.13", other / "libcublasLt.so.13"])
+    return Machine(tmp_path, preload=[mocks.folder("cuda") / "libcublasLt.so.13", other / "libcublasLt.so.13"])
 
 
 def missing_dependency(tmp_path):
-    file = stand_ins.lacking_a_dependency(stand_ins.folder("cuda") / "libcuda.so.1", tmp_path / "driver/libcuda.so.1")
+    file = mocks.lacking_a_dependency(mocks.folder("cuda") / "libcuda.so.1", tmp_path / "driver/libcuda.so.1")
     return Machine(tmp_path, libraries=[file.parent], drivers="cuda")
 
 
 def card_without_access(tmp_path):
-    machine = Machine(tmp_path, STAND_IN_FAIL="cuInit:100")
+    machine = Machine(tmp_path, MOCK_FAIL="cuInit:100")
     machine.plug_in("0000:01:00.0", "10DE")
     return machine
 
 
-def stand_in(**variables):
+def mock(**variables):
     return lambda tmp_path: Machine(tmp_path, **variables)
 
 
@@ -62,14 +62,14 @@ def stand_in(**variables):
     [
         (missing_library, "library_missing", "libcuda.so.1", "install its driver"),
         (toolkit_stub, "link_only_stub", "libcuda.so", "LD_LIBRARY_PATH"),
-        (stand_in(STAND_IN_FAIL="cuInit:803"), "version_mismatch", "stand_ins/cuda/libcuda.so.1", "Reboot"),
-        (stand_in(STAND_IN_VERSION=11080), "version_mismatch", "only CUDA 11.8", "Upgrade"),
+        (mock(MOCK_FAIL="cuInit:803"), "version_mismatch", "mocks/cuda/libcuda.so.1", "Reboot"),
+        (mock(MOCK_VERSION=11080), "version_mismatch", "only CUDA 11.8", "Upgrade"),
         (driver_alone, "compiler_missing", "libnvrtc", "pip install"),
         (second_cublas, "library_conflict", "other/libcublasLt.so.13", "LD_LIBRARY_PATH"),
         (missing_dependency, "driver_error", "libabsent.so.1", "ldd"),
-        (stand_in(STAND_IN_FAIL="cuInit:999"), "driver_error", "cuInit", "dmesg"),
+        (mock(MOCK_FAIL="cuInit:999"), "driver_error", "cuInit", "dmesg"),
         (card_without_access, "no_devices", "finds no device", "nvidia-smi"),
-        (stand_in(STAND_IN_INIT="crash"), "crashed", "stand_ins/cuda/libcuda.so.1", "Reinstall"),
+        (mock(MOCK_INIT="crash"), "crashed", "mocks/cuda/libcuda.so.1", "Reinstall"),
     ],
 )
 def test_each_reason_fails_a_named_device_and_is_reported_by_auto(tmp_path, make, problem, culprit, remedy):
@@ -99,7 +99,7 @@ def test_a_machine_without_a_gpu_is_told_why_only_when_it_asks(tmp_path):
 
 
 def test_a_driver_that_hangs_is_named_and_the_run_goes_on(tmp_path):
-    machine = Machine(tmp_path, STAND_IN_INIT="hang", MUSTER_PROBE_SECONDS=3)
+    machine = Machine(tmp_path, MOCK_INIT="hang", MUSTER_PROBE_SECONDS=3)
     report = machine.json("run", *DIGITS)
     assert report["devices"] == [{"key": "cpu", "items": 1}]
     assert "libcuda.so.1: it did not start within 3 s" in "".join(report["notes"])
@@ -107,7 +107,7 @@ def test_a_driver_that_hangs_is_named_and_the_run_goes_on(tmp_path):
 
 @pytest.mark.parametrize("subcommand", [["devices"], ["top", "--once"], ["bench", DIGITS[0]], ["calibrate"]])
 def test_every_subcommand_survives_a_driver_that_crashes(tmp_path, subcommand):
-    machine = Machine(tmp_path, STAND_IN_INIT="crash")
+    machine = Machine(tmp_path, MOCK_INIT="crash")
     assert machine.json(*subcommand)
     assert machine.counts()["init"] == 1
 
@@ -151,7 +151,7 @@ def test_libraries_are_found_in_pips_layouts(tmp_path, source, layout):
     packages = tmp_path / "site-packages"
     nvrtc = copies(packages / "nvidia" / layout, source, "libnvrtc*")
     (packages / "muster/lib").mkdir(parents=True)
-    own = shutil.copy(stand_ins.folder("cuda").parents[1] / "lib/libmuster.so", packages / "muster/lib")
+    own = shutil.copy(mocks.folder("cuda").parents[1] / "lib/libmuster.so", packages / "muster/lib")
     cuda = driver_alone(tmp_path, preload=[own]).driver()
     assert cuda["usable"] and str(next(nvrtc.glob("libnvrtc.so.*"))) in cuda["libraries"]
     assert "Muster's own kernels" in cuda["warnings"][0]
@@ -168,19 +168,19 @@ def test_the_loaders_library_wins_and_shadows_condas(tmp_path):
     assert str(conda / "libnvrtc.so.13") in driver_alone(tmp_path, CONDA_PREFIX=conda.parent).driver()["libraries"]
     machine = Machine(tmp_path, CONDA_PREFIX=conda.parent)
     search = next(search for search in machine.driver()["searches"] if search["family"] == "libnvrtc")
-    assert search["path"] == str(stand_ins.folder("cuda") / "libnvrtc.so.13")
+    assert search["path"] == str(mocks.folder("cuda") / "libnvrtc.so.13")
     assert search["shadowed"] == [str(conda / "libnvrtc.so.13")]
     assert f"shadows {conda}/libnvrtc.so.13" in machine.command("doctor").stdout
 
 
 def test_the_systems_toolkit_is_found(tmp_path):
     nvrtc = real(TOOLKIT / "lib64/libnvrtc.so.13")
-    cuda = driver_alone(tmp_path, STAND_IN_PATHS="/sys/bus/pci").driver()
+    cuda = driver_alone(tmp_path, MOCK_PATHS="/sys/bus/pci").driver()
     assert cuda["usable"] and any(nvrtc.samefile(path) for path in cuda["libraries"])
 
 
 def test_a_missing_optional_symbol_loses_only_its_feature(tmp_path):
-    devices = Machine(tmp_path, STAND_IN_OMIT="cuDeviceGetPCIBusId").json("devices")["devices"]
+    devices = Machine(tmp_path, MOCK_OMIT="cuDeviceGetPCIBusId").json("devices")["devices"]
     assert [(device["key"], device["pci_address"]) for device in devices[1:]] == [("cuda:0", None), ("cuda:1", None)]
     assert devices[1]["uuid"] and devices[1]["architecture"].startswith("sm_")
 
@@ -216,7 +216,7 @@ def test_cublas_from_the_toolkit_and_from_the_wheel_conflict(tmp_path):
         tmp_path,
         libraries=[copies(tmp_path / "driver", "cuda", "libcuda.so.1")],
         drivers="cuda",
-        STAND_IN_PATHS="/sys/bus/pci",
+        MOCK_PATHS="/sys/bus/pci",
     )
     before, conflicts, refusal = conflicts_after_loading(machine, toolkit, wheel)
     paths = next(each["paths"] for each in conflicts if each["family"] == "libcublas")

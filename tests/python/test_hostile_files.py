@@ -131,7 +131,7 @@ def test_a_trace_keeps_nothing_of_long_lists_within_events():
     assert json.loads(confined("trace", "trace.json", "--json", status=0).stdout)["critical_path_us"] == 5
 
 
-def test_a_thin_picture_keeps_its_proportions_at_the_largest_size():
+def test_a_thin_image_keeps_its_proportions_at_the_largest_size():
     noise(1, 1).resize((1, 1_000_000)).save("thin.png")
     Path("config.json").write_text('{"size": {"shortest_edge": 16384}, "crop_size": 2, "do_rescale": false}')
     muster("run", identity_model([1, 2, 2, 3]), "thin.png", "--preprocess", "config.json", "-o", "y.npy")
@@ -153,7 +153,7 @@ def jpeg_of(side, **options):
     return file.getvalue().replace(struct.pack(">B2H", 8, 8, 8), struct.pack(">B2H", 8, side, side), 1)
 
 
-PICTURES = {
+IMAGES = {
     "PNG pixels": png_of(16384, png_chunk(b"IDAT", bytes(40_000))),
     "PNG EXIF": png_of(1, struct.pack(">I", 2**30) + b"eXIfMM"),
     "JPEG": jpeg_of(16384),
@@ -161,13 +161,13 @@ PICTURES = {
 }
 
 
-@pytest.mark.parametrize("kind", PICTURES)
-def test_a_picture_takes_no_memory_for_what_it_lacks(kind):
-    Path("picture").write_bytes(PICTURES[kind])
+@pytest.mark.parametrize("kind", IMAGES)
+def test_an_image_takes_no_memory_for_what_it_lacks(kind):
+    Path("image").write_bytes(IMAGES[kind])
     script = """
 import muster
 try:
-    muster.load_image("picture")
+    muster.load_image("image")
 except muster.InvalidFileError:
     print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """

@@ -1,4 +1,4 @@
-"""scripts/install-packages, on a PATH that has only stand-ins for the package tools."""
+"""scripts/install-packages, on a PATH that has only mocks for the package tools."""
 
 import shutil
 import subprocess
@@ -8,13 +8,13 @@ SCRIPT = Path(__file__).parents[2] / "scripts" / "install-packages"
 
 
 def install(folder, absent):
-    stand_ins = {
+    mocks = {
         "dpkg-query": f'case "$3" in {"|".join(absent)}) exit 1 ;; *) printf "installed " ;; esac',
-        "apt-get": 'echo "stand-in $*"',
+        "apt-get": 'echo "mock $*"',
         "sudo": 'exec "$@"',
         "cmake": "",
     }
-    for name, body in stand_ins.items():
+    for name, body in mocks.items():
         (folder / name).write_text(f"#!/bin/sh\n{body}\n")
         (folder / name).chmod(0o755)
     (folder / "env").symlink_to(shutil.which("env"))

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-import stand_ins
+import mocks
 
 SHOW = "print(*{line.split()[-1] for line in open('/proc/self/maps') if 'libstdc++' in line})"
 
@@ -29,6 +29,6 @@ def test_the_newest_is_loaded_unless_the_process_has_one(tmp_path, version, befo
 
 
 def test_waiting_needs_no_newer_library_than_the_rest():
-    library = stand_ins.folder("cuda").parents[1] / "lib/libmuster.so"
+    library = mocks.folder("cuda").parents[1] / "lib/libmuster.so"
     needed = subprocess.run(["nm", "-DCu", library], capture_output=True, text=True, check=True).stdout
     assert "condition_variable::notify_one" in needed and "condition_variable::wait" not in needed

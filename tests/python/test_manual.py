@@ -1,4 +1,4 @@
-"""Runs the examples of the README, the docs and `--help`. One that names cuda:0 gets a stand-in card."""
+"""Runs the examples of the README, the docs and `--help`. One that names cuda:0 gets a mock card."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import manual_files
 import pytest
-import stand_ins
+import mocks
 from cli_support import muster
 
 from manual import PAGES, ROOT, Example, blocks, commands
@@ -37,7 +37,7 @@ def folder(tmp_path_factory):
 def run(folder):
     def run(example, *command):
         libraries = ["cuda"] if "cuda:0" in re.sub("#.*", "", example.text) else []
-        environment = stand_ins.environment(folder / "cache", cards=[{}], libraries=libraries)
+        environment = mocks.environment(folder / "cache", cards=[{}], libraries=libraries)
         environment["PATH"] = f"{BUILD / 'bin'}:{environment['PATH']}"
         result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
         assert result.returncode == 0, f"{example}: {result.stderr}"

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import stand_ins
+import mocks
 from machines import DIGITS, Machine
 
 RUN_MODEL = f"""
@@ -16,15 +16,15 @@ ADD = "(muster.tensor([1.0], 'opencl:0') + 2).tolist()"
 
 
 def machine_with(folder, *names, pocl=True, **variables):
-    """Each name is of a copy of the stand-in driver, and says how that goes wrong."""
+    """Each name is of a copy of the mock driver, and says how that goes wrong."""
     vendors = folder / "vendors"
     vendors.mkdir()
     if pocl:
         shutil.copy("/etc/OpenCL/vendors/pocl.icd", vendors)
     for name in names:
-        copy = stand_ins.lacking_a_dependency if name == "incomplete" else shutil.copy
-        library = copy(stand_ins.folder("opencl") / "libstand-in-icd.so", folder / f"{name}.so")
-        (vendors / f"stand-in-{name}.icd").write_text(f"{library}\n")
+        copy = mocks.lacking_a_dependency if name == "incomplete" else shutil.copy
+        library = copy(mocks.folder("opencl") / "libmock-icd.so", folder / f"{name}.so")
+        (vendors / f"mock-{name}.icd").write_text(f"{library}\n")
     variables = {"OCL_ICD_VENDORS": vendors, "POCL_DEVICES": "pthread"} | variables
     return Machine(folder, libraries=[], drivers="opencl", **variables)
 
@@ -60,13 +60,13 @@ def test_the_command_keeps_the_good_drivers_under_their_usual_numbers(tmp_path):
         return {device["key"]: device["name"] for device in devices}
 
     usual = names("working")
-    assert list(usual) == ["cpu", "opencl:0", "opencl:1"] and usual["opencl:0"] == "Stand-in"
+    assert list(usual) == ["cpu", "opencl:0", "opencl:1"] and usual["opencl:0"] == "Mock"
     assert names("working", "crash-in-devices", "hang-in-platforms", MUSTER_PROBE_SECONDS=5) == usual
 
 
 def test_a_c_program_survives(tmp_path):
     machine = machine_with(tmp_path, "crash-in-platforms")
-    library = Path(stand_ins.folder("opencl").parents[1], "lib/libmuster.so")
+    library = Path(mocks.folder("opencl").parents[1], "lib/libmuster.so")
     assert machine.python(f"""
         count = ctypes.c_int()
         result = ctypes.CDLL({str(library)!r}).muster_device_count(ctypes.byref(count)), count.value
@@ -87,13 +87,13 @@ def test_a_card_whose_driver_crashes_at_first_use_is_lost_and_the_rest_goes_on(t
 
 def test_the_trial_of_a_device_runs_a_kernel(tmp_path):
     environment = machine_with(tmp_path, POCL_CACHE_DIR=tmp_path / "pocl").env
-    program = stand_ins.folder("opencl").parents[1] / "lib/muster-probe"
+    program = mocks.folder("opencl").parents[1] / "lib/muster-probe"
     subprocess.run([program, "opencl", "opencl:0"], env=environment, check=True)
     assert list((tmp_path / "pocl").rglob("trial.so"))
 
 
 @pytest.mark.parametrize("variable", ["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"])
-@pytest.mark.parametrize("value", ["vendors", "vendors/stand-in-incomplete.icd", "incomplete.so"])
+@pytest.mark.parametrize("value", ["vendors", "vendors/mock-incomplete.icd", "incomplete.so"])
 def test_drivers_are_looked_for_where_the_loader_looks(tmp_path, variable, value):
     machine = machine_with(tmp_path, "incomplete", pocl=False, **{"OCL_ICD_VENDORS": "", variable: tmp_path / value})
     is_found = variable == "OCL_ICD_VENDORS" or value == "vendors"
@@ -101,8 +101,8 @@ def test_drivers_are_looked_for_where_the_loader_looks(tmp_path, variable, value
 
 
 def test_a_loader_that_lacks_a_dependency_is_not_called_absent(tmp_path):
-    file = stand_ins.lacking_a_dependency(
-        stand_ins.folder("opencl") / "libstand-in-icd.so", tmp_path / "libOpenCL.so.1"
+    file = mocks.lacking_a_dependency(
+        mocks.folder("opencl") / "libmock-icd.so", tmp_path / "libOpenCL.so.1"
     )
     opencl = Machine(tmp_path, libraries=[file.parent], drivers="opencl").driver("opencl")
     assert opencl["problem"] == "driver_error" and "libabsent.so.1" in opencl["reason"]

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-import stand_ins
+import mocks
 from cli_support import muster as command
 
 import muster
@@ -54,7 +54,7 @@ def test_the_host_alone_is_never_measured(tmp_path):
 import numpy
 muster.Model("examples/digits/digits.onnx").run({"image": numpy.zeros((300, 1, 8, 8), "f")})
 print(json.dumps([muster.best_device(10**400, 10**400), muster.rank_devices(), list(muster.plan_batch(5))]))"""
-    assert child(code, stand_ins.environment(tmp_path, libraries=())) == ["cpu", ["cpu"], ["cpu"]]
+    assert child(code, mocks.environment(tmp_path, libraries=())) == ["cpu", ["cpu"], ["cpu"]]
     assert not (tmp_path / "calibration").exists()
 
 
@@ -62,7 +62,7 @@ print(json.dumps([muster.best_device(10**400, 10**400), muster.rank_devices(), l
 def cards(tmp_path_factory):
     """Two cards far quicker than any processor, behind slow links, and what the command measures of them."""
     card = {"name": "Twin", "gflops": 1e5, "link_gb_s": 0.5, "launch_us": 2000}
-    env = stand_ins.environment(tmp_path_factory.mktemp("cards"), [card | {"memory": 2**26}] * 2)
+    env = mocks.environment(tmp_path_factory.mktemp("cards"), [card | {"memory": 2**26}] * 2)
     devices = json.loads(command("calibrate", "--json", env=env).stdout)["devices"]
     return env, {device["key"]: device for device in devices}
 
@@ -75,10 +75,10 @@ def test_the_command_shows_measured_figures_and_keeps_them(cards):
     assert card["launch_us"] >= 2000 and card["h2d_gb_s"] <= 0.5 and card["d2h_gb_s"] <= 0.5
     assert measured["cpu"]["break_even_flops"] is None
 
-    contexts = stand_ins.counts(env)["contexts_created"]
+    contexts = mocks.counts(env)["contexts_created"]
     assert child("print(json.dumps(muster.calibrate()['devices']))", env) == list(measured.values())
     assert "f32 GFLOP/s" in command("calibrate", env=env).stdout
-    assert stand_ins.counts(env)["contexts_created"] == contexts
+    assert mocks.counts(env)["contexts_created"] == contexts
 
 
 def test_work_goes_where_the_figures_say(cards):
@@ -105,7 +105,7 @@ def test_work_goes_where_the_figures_say(cards):
 
 
 def test_a_device_that_cannot_be_measured_is_named_and_the_others_are_shown(tmp_path):
-    env = stand_ins.environment(tmp_path, [{"fail": "cuLaunchKernel:700"}])
+    env = mocks.environment(tmp_path, [{"fail": "cuLaunchKernel:700"}])
     result = command("calibrate", "--devices", "cuda:0,cpu", "--json", env=env, status=1)
     broken, host = json.loads(result.stdout)["devices"]
     assert broken["f32_gflops"] is None and "cuda:0 could not be calibrated" in broken["error"]

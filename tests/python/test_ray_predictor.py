@@ -1,4 +1,4 @@
-"""What the predictor makes of a grant and of a batch, with a stand-in for Ray. tests/ray has the real one."""
+"""What the predictor makes of a grant and of a batch, with a mock for Ray. tests/ray has the real one."""
 
 import importlib
 import io
@@ -85,20 +85,20 @@ def test_columns_feed_inputs_and_the_others_pass_through(in_actor):
         predictor({"a": a, "right": lists})
 
 
-def test_encoded_pictures_are_decoded(in_actor):
-    picture, file = noise(5, 4), io.BytesIO()
-    picture.save(file, "PNG")
+def test_encoded_images_are_decoded(in_actor):
+    image, file = noise(5, 4), io.BytesIO()
+    image.save(file, "PNG")
     predictor = in_actor({"CPU": 1}).Predictor(identity_model(["n", 3, 4, 5]), preprocess="unit")
     result = predictor({"x": np.array([file.getvalue()] * 2, object)})
-    np.testing.assert_allclose(result["y"], [unit(picture)] * 2, rtol=1e-6)
+    np.testing.assert_allclose(result["y"], [unit(image)] * 2, rtol=1e-6)
 
 
-def test_pictures_follow_the_config_beside_the_model(in_actor):
-    picture, file = noise(5, 4), io.BytesIO()
-    picture.save(file, "PNG")
+def test_images_follow_the_config_beside_the_model(in_actor):
+    image, file = noise(5, 4), io.BytesIO()
+    image.save(file, "PNG")
     Path("preprocessor_config.json").write_text('{"image_mean": 0.5, "image_std": 0.5}')
     result = in_actor({"CPU": 1}).Predictor(identity_model(["n", 3, 4, 5]))({"x": np.array([file.getvalue()], object)})
-    np.testing.assert_allclose(result["y"], [unit(picture) * 2 - 1], atol=1e-6)
+    np.testing.assert_allclose(result["y"], [unit(image) * 2 - 1], atol=1e-6)
 
 
 def test_an_output_without_rows_is_refused(in_actor):

@@ -1,4 +1,4 @@
-"""One batch on several devices: OpenCL's in this process, and stand-in cards that fail in others."""
+"""One batch on several devices: OpenCL's in this process, and mock cards that fail in others."""
 
 import functools
 import json
@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import stand_ins
+import mocks
 from onnx_models import floats, load, make_model
 from small_networks import cnn, encoder, images, texts
 
@@ -129,11 +129,11 @@ x = np.arange(24 * 4, dtype="f").reshape(24, 4)
 def is_reached(rule):
     model = muster.Model(sys.argv[1], devices="cpu,cuda:0")
     cuda = ctypes.CDLL("libcuda.so.1")
-    cuda.standInFail(rule.encode())
+    cuda.mockFail(rule.encode())
     assert np.array_equal(model.run({"x": x})["y"], x * 2 + np.arange(4)), (rule, model.report)
     assert sum(share["items"] for share in model.report["devices"]) == len(x), (rule, model.report)
-    assert cuda.standInCount(b"violations") == 0, rule
-    return cuda.standInCount(b"injected") > 0
+    assert cuda.mockCount(b"violations") == 0, rule
+    return cuda.mockCount(b"injected") > 0
 
 def in_child(rule):
     if os.fork() == 0:
@@ -163,7 +163,7 @@ print(json.dumps(reached))
 def test_a_card_failing_in_any_driver_function_loses_no_row(tmp_path):
     proto = make_model("a = Add(x, x)  y = Add(a, w)", {"x": floats(1, 4)}, {"w": np.arange(4, dtype="f")})
     onnx.save(proto, tmp_path / "model.onnx")
-    env = stand_ins.environment(tmp_path, [{"memory": 2**19}], OPENBLAS_NUM_THREADS=1)
+    env = mocks.environment(tmp_path, [{"memory": 2**19}], OPENBLAS_NUM_THREADS=1)
 
     def trials(*calls):
         arguments = [sys.executable, "-c", TRIALS, tmp_path / "model.onnx", *calls]
@@ -172,7 +172,7 @@ def test_a_card_failing_in_any_driver_function_loses_no_row(tmp_path):
         return set(json.loads(result.stdout))
 
     trials()  # measures, and then shows which functions a run calls
-    (tmp_path / "stand-ins.log").unlink()
+    (tmp_path / "mocks.log").unlink()
     trials()
-    calls = [name for name in stand_ins.counts(env) if name.startswith("cu")]
+    calls = [name for name in mocks.counts(env) if name.startswith("cu")]
     assert {"cuLaunchKernel", "cuMemAlloc_v2", "cuEventRecord", "cuDevicePrimaryCtxRetain"} <= trials(*calls)

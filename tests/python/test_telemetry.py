@@ -13,7 +13,7 @@ import uuid
 
 import numpy as np
 import pytest
-import stand_ins
+import mocks
 from cli_support import save_model, value
 from machines import Machine
 from onnx import helper
@@ -39,7 +39,7 @@ UNKNOWN = [None] * len(FIGURES)
 def nvidia(tmp_path, cards=CARDS, sensors=SENSORS, nvml="nvml", **variables):
     """NVML lists the cards in another order than CUDA does."""
     listed = "".join(",".join(f"{key}={n}" for key, n in card.items()) + ";" for card in [*sensors[1:], sensors[0]])
-    return Machine(tmp_path, cards=cards, libraries=["cuda", nvml], STAND_IN_NVML=listed, **variables)
+    return Machine(tmp_path, cards=cards, libraries=["cuda", nvml], MOCK_NVML=listed, **variables)
 
 
 def readings(machine):
@@ -62,8 +62,8 @@ def expected(*numbers):
         ({"CUDA_VISIBLE_DEVICES": "2,-1,0"}, [2]),
         ({"CUDA_VISIBLE_DEVICES": "1,7,0"}, [1]),
         ({"CUDA_VISIBLE_DEVICES": ""}, []),
-        ({"CUDA_VISIBLE_DEVICES": "2,1", "STAND_IN_OMIT": "cuDeviceGetPCIBusId"}, [2, 1]),
-        ({"CUDA_VISIBLE_DEVICES": "2,1", "STAND_IN_OMIT": "cuDeviceGetUuid_v2,cuDeviceGetUuid"}, [2, 1]),
+        ({"CUDA_VISIBLE_DEVICES": "2,1", "MOCK_OMIT": "cuDeviceGetPCIBusId"}, [2, 1]),
+        ({"CUDA_VISIBLE_DEVICES": "2,1", "MOCK_OMIT": "cuDeviceGetUuid_v2,cuDeviceGetUuid"}, [2, 1]),
     ],
 )
 def test_telemetry_follows_the_card_under_every_mask(tmp_path, variables, numbers):
@@ -86,7 +86,7 @@ def test_one_failing_card_neither_shifts_nor_disables_the_others(tmp_path):
 
 
 def test_what_nvml_cannot_give_is_unknown(tmp_path):
-    assert readings(nvidia(tmp_path, CARDS[:1], STAND_IN_NVML_INIT=9)) == [("cuda:0", "card0", UNKNOWN)]
+    assert readings(nvidia(tmp_path, CARDS[:1], MOCK_NVML_INIT=9)) == [("cuda:0", "card0", UNKNOWN)]
     sensors = [{key: n for key, n in SENSORS[0].items() if key != "milliwatts"}]
     machine = nvidia(tmp_path, CARDS[:1], sensors, nvml="nvml_partial")
     assert readings(machine) == [("cuda:0", "card0", [100, 20, None, None, 300])]
@@ -95,7 +95,7 @@ def test_what_nvml_cannot_give_is_unknown(tmp_path):
 
 
 def test_the_toolkits_stub_of_nvml_is_never_started(tmp_path):
-    stubs = shutil.copytree(stand_ins.folder("nvml"), tmp_path / "stubs")
+    stubs = shutil.copytree(mocks.folder("nvml"), tmp_path / "stubs")
     machine = nvidia(tmp_path, CARDS[:1], nvml=stubs)
     assert readings(machine) == [("cuda:0", "card0", UNKNOWN)] and machine.counts()["nvml_init"] == 0
 
@@ -165,7 +165,7 @@ def test_the_live_view_fits_the_terminal_and_gives_it_back(tmp_path, rows, shown
 def container(tmp_path, version):
     """Half a core on the parent; 1 GiB of memory, of which 100 MiB are unused and 200 MiB file cache."""
     machine = Machine(tmp_path, libraries=[])
-    machine.env["STAND_IN_PATHS"] += ":/proc/meminfo"
+    machine.env["MOCK_PATHS"] += ":/proc/meminfo"
     machine.write("proc", {"meminfo": f"MemTotal: {64 * MIB} kB\nMemAvailable: {60 * MIB} kB"})
     if version == 2:
         machine.write("proc/self", {"cgroup": "0::/pod/job", "mountinfo": "1 1 0:1 / /cgroup rw - cgroup2 cgroup2 rw"})
@@ -214,7 +214,7 @@ def test_a_gpus_state_follows_its_life(tmp_path):
         result |= {"kept": kept.numpy().item(), "bandwidth": gpu.metrics()["bandwidth_bytes_per_second"]}
 
         libcuda = ctypes.CDLL("libcuda.so.1")
-        libcuda.standInFail(b"cuEventRecord:700:1")
+        libcuda.mockFail(b"cuEventRecord:700:1")
         result |= {"loss": failure(gpu.synchronize), "lost": gpu.status(), "reset": failure(gpu.reset)}
         result |= {"neighbour": muster.tensor([2.0], device=other).numpy().item(), "current": muster.current_device()}
     """)

@@ -82,7 +82,7 @@ def test_a_models_spans_have_their_ops_nodes_and_shapes(device):
     assert trace.spans("plan")
 
 
-def test_hostile_node_names_stay_text_in_the_trace_and_its_picture():
+def test_hostile_node_names_stay_text_in_the_trace_and_its_drawing():
     names = ['"}],\\\n\x01</title>', "<script>&'\uffff", "NOT_UTF8"]
     with open(small_model(names), "rb") as file:
         model = muster.Model(file.read().replace(b"NOT_UTF8", b"bad\xff\xc3(\xed\xa0"), "cpu")
@@ -91,9 +91,9 @@ def test_hostile_node_names_stay_text_in_the_trace_and_its_picture():
     assert [first, second] == names[:2] and third.startswith("bad\ufffd\ufffd(\ufffd")
 
     assert "\x01" not in command("trace", "trace.json", "--svg", "trace.svg").stdout
-    picture = ElementTree.parse("trace.svg")
-    assert {element.tag.split("}")[1] for element in picture.iter()} <= {"svg", "rect", "title", "text", "path"}
-    assert "</title>' + Relu '<script>&'" in "".join(picture.getroot().itertext())
+    drawing = ElementTree.parse("trace.svg")
+    assert {element.tag.split("}")[1] for element in drawing.iter()} <= {"svg", "rect", "title", "text", "path"}
+    assert "</title>' + Relu '<script>&'" in "".join(drawing.getroot().itertext())
 
 
 @on_each_device

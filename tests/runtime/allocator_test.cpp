@@ -2,8 +2,8 @@
 
 #include <rapidcheck.h>
 
+#include "mocks/driver.hpp"
 #include "runtime/run_limit.hpp"
-#include "stand_ins/driver.hpp"
 #include "support/errors.hpp"
 
 namespace muster::runtime {
@@ -18,10 +18,10 @@ protected:
         return {now.active, now.reserved, now.peak_active, now.peak_reserved};
     }
 
-    testing::StandInState gpu;
-    testing::StandInDevice device{gpu};
-    testing::StandInQueue queue;
-    testing::StandInQueue other_queue;
+    testing::MockState gpu;
+    testing::MockDevice device{gpu};
+    testing::MockQueue queue;
+    testing::MockQueue other_queue;
     CachingAllocator allocator{device, {"gpu:0"}};
 };
 

@@ -6,15 +6,15 @@
 #include <atomic>
 #include <thread>
 
-#include "base/disk_cache.hpp"
 #include "base/error.hpp"
 #include "hal/launch.hpp"
+#include "mocks/driver.hpp"
 #include "runtime/allocator.hpp"
 #include "runtime/idle_trim.hpp"
 #include "runtime/kernel_cache.hpp"
-#include "stand_ins/driver.hpp"
 #include "support/errors.hpp"
 #include "support/temporary_folder.hpp"
+#include "sys/disk_cache.hpp"
 
 namespace muster::runtime {
 namespace {
@@ -179,9 +179,9 @@ protected:
         return allocator.stats().reserved == reserved;
     }
 
-    testing::StandInState gpu;
-    testing::StandInDevice device{gpu};
-    testing::StandInQueue queue;
+    testing::MockState gpu;
+    testing::MockDevice device{gpu};
+    testing::MockQueue queue;
     CachingAllocator allocator{device, {"gpu:0"}};
 };
 

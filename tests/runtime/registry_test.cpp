@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "stand_ins/driver.hpp"
+#include "mocks/driver.hpp"
 #include "support/errors.hpp"
 
 namespace muster::runtime {
@@ -14,11 +14,11 @@ class Devices : public ::testing::Test {
 protected:
     Registry make_registry() {
         std::vector<std::unique_ptr<hal::Driver>> drivers;
-        drivers.push_back(std::make_unique<testing::StandInDriver>(state));
+        drivers.push_back(std::make_unique<testing::MockDriver>(state));
         return Registry(std::move(drivers));
     }
 
-    testing::StandInState state;
+    testing::MockState state;
     Registry gpus = make_registry();
     Device& first = gpus.find("gpu:0");
     Device& second = gpus.find("gpu:1");

@@ -178,11 +178,11 @@ class Threads : public ::testing::Test {
 protected:
     Threads() {
         job.participants = {{.key = "cpu", .runs_on_caller = true}, {.key = "gpu", .role = Role::guaranteed}};
-        crew.post = [this](size_t, Turn turn) {
+        callbacks.post = [this](size_t, Turn turn) {
             const std::scoped_lock lock(mutex);
             threads.emplace_back(std::move(turn), nullptr);
         };
-        crew.run = [this](size_t, Range items) { deliver(items); };
+        callbacks.run = [this](size_t, Range items) { deliver(items); };
     }
 
     void deliver(Range items) {
@@ -190,7 +190,7 @@ protected:
     }
 
     Job job{.items = {0, 300}};
-    Crew crew;
+    Callbacks callbacks;
     std::vector<int> deliveries = std::vector<int>(300);
     std::mutex mutex;
     std::vector<std::jthread> threads;
@@ -199,21 +199,21 @@ protected:
 TEST_F(Threads, TheCallerWorksBesideTheWorkersAndTrimsAfterRunningOut) {
     const auto caller = std::this_thread::get_id();
     std::atomic<int> trims = 0;
-    crew.trim = [&](size_t device) { trims += static_cast<int>(device); };
-    crew.run = [&](size_t device, Range items) {
+    callbacks.trim = [&](size_t device) { trims += static_cast<int>(device); };
+    callbacks.run = [&](size_t device, Range items) {
         EXPECT_EQ(device == 0, std::this_thread::get_id() == caller);
         if (device == 1 && trims == 0) throw std::bad_alloc();
         deliver(items);
     };
-    EXPECT_FALSE(dispatch(job, crew).error);
+    EXPECT_FALSE(dispatch(job, callbacks).error);
     EXPECT_THAT(deliveries, Each(1));
     EXPECT_EQ(trims, 1);
 }
 
 TEST_F(Threads, ATurnThatIsRefusedDroppedOrNotPostedRetiresItsDevice) {
     const auto notes_with = [&](auto post) {
-        crew.post = post;
-        const Outcome outcome = dispatch(job, crew);
+        callbacks.post = post;
+        const Outcome outcome = dispatch(job, callbacks);
         EXPECT_EQ(outcome.shares[0].items, 300);
         return outcome.notes;
     };
@@ -228,13 +228,13 @@ TEST_F(Threads, ATurnThatIsRefusedDroppedOrNotPostedRetiresItsDevice) {
 
 TEST_F(Threads, ALateTurnDoesNothingAndAWaitingCallerCanGiveUp) {
     std::vector<Turn> late;
-    crew.post = [&](size_t, Turn turn) { late.push_back(std::move(turn)); };
-    crew.while_waiting = [] { throw Error(ErrorCode::cancelled, "interrupted"); };
-    const Outcome outcome = dispatch(job, crew);
+    callbacks.post = [&](size_t, Turn turn) { late.push_back(std::move(turn)); };
+    callbacks.while_waiting = [] { throw Error(ErrorCode::cancelled, "interrupted"); };
+    const Outcome outcome = dispatch(job, callbacks);
     ASSERT_TRUE(outcome.error);
     EXPECT_THAT([&] { std::rethrow_exception(outcome.error); },
                 testing::fails_with(ErrorCode::cancelled, "interrupted"));
-    crew.run = [](size_t, Range) { ADD_FAILURE() << "the job is over"; };
+    callbacks.run = [](size_t, Range) { ADD_FAILURE() << "the job is over"; };
     ASSERT_EQ(late.size(), 1U);
     late[0](nullptr);
 }

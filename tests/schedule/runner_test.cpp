@@ -4,7 +4,6 @@
 #include <numeric>
 #include <thread>
 
-#include "base/input_file.hpp"
 #include "muster/model.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/layers.hpp"
@@ -14,6 +13,7 @@
 #include "schedule/budget.hpp"
 #include "schedule/fake_devices.hpp"
 #include "support/errors.hpp"
+#include "sys/input_file.hpp"
 #include "trace/window.hpp"
 
 namespace muster::schedule {

@@ -42,7 +42,7 @@ struct Simulation {
         Job job{.items = {0, items}, .rounds_sizes = rounds_sizes};
         std::vector<std::vector<double>> free_at;
         for (const MadeUp& device : devices) {
-            job.participants.push_back({"gpu:" + std::to_string(free_at.size()), Pace(), device.capacity,
+            job.participants.push_back({"gpu:" + std::to_string(free_at.size()), ThroughputEstimate(), device.capacity,
                                         device.workers, device.depth, device.role});
             free_at.emplace_back(static_cast<size_t>(device.workers));
         }

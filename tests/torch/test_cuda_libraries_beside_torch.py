@@ -1,4 +1,4 @@
-"""NVIDIA's real libraries, from the wheels that PyTorch brings and from the toolkit, on the stand-in driver."""
+"""NVIDIA's real libraries, from the wheels that PyTorch brings and from the toolkit, on the mock driver."""
 
 import json
 import os
@@ -27,7 +27,7 @@ def run(tmp_path):
     for file in (WHEELS / "libcublas.so.13", TOOLKIT / "libcublas.so.13"):
         if not file.exists():
             (pytest.fail if "MUSTER_REQUIRE_TOOLKITS" in os.environ else pytest.skip)(f"{file} is not installed")
-    shutil.copy(Path(os.environ["MUSTER_COMMAND"]).parents[1] / "stand_ins/cuda/libcuda.so.1", tmp_path)
+    shutil.copy(Path(os.environ["MUSTER_COMMAND"]).parents[1] / "mocks/cuda/libcuda.so.1", tmp_path)
     env = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "MUSTER_DRIVERS": "cpu,cuda", "CUDA_VISIBLE_DEVICES": "0"}
 
     def run(*lines):

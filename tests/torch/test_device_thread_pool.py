@@ -1,4 +1,4 @@
-"""muster.torch on real CPU tensors, with stand-ins for the modules of PyTorch's accelerators."""
+"""muster.torch on real CPU tensors, with mocks for the modules of PyTorch's accelerators."""
 
 import enum
 import threading

@@ -69,7 +69,7 @@ MUSTER_API muster_error* muster_report_seconds(const muster_report* report, doub
 MUSTER_API muster_error* muster_report_device_count(const muster_report* report, int* out);
 MUSTER_API muster_error* muster_report_device(const muster_report* report, int index, muster_device_share* out);
 
-/* Inputs that were mended, and devices that failed or went unused. */
+/* Inputs that were coerced, and devices that failed or went unused. */
 MUSTER_API muster_error* muster_report_note_count(const muster_report* report, int* out);
 MUSTER_API muster_error* muster_report_note(const muster_report* report, int index, const char** out);
 

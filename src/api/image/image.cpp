@@ -1,7 +1,7 @@
 #include "muster/image.hpp"
 
-#include "base/out_of_memory.hpp"
-#include "formats/host_tensor.hpp"
+#include "base/error.hpp"
+#include "formats/array.hpp"
 #include "formats/images/preprocessor.hpp"
 #include "formats/images/preprocessor_config.hpp"
 
@@ -10,13 +10,13 @@ namespace {
 
 Tensor load_with(const formats::Preprocessor& preprocessor, const std::filesystem::path& path) try {
     return adopt(formats::parse_file(
-        path, [&](formats::Bytes bytes) { return preprocessor.apply(formats::decode_picture(bytes)); }));
+        path, [&](formats::Bytes bytes) { return preprocessor.apply(formats::decode_image(bytes)); }));
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("load_image");
 }
 
 Tensor load_with(const formats::Preprocessor& preprocessor, std::span<const std::byte> bytes) try {
-    return adopt(formats::about("the data", [&] { return preprocessor.apply(formats::decode_picture(bytes)); }));
+    return adopt(formats::about("the data", [&] { return preprocessor.apply(formats::decode_image(bytes)); }));
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("load_image");
 }
@@ -32,9 +32,9 @@ Tensor load_image(std::span<const std::byte> bytes, std::string_view preprocess)
 }
 
 std::string default_preprocess(const ValueInfo& input, const std::filesystem::path& model) {
-    const formats::PictureInput pictures = formats::PictureInput::of(input);
+    const formats::ImageInput images = formats::ImageInput::of(input);
     if (const auto config = model.empty() ? std::nullopt : formats::find_preprocessor_config(model)) return *config;
-    require(formats::may_be_for_imagenet(pictures),
+    require(formats::may_be_for_imagenet(images),
             "input '{}' is {}, for which ImageNet's preprocessing cannot be meant; set preprocess (the command's "
             "--preprocess) to unit, imagenet or a preprocessor_config.json",
             input.name, describe(input));
@@ -46,7 +46,7 @@ struct ImageLoader::State {
 };
 
 ImageLoader::ImageLoader(const ValueInfo& input, std::string_view preprocess) try
-    : state_(std::make_shared<State>(State{{preprocess, formats::PictureInput::of(input)}})) {
+    : state_(std::make_shared<State>(State{{preprocess, formats::ImageInput::of(input)}})) {
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("ImageLoader");
 }

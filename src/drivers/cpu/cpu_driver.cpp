@@ -3,13 +3,11 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/host.hpp"
-#include "base/host_memory.hpp"
-#include "base/pages.hpp"
 #include "base/small_buffer.hpp"
-#include "drivers/cpu/cpu_sensors.hpp"
 #include "drivers/cpu/host_kernel.hpp"
 #include "parallel/compute_pool.hpp"
+#include "sys/host.hpp"
+#include "sys/host_memory.hpp"
 
 namespace muster::cpu {
 namespace {

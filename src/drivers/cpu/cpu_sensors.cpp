@@ -1,15 +1,13 @@
-#include "drivers/cpu/cpu_sensors.hpp"
+#include "drivers/cpu/cpu_driver.hpp"
 
 #include <algorithm>
 #include <array>
 #include <mutex>
 #include <vector>
 
-#include "base/cgroups.hpp"
 #include "base/fork_safe_mutex.hpp"
-#include "base/hwmon.hpp"
-#include "base/system_files.hpp"
-#include "base/system_lists.hpp"
+#include "sys/cgroups.hpp"
+#include "sys/system_files.hpp"
 
 namespace muster::cpu {
 namespace {

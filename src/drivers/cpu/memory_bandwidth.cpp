@@ -6,10 +6,10 @@
 #include <mutex>
 
 #include "base/fork_safe_mutex.hpp"
-#include "base/host.hpp"
-#include "base/pages.hpp"
-#include "drivers/cpu/cpu_sensors.hpp"
+#include "drivers/cpu/cpu_driver.hpp"
 #include "parallel/compute_pool.hpp"
+#include "sys/host.hpp"
+#include "sys/host_memory.hpp"
 
 namespace muster::cpu {
 namespace {

@@ -5,8 +5,8 @@
 #include <array>
 #include <cstddef>
 #include <string>
-
 #include "drivers/cuda_like/call.hpp"
+#include "hal/diagnosis.hpp"
 
 namespace muster::cuda_like {
 
@@ -136,6 +136,13 @@ struct Api {
     Call<int, unsigned> enable_peer_device;
     Call<void*, int, const void*, int, std::size_t, StreamHandle> copy_between_devices;
     Call<> take_last_error;
+};
+
+/// Thrown while a driver is being loaded, and caught as its diagnosis.
+struct Unusable {
+    hal::Problem problem;
+    std::string reason;
+    std::string advice;
 };
 
 }  // namespace muster::cuda_like

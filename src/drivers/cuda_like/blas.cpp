@@ -49,34 +49,33 @@ Blas::~Blas() {
     context_->clean_up([&] { api_.destroy(handle_); });
 }
 
-bool Blas::takes(const hal::Gemm& product, const hal::DeviceInfo& device) {
-    const auto [least, most] = std::minmax({product.batch, product.rows, product.columns, product.depth});
-    if (!type_of(product.dtype) || least < 1 || most > INT_MAX) return false;
-    if (product.dtype == DType::bf16 && capability_of(*device.architecture) < 80) return false;
-    return leading_stride(product.a, product.rows, product.depth) != 0 &&
-           leading_stride(product.b, product.depth, product.columns) != 0;
+bool Blas::takes(const hal::Gemm& gemm, const hal::DeviceInfo& device) {
+    const auto [least, most] = std::minmax({gemm.batch, gemm.rows, gemm.columns, gemm.depth});
+    if (!type_of(gemm.dtype) || least < 1 || most > INT_MAX) return false;
+    if (gemm.dtype == DType::bf16 && capability_of(*device.architecture) < 80) return false;
+    return leading_stride(gemm.a, gemm.rows, gemm.depth) != 0 && leading_stride(gemm.b, gemm.depth, gemm.columns) != 0;
 }
 
 size_t Blas::workspace_bytes(const hal::DeviceInfo& device) {
     return capability_of(*device.architecture) >= 90 ? 32 << 20 : 4 << 20;
 }
 
-void Blas::multiply(const hal::Gemm& product, const void* a, const void* b, void* c, StreamHandle stream,
+void Blas::multiply(const hal::Gemm& gemm, const void* a, const void* b, void* c, StreamHandle stream,
                     void* workspace) {
     static constexpr float floats[] = {1, 0};
     static constexpr double doubles[] = {1, 0};
-    const bool is_double = product.dtype == DType::f64;
+    const bool is_double = gemm.dtype == DType::f64;
     const void* one = is_double ? static_cast<const void*>(doubles) : floats;
     const void* zero = is_double ? static_cast<const void*>(doubles + 1) : floats + 1;
-    const bool is_reduced = product.dtype == DType::f32 && product.allows_reduced_precision;
+    const bool is_reduced = gemm.dtype == DType::f32 && gemm.allows_reduced_precision;
     const int compute = is_double ? cublas::compute_f64 : is_reduced ? cublas::compute_tf32 : cublas::compute_f32;
-    const int type = *type_of(product.dtype);
+    const int type = *type_of(gemm.dtype);
     const auto form = [](const hal::Gemm::Matrix& matrix) {
         return matrix.is_transposed ? cublas::transposed : cublas::plain;
     };
-    const int rows = static_cast<int>(product.rows);
-    const int columns = static_cast<int>(product.columns);
-    const int depth = static_cast<int>(product.depth);
+    const int rows = static_cast<int>(gemm.rows);
+    const int columns = static_cast<int>(gemm.columns);
+    const int depth = static_cast<int>(gemm.depth);
 
     const std::scoped_lock lock(mutex_);
     check(api_.set_stream(handle_, stream), api_.set_stream.name);  // which forgets the workspace
@@ -84,10 +83,10 @@ void Blas::multiply(const hal::Gemm& product, const void* a, const void* b, void
         check(api_.set_workspace(handle_, workspace, workspace_bytes(context_->device())), api_.set_workspace.name);
     }
     // cuBLAS reads by columns, and so sees each matrix transposed: it is asked for the transpose of c, as b' a'.
-    check(api_.multiply(handle_, form(product.b), form(product.a), columns, rows, depth, one,           //
-                        b, type, leading_stride(product.b, depth, columns), product.b.batch_stride,     //
-                        a, type, leading_stride(product.a, rows, depth), product.a.batch_stride, zero,  //
-                        c, type, columns, product.rows * product.columns, static_cast<int>(product.batch), compute,
+    check(api_.multiply(handle_, form(gemm.b), form(gemm.a), columns, rows, depth, one,           //
+                        b, type, leading_stride(gemm.b, depth, columns), gemm.b.batch_stride,     //
+                        a, type, leading_stride(gemm.a, rows, depth), gemm.a.batch_stride, zero,  //
+                        c, type, columns, gemm.rows * gemm.columns, static_cast<int>(gemm.batch), compute,
                         cublas::default_algorithm),
           api_.multiply.name, stream);
 }

@@ -60,14 +60,13 @@ public:
     Blas& operator=(const Blas&) = delete;
     ~Blas();
 
-    static bool takes(const hal::Gemm& product, const hal::DeviceInfo& device);
+    static bool takes(const hal::Gemm& gemm, const hal::DeviceInfo& device);
 
     /// What each stream should have, by NVIDIA's advice.
     static size_t workspace_bytes(const hal::DeviceInfo& device);
 
     /// The context must be current. With no workspace, cuBLAS finds its own.
-    void multiply(const hal::Gemm& product, const void* a, const void* b, void* c, StreamHandle stream,
-                  void* workspace);
+    void multiply(const hal::Gemm& gemm, const void* a, const void* b, void* c, StreamHandle stream, void* workspace);
 
     const Context& context() const { return *context_; }
 
@@ -80,7 +79,7 @@ private:
     BlasHandle handle_ = nullptr;
 };
 
-struct Product final : hal::Kernel {
+struct VendorGemm final : hal::Kernel {
     std::shared_ptr<Blas> blas;
     hal::Gemm shape;
 };

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/shared_library.hpp"
+#include "sys/shared_library.hpp"
 
 namespace muster::cuda_like {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/library_files.hpp"
-#include "base/system_files.hpp"
-#include "drivers/cuda_like/unusable.hpp"
+#include "drivers/cuda_like/api.hpp"
+#include "sys/library_files.hpp"
+#include "sys/system_files.hpp"
 
 namespace muster::cuda_like {
 namespace {

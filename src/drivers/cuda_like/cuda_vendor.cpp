@@ -2,15 +2,15 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/gpu_cards.hpp"
-#include "base/library_files.hpp"
 #include "drivers/cuda_like/drivers.hpp"
 #include "drivers/cuda_like/graphs/profiler.hpp"
 #include "drivers/cuda_like/libraries/conflicts.hpp"
 #include "drivers/cuda_like/libraries/stack.hpp"
 #include "drivers/cuda_like/symbols.hpp"
 #include "drivers/cuda_like/vendor.hpp"
-#include "hal/card_names.hpp"
+#include "hal/device_info.hpp"
+#include "sys/gpu_cards.hpp"
+#include "sys/library_files.hpp"
 
 namespace muster::cuda_like {
 namespace {
@@ -134,7 +134,7 @@ public:
         if (stack == nullptr) return;
         if (const std::string failure = compiler ? stack->look_for("cublas") : ""; !failure.empty()) {
             diagnosis.warnings.push_back(
-                fmt::format("{}, so matrix products use Muster's own kernels; for cuBLAS's: pip install {}", failure,
+                fmt::format("{}, so matmuls use Muster's own kernels; for cuBLAS's: pip install {}", failure,
                             wheel("cublas", stack->major())));
         }
         for (hal::LibrarySearch& search : stack->searches()) diagnosis.libraries.push_back(std::move(search));

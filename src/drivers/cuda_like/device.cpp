@@ -58,11 +58,11 @@ std::shared_ptr<Blas> Device::blas() {
     return blas_;
 }
 
-std::shared_ptr<const hal::Kernel> Device::vendor_gemm(const hal::Gemm& product) {
-    if (context_->vendor().stack == nullptr || !Blas::takes(product, context_->device())) return nullptr;
-    auto kernel = std::make_shared<Product>();
+std::shared_ptr<const hal::Kernel> Device::vendor_gemm(const hal::Gemm& gemm) {
+    if (context_->vendor().stack == nullptr || !Blas::takes(gemm, context_->device())) return nullptr;
+    auto kernel = std::make_shared<VendorGemm>();
     kernel->blas = blas();
-    kernel->shape = product;
+    kernel->shape = gemm;
     return kernel->blas ? kernel : nullptr;
 }
 

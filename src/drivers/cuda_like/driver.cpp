@@ -8,10 +8,10 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/system_files.hpp"
+#include "base/text.hpp"
 #include "drivers/cuda_like/device.hpp"
 #include "drivers/cuda_like/vendor.hpp"
-#include "hal/card_names.hpp"
+#include "hal/device_info.hpp"
 
 namespace muster::cuda_like {
 

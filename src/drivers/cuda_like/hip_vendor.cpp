@@ -2,13 +2,13 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/gpu_cards.hpp"
-#include "base/library_files.hpp"
-#include "base/system_files.hpp"
 #include "drivers/cuda_like/drivers.hpp"
 #include "drivers/cuda_like/libraries/search.hpp"
 #include "drivers/cuda_like/symbols.hpp"
 #include "drivers/cuda_like/vendor.hpp"
+#include "sys/gpu_cards.hpp"
+#include "sys/library_files.hpp"
+#include "sys/system_files.hpp"
 
 namespace muster::cuda_like {
 namespace {

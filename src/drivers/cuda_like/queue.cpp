@@ -1,13 +1,11 @@
 #include "drivers/cuda_like/queue.hpp"
-
+#include <cmath>
 #include <utility>
-
 #include "base/error.hpp"
 #include "drivers/cuda_like/blas.hpp"
 #include "drivers/cuda_like/device.hpp"
-#include "drivers/cuda_like/event.hpp"
 #include "drivers/cuda_like/function.hpp"
-#include "drivers/cuda_like/graphs/baked_graph.hpp"
+#include "drivers/cuda_like/graphs/native_graph.hpp"
 
 namespace muster::cuda_like {
 namespace {
@@ -15,6 +13,22 @@ namespace {
 StreamHandle new_stream(Context& context) {
     const Context::Current current(context);
     return context.create_stream();
+}
+
+std::shared_ptr<std::byte> pin(const Context& context, size_t bytes) {
+    const auto& allocate = context.api().allocate_pinned;
+    void* memory = nullptr;
+    const Result result = allocate(&memory, bytes, 0);
+    context.dismiss(result, allocate.name);
+    if (result != 0) return nullptr;
+    return {static_cast<std::byte*>(memory),
+            [&context](void* pinned) { context.clean_up([&] { context.call(context.api().free_pinned, pinned); }); }};
+}
+
+auto copy_from_device(const Context& context, StreamHandle stream, hal::Address source) {
+    return [&context, stream, source](std::span<std::byte> piece, size_t offset) {
+        context.call(context.api().copy_to_host, piece.data(), pointer_to(source) + offset, piece.size(), stream);
+    };
 }
 
 void launch_on(StreamHandle stream, const Context& context, const hal::Launch& launch, Arguments& arguments) {
@@ -29,8 +43,56 @@ void launch_on(StreamHandle stream, const Context& context, const hal::Launch& l
 
 }  // namespace
 
+Event::Event(std::shared_ptr<Context> context, StreamHandle stream) : context_(std::move(context)) {
+    const Api& api = context_->api();
+    const Context::Current current(*context_);
+    context_->call(api.create_event, &handle_, 0U);
+    const Result result = api.record_event(handle_, stream);
+    if (result != 0) api.destroy_event(handle_);
+    context_->check(result, api.record_event.name);
+}
+
+Event::~Event() {
+    context_->clean_up([&] { context_->call(context_->api().destroy_event, handle_); });
+}
+
+bool Event::is_reached() const {
+    if (is_reached_) return true;
+    const Context::Current current(*context_);
+    const auto& query = context_->api().query_event;
+    const Result result = query(handle_);
+    if (result == results::not_ready) {
+        context_->dismiss(result, query.name);
+        return false;
+    }
+    context_->check(result, query.name);
+    is_reached_ = true;
+    return true;
+}
+
+void Event::wait() const {
+    if (is_reached_) return;
+    const Context::Current current(*context_);
+    context_->call(context_->api().synchronize_event, handle_);
+    is_reached_ = true;
+}
+
+std::chrono::nanoseconds Event::elapsed_since(const hal::Event& earlier) const {
+    const auto* start = dynamic_cast<const Event*>(&earlier);
+    require(start != nullptr && start->context_->device().key == context_->device().key,
+            "{} cannot tell the time since an event of another device", context_->device().key);
+    const Context::Current current(*context_);
+    float milliseconds = 0;
+    context_->call(context_->api().elapsed_milliseconds, &milliseconds, start->handle_, handle_);
+    return std::chrono::nanoseconds(std::llround(1e6 * milliseconds));
+}
+
 Queue::Queue(std::shared_ptr<Context> context)
-    : context_(std::move(context)), stream_(new_stream(*context_)), staging_(context_, stream_) {}
+    : context_(std::move(context)),
+      stream_(new_stream(*context_)),
+      staging_(
+          *this, [this](size_t bytes) { return pin(*context_, bytes); },
+          [this] { context_->call(context_->api().synchronize_stream, stream_); }) {}
 
 Queue::~Queue() {
     const Api& api = context_->api();
@@ -51,11 +113,11 @@ void Queue::enqueue(const hal::Command& command, std::span<const hal::Address> s
         arguments.set(command, *launch, slots);
         return launch_on(stream, *context_, *launch, arguments);
     }
-    const auto* product = dynamic_cast<const Product*>(command.kernel.get());
-    require(product != nullptr && &product->blas->context() == context_.get(),
+    const auto* gemm = dynamic_cast<const VendorGemm*>(command.kernel.get());
+    require(gemm != nullptr && &gemm->blas->context() == context_.get(),
             "{} cannot run {}, which is another device's kernel", context_->device().key, command.name);
     const auto matrix = [&](int i) { return pointer_to(slots[command.bindings[i].slot]) + command.bindings[i].offset; };
-    product->blas->multiply(product->shape, matrix(0), matrix(1), matrix(2), stream, workspace());
+    gemm->blas->multiply(gemm->shape, matrix(0), matrix(1), matrix(2), stream, workspace());
 }
 
 void* Queue::workspace() {
@@ -70,17 +132,24 @@ void* Queue::workspace() {
 
 void Queue::upload(std::span<const std::byte> source, hal::Address destination) {
     const Context::Current current(*context_);
-    staging_.upload(source, pointer_to(destination));
+    staging_.upload(source, [&](std::span<const std::byte> piece, size_t offset) {
+        context_->call(context_->api().copy_to_device, pointer_to(destination) + offset, piece.data(), piece.size(),
+                       stream_);
+    });
 }
 
 void Queue::download(hal::Address source, std::span<std::byte> destination) {
     const Context::Current current(*context_);
-    staging_.download(pointer_to(source), destination);
+    staging_.download(destination, copy_from_device(*context_, stream_, source));
 }
 
 void Queue::start_download(hal::Address source, std::span<std::byte> destination) {
+    const auto& launch_on_host = context_->api().launch_on_host;
+    if (!launch_on_host) return download(source, destination);
     const Context::Current current(*context_);
-    staging_.start_download(pointer_to(source), destination);
+    staging_.start_download(
+        destination, copy_from_device(*context_, stream_, source),
+        [&](void (*function)(void*), void* argument) { context_->call(launch_on_host, stream_, function, argument); });
 }
 
 bool Queue::copy_from(hal::Device& owner, hal::Address source, hal::Address destination, size_t bytes) {
@@ -109,10 +178,10 @@ bool Queue::copy_from(hal::Device& owner, hal::Address source, hal::Address dest
     return true;
 }
 
-std::unique_ptr<hal::NativeGraph> Queue::bake(std::span<const hal::Command> commands,
-                                              std::span<const std::vector<int>> predecessors,
-                                              std::span<const hal::Address> slots) {
-    return bake_graph(*this, commands, predecessors, slots);
+std::unique_ptr<hal::NativeGraph> Queue::instantiate(std::span<const hal::Command> commands,
+                                                     std::span<const std::vector<int>> predecessors,
+                                                     std::span<const hal::Address> slots) {
+    return instantiate_graph(*this, commands, predecessors, slots);
 }
 
 std::shared_ptr<hal::Event> Queue::record() { return std::make_shared<Event>(context_, stream_); }

@@ -1,13 +1,32 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
-
 #include "drivers/cuda_like/context.hpp"
-#include "drivers/cuda_like/staging.hpp"
 #include "hal/native_graphs.hpp"
+#include "hal/staging.hpp"
 
 namespace muster::cuda_like {
+
+class Event final : public hal::Event {
+public:
+    /// Records it after the stream's work so far.
+    Event(std::shared_ptr<Context> context, StreamHandle stream);
+    ~Event() override;
+
+    bool is_reached() const override;
+    void wait() const override;
+    std::chrono::nanoseconds elapsed_since(const hal::Event& earlier) const override;
+
+    const Context& context() const { return *context_; }
+    EventHandle handle() const { return handle_; }
+
+private:
+    std::shared_ptr<Context> context_;
+    EventHandle handle_ = nullptr;
+    mutable std::atomic<bool> is_reached_ = false;
+};
 
 class Arguments;
 
@@ -40,13 +59,13 @@ public:
     void* workspace();
 
 private:
-    std::unique_ptr<hal::NativeGraph> bake(std::span<const hal::Command> commands,
-                                           std::span<const std::vector<int>> predecessors,
-                                           std::span<const hal::Address> slots) override;
+    std::unique_ptr<hal::NativeGraph> instantiate(std::span<const hal::Command> commands,
+                                                  std::span<const std::vector<int>> predecessors,
+                                                  std::span<const hal::Address> slots) override;
 
     std::shared_ptr<Context> context_;
     StreamHandle stream_;
-    Staging staging_;
+    hal::StagingPool staging_;
     std::mutex mutex_;
     void* workspace_ = nullptr;
 };

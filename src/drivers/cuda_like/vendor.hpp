@@ -6,12 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "base/fork_depth.hpp"
 #include "drivers/cuda_like/api.hpp"
 #include "drivers/cuda_like/compiler.hpp"
 #include "drivers/cuda_like/libraries/places.hpp"
-#include "drivers/cuda_like/unusable.hpp"
 #include "hal/driver.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::cuda_like {
 
@@ -54,7 +53,7 @@ public:
     std::string version;
     std::unique_ptr<Compiler> compiler;
     Stack* stack = nullptr;                       ///< where cuBLAS and CUPTI are; HIP has neither
-    std::shared_ptr<const GraphApi> graphs;       ///< null if programs cannot be baked
+    std::shared_ptr<const GraphApi> graphs;       ///< null if programs cannot be instantiated
     std::vector<std::atomic<int>> open_contexts;  ///< Muster's own, by ordinal
 
 protected:

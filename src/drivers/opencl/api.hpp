@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/shared_library.hpp"
+#include "sys/shared_library.hpp"
 
 struct _cl_platform_id;
 struct _cl_device_id;

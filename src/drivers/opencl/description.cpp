@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "hal/card_names.hpp"
+#include "hal/device_info.hpp"
 
 namespace muster::opencl {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "drivers/opencl/description.hpp"
-#include "drivers/opencl/queue.hpp"
 
 namespace muster::opencl {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <mutex>
-
 #include "drivers/opencl/api.hpp"
 #include "hal/driver.hpp"
 #include "hal/launch.hpp"
@@ -55,5 +54,7 @@ private:
     Owned<Context> context_;
     Owned<CommandQueue> housekeeping_;
 };
+
+std::unique_ptr<hal::Queue> make_queue(const Device& device);
 
 }  // namespace muster::opencl

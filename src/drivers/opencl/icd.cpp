@@ -5,9 +5,8 @@
 #include <cstdlib>
 #include <functional>
 
-#include "base/library_files.hpp"
-#include "base/system_files.hpp"
-#include "base/system_lists.hpp"
+#include "sys/library_files.hpp"
+#include "sys/system_files.hpp"
 
 namespace muster::opencl {
 namespace {

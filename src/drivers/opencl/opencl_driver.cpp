@@ -10,7 +10,6 @@
 #include "drivers/opencl/device.hpp"
 #include "drivers/opencl/icd.hpp"
 #include "hal/diagnosis.hpp"
-#include "hal/plugin_host.hpp"
 
 namespace muster::opencl {
 namespace {

@@ -1,6 +1,6 @@
-#include "drivers/opencl/queue.hpp"
+#include "drivers/opencl/device.hpp"
 
-#include "drivers/opencl/staging.hpp"
+#include "hal/staging.hpp"
 
 namespace muster::opencl {
 namespace {
@@ -45,8 +45,7 @@ private:
 
 class Queue final : public hal::Queue {
 public:
-    explicit Queue(const Device& device)
-        : device_(device), cl_(device.cl), queue_(device.make_command_queue()), staging_(device, queue_.get()) {}
+    explicit Queue(const Device& device) : device_(device), cl_(device.cl), queue_(device.make_command_queue()) {}
 
     ~Queue() override { cl_.Finish(queue_.get()); }
 
@@ -56,7 +55,12 @@ public:
     }
 
     void upload(std::span<const std::byte> source, hal::Address destination) override {
-        staging_.upload(source, destination);
+        staging_.upload(source, [&](std::span<const std::byte> piece, size_t offset) {
+            device_.check(
+                cl_.EnqueueWriteBuffer(queue_.get(), memory_of(destination), false, destination.offset + offset,
+                                       piece.size(), piece.data(), 0, nullptr, nullptr),
+                "clEnqueueWriteBuffer");
+        });
     }
 
     void download(hal::Address source, std::span<std::byte> destination) override {
@@ -96,6 +100,23 @@ public:
 private:
     void flush() { device_.check(cl_.Flush(queue_.get()), "clFlush"); }
 
+    /// OpenCL cannot ask for pinned memory by name, but this is what every vendor gives it for.
+    std::shared_ptr<std::byte> pin(size_t bytes) {
+        Status status = SUCCESS;
+        Owned<Memory> memory(
+            cl_.CreateBuffer(device_.context(), MEM_READ_WRITE | MEM_ALLOC_HOST_PTR, bytes, nullptr, &status),
+            cl_.ReleaseMemObject);
+        if (status != SUCCESS) return nullptr;
+        void* mapped = cl_.EnqueueMapBuffer(device_.housekeeping_queue(), memory.get(), true, MAP_WRITE, 0, bytes, 0,
+                                            nullptr, nullptr, &status);
+        if (status != SUCCESS) return nullptr;
+        return {static_cast<std::byte*>(mapped), [this, buffer = memory.release()](std::byte* data) {
+                    cl_.EnqueueUnmapMemObject(queue_.get(), buffer, data, 0, nullptr, nullptr);
+                    cl_.Finish(queue_.get());
+                    cl_.ReleaseMemObject(buffer);
+                }};
+    }
+
     Status read(hal::Address source, std::span<std::byte> destination, bool blocking) {
         if (destination.empty()) return SUCCESS;
         return cl_.EnqueueReadBuffer(queue_.get(), memory_of(source), blocking, source.offset, destination.size(),
@@ -128,7 +149,8 @@ private:
     const Device& device_;
     const Api& cl_;
     Owned<CommandQueue> queue_;
-    Staging staging_;
+    hal::StagingPool staging_{*this, [this](size_t bytes) { return pin(bytes); },
+                              [this] { device_.check_outcome(cl_.Finish(queue_.get()), "clFinish"); }};
 };
 
 }  // namespace

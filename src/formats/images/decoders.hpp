@@ -6,20 +6,20 @@
 #include <algorithm>
 #include <string>
 
-#include "formats/images/picture.hpp"
+#include "formats/images/image.hpp"
 
 namespace muster::formats {
 
 /// Pixels as the file stores them, and its EXIF block from the TIFF header on, if it has one.
-struct StoredPicture {
-    Picture picture;
+struct StoredImage {
+    Image image;
     std::string exif;
 };
 
 inline constexpr std::string_view exif_prefix{"Exif\0\0", 6};
 
-StoredPicture decode_jpeg(Bytes bytes, int64_t pixel_limit);
-StoredPicture decode_png(Bytes bytes, int64_t pixel_limit);
+StoredImage decode_jpeg(Bytes bytes, int64_t pixel_limit);
+StoredImage decode_png(Bytes bytes, int64_t pixel_limit);
 
 inline void check_pixel_limit(Extent size, int64_t limit) {
     expect(size.height * size.width <= limit, "has {}x{} pixels; the limit is {} in all", size.width, size.height,
@@ -27,10 +27,10 @@ inline void check_pixel_limit(Extent size, int64_t limit) {
 }
 
 /// Row `y`, which is added if it is new. So a small file that claims to be huge fails before it has taken much memory.
-inline std::uint8_t* grown_to_row(Picture& picture, int64_t y) {
-    picture.samples.reserve(static_cast<size_t>(picture.size.height * picture.row_length()));
-    picture.samples.resize(std::max(picture.samples.size(), static_cast<size_t>((y + 1) * picture.row_length())));
-    return picture.row(y);
+inline std::uint8_t* grown_to_row(Image& image, int64_t y) {
+    image.samples.reserve(static_cast<size_t>(image.size.height * image.row_length()));
+    image.samples.resize(std::max(image.samples.size(), static_cast<size_t>((y + 1) * image.row_length())));
+    return image.row(y);
 }
 
 }  // namespace muster::formats

@@ -11,7 +11,7 @@
 namespace muster::formats {
 namespace {
 
-/// Encoders write about ten. Each is a pass over the whole picture, however few bytes it takes.
+/// Encoders write about ten. Each is a pass over the whole image, however few bytes it takes.
 constexpr int max_scans = 500;
 
 [[noreturn]] void on_error(j_common_ptr decoder) {
@@ -53,7 +53,7 @@ void cmyk_to_rgb(std::span<const std::uint8_t> cmyk, bool stores_white, std::uin
 
 }  // namespace
 
-StoredPicture decode_jpeg(Bytes bytes, int64_t pixel_limit) {
+StoredImage decode_jpeg(Bytes bytes, int64_t pixel_limit) {
     jpeg_error_mgr errors{};
     jpeg_progress_mgr progress{.progress_monitor = on_progress};
     jpeg_decompress_struct decoder{};
@@ -69,19 +69,19 @@ StoredPicture decode_jpeg(Bytes bytes, int64_t pixel_limit) {
     jpeg_read_header(&decoder, TRUE);
 
     const bool is_cmyk = decoder.out_color_space == JCS_CMYK;
-    Picture picture{{decoder.image_height, decoder.image_width}, decoder.num_components == 1 ? 1 : 3};
-    check_pixel_limit(picture.size, pixel_limit);
-    if (!is_cmyk && picture.channels == 3) decoder.out_color_space = JCS_RGB;
+    Image image{{decoder.image_height, decoder.image_width}, decoder.num_components == 1 ? 1 : 3};
+    check_pixel_limit(image.size, pixel_limit);
+    if (!is_cmyk && image.channels == 3) decoder.out_color_space = JCS_RGB;
     jpeg_start_decompress(&decoder);
 
     std::vector<std::uint8_t> cmyk(is_cmyk ? size_t{4} * decoder.image_width : 0);
-    for (int64_t y = 0; y < picture.size.height; ++y) {
-        std::uint8_t* target = grown_to_row(picture, y);
+    for (int64_t y = 0; y < image.size.height; ++y) {
+        std::uint8_t* target = grown_to_row(image, y);
         JSAMPROW row = is_cmyk ? cmyk.data() : target;
         jpeg_read_scanlines(&decoder, &row, 1);
         if (is_cmyk) cmyk_to_rgb(cmyk, decoder.saw_Adobe_marker != 0, target);
     }
-    return {std::move(picture), find_exif(decoder)};
+    return {std::move(image), find_exif(decoder)};
 }
 
 }  // namespace muster::formats

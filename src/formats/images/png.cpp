@@ -17,12 +17,12 @@ void on_warning(png_structp /*png*/, png_const_charp /*message*/) {}
 
 void on_read(png_structp png, png_bytep target, size_t count) {
     Bytes& rest = *static_cast<Bytes*>(png_get_io_ptr(png));
-    expect(count <= rest.size(), "is a truncated PNG picture");
+    expect(count <= rest.size(), "is a truncated PNG image");
     std::memcpy(target, rest.data(), count);
     rest = rest.subspan(count);
     // libpng would allocate and clear as much as an EXIF chunk claims, before it reads any.
     if ((png_get_io_state(png) & PNG_IO_CHUNK_HDR) != 0) {
-        expect(png_get_uint_32(target) <= rest.size(), "is a truncated PNG picture");
+        expect(png_get_uint_32(target) <= rest.size(), "is a truncated PNG image");
     }
 }
 
@@ -38,7 +38,7 @@ struct Decoder {
 
 }  // namespace
 
-StoredPicture decode_png(Bytes bytes, int64_t pixel_limit) {
+StoredImage decode_png(Bytes bytes, int64_t pixel_limit) {
     const Decoder decoder;
     png_structp png = decoder.png;
     png_infop info = decoder.info;
@@ -62,9 +62,9 @@ StoredPicture decode_png(Bytes bytes, int64_t pixel_limit) {
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
 
-    StoredPicture stored{{size, png_get_channels(png, info)}};
+    StoredImage stored{{size, png_get_channels(png, info)}};
     for (int pass = 0; pass < passes; ++pass) {
-        for (int64_t y = 0; y < size.height; ++y) png_read_row(png, grown_to_row(stored.picture, y), nullptr);
+        for (int64_t y = 0; y < size.height; ++y) png_read_row(png, grown_to_row(stored.image, y), nullptr);
     }
     png_read_end(png, info);
 

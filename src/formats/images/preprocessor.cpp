@@ -14,7 +14,7 @@ namespace {
 
 using Fit = Recipe::Fit;
 
-Recipe imagenet_recipe(const PictureInput& input) {
+Recipe imagenet_recipe(const ImageInput& input) {
     const int64_t side = input.height.value_or(input.width.value_or(224));
     const Extent crop = input.size_or({side, side});
     const auto with_margin = [](int64_t length) { return (length * 256 + 112) / 224; };
@@ -26,7 +26,7 @@ Recipe imagenet_recipe(const PictureInput& input) {
             .deviation = {0.229, 0.224, 0.225}};
 }
 
-Recipe find_recipe(std::string_view name, const PictureInput& input) {
+Recipe find_recipe(std::string_view name, const ImageInput& input) {
     if (name == "imagenet") return imagenet_recipe(input);
     if (name == "unit")
         return {.fit = input.height || input.width ? Fit::stretch : Fit::keep, .size = input.size_or({})};
@@ -77,8 +77,8 @@ Window centre_window(const Recipe& recipe, Extent size) {
 }
 
 template <class T>
-void write_elements(const Picture& picture, const Recipe& recipe, const PictureInput& input, T* elements) {
-    const int64_t pixels = picture.size.height * picture.size.width;
+void write_elements(const Image& image, const Recipe& recipe, const ImageInput& input, T* elements) {
+    const int64_t pixels = image.size.height * image.size.width;
     const bool interleaved = input.channel_axis == ChannelAxis::last;
     const int64_t pixel_step = interleaved ? input.channels : 1;
     for (int channel = 0; channel < input.channels; ++channel) {
@@ -87,9 +87,9 @@ void write_elements(const Picture& picture, const Recipe& recipe, const PictureI
         for (int sample = 0; sample < 256; ++sample) {
             values[sample] = convert<T>((sample * recipe.scale - recipe.mean[colour]) / recipe.deviation[colour]);
         }
-        const std::uint8_t* source = picture.samples.data() + (picture.channels == 1 ? 0 : colour);
+        const std::uint8_t* source = image.samples.data() + (image.channels == 1 ? 0 : colour);
         T* target = elements + (interleaved ? channel : channel * pixels);
-        for (int64_t i = 0; i < pixels; ++i) target[i * pixel_step] = values[source[i * picture.channels]];
+        for (int64_t i = 0; i < pixels; ++i) target[i * pixel_step] = values[source[i * image.channels]];
     }
 }
 
@@ -101,16 +101,16 @@ std::string in_words(Extent size) {
 
 }  // namespace
 
-bool may_be_for_imagenet(const PictureInput& input) {
+bool may_be_for_imagenet(const ImageInput& input) {
     constexpr int64_t least_side = 64;  // Tiny ImageNet's; CIFAR and the like have 32, and are not cropped
     const int64_t side = input.height.value_or(input.width.value_or(least_side));
     return input.channels == 3 && side >= least_side && input.width.value_or(side) == side;
 }
 
-Preprocessor::Preprocessor(std::string_view name, const PictureInput& input)
+Preprocessor::Preprocessor(std::string_view name, const ImageInput& input)
     : Preprocessor(name, find_recipe(name, input), input) {}
 
-Preprocessor::Preprocessor(std::string_view name, const Recipe& recipe, const PictureInput& input)
+Preprocessor::Preprocessor(std::string_view name, const Recipe& recipe, const ImageInput& input)
     : name_(name), input_(input), recipe_(recipe) {
     if (input.dtype == DType::u8) {  // a model that takes bytes scales them itself
         recipe_.scale = 1;
@@ -124,8 +124,8 @@ Preprocessor::Preprocessor(std::string_view name, const Recipe& recipe, const Pi
     }
 }
 
-Array Preprocessor::apply(Picture picture) const {
-    const Extent size = resized_size(recipe_, picture.size);
+Array Preprocessor::apply(Image image) const {
+    const Extent size = resized_size(recipe_, image.size);
     const Window window = centre_window(recipe_, size);
     const Extent wanted = input_.size_or(window.size);
     require(window.size == wanted, "becomes {} by '{}', but the model takes {}", in_words(window.size), name_,
@@ -133,14 +133,14 @@ Array Preprocessor::apply(Picture picture) const {
     expect(wanted.height <= max_pixels / wanted.width, "would be resized to {}; the limit is {} pixels",
            in_words(wanted), max_pixels);
 
-    if (input_.channels == 1) picture = to_grey(std::move(picture));
-    if (size != picture.size || window.size != size) picture = resize(picture, size, recipe_.filter, window);
+    if (input_.channels == 1) image = to_grey(std::move(image));
+    if (size != image.size || window.size != size) image = resize(image, size, recipe_.filter, window);
 
-    Array array{input_.dtype, input_.shape_for(picture.size)};
+    Array array{input_.dtype, input_.shape_for(image.size)};
     array.bytes.resize(static_cast<size_t>(array.shape.numel()) * size_of(array.dtype));
     visit_dtype(array.dtype, [&]<class T>(T) {
         if constexpr (std::is_floating_point_v<T> || is_half<T> || std::is_same_v<T, std::uint8_t>) {
-            write_elements(picture, recipe_, input_, reinterpret_cast<T*>(array.bytes.data()));
+            write_elements(image, recipe_, input_, reinterpret_cast<T*>(array.bytes.data()));
         }
     });
     return array;

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/images/processor_classes.hpp"
-#include "formats/text.hpp"
+#include "formats/parsing.hpp"
 
 namespace muster::formats {
 namespace {
@@ -56,7 +55,7 @@ std::string text_at(const Json& object, const char* key) {
 }
 
 [[noreturn]] void refuse_step(std::string_view what) {
-    fail(ErrorCode::unsupported, "{:.200}, which is not supported; preprocess the pictures into a .npy file", what);
+    fail(ErrorCode::unsupported, "{:.200}, which is not supported; preprocess the images into a .npy file", what);
 }
 
 /// Null if neither the config nor the model's type names one.
@@ -105,7 +104,7 @@ void refuse_other_steps(const Json& config, const ProcessorClass* processor) {
     refuse_any({"pad_size", "use_square_size"});
     if (processor == nullptr || processor->name == "DPT")
         refuse_any({"size_divisor", "ensure_multiple_of", "keep_aspect_ratio"});
-    // The known classes pad only to the largest picture of a batch, and here all of a batch have one size.
+    // The known classes pad only to the largest image of a batch, and here all of a batch have one size.
     if (processor != nullptr) return;
     refuse_any(
         {"do_pad", "do_thumbnail", "do_align_long_axis", "do_image_splitting", "do_color_quantize", "max_pixels"});

@@ -1,8 +1,8 @@
-#include "formats/images/processor_classes.hpp"
+#include "formats/images/preprocessor_config.hpp"
 
 #include <algorithm>
 
-#include "base/system_files.hpp"
+#include "base/text.hpp"
 
 namespace muster::formats {
 namespace {

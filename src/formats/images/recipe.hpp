@@ -8,12 +8,12 @@
 
 namespace muster::formats {
 
-/// The steps from a picture to numbers, in order: resize, crop the centre, scale, normalise.
+/// The steps from an image to numbers, in order: resize, crop the centre, scale, normalise.
 struct Recipe {
     enum class Fit : std::uint8_t {
         keep,     ///< no resizing
         stretch,  ///< to exactly `size`; a side of 0 keeps its length
-        cover,    ///< in proportion, to the smallest picture that covers `size`
+        cover,    ///< in proportion, to the smallest image that covers `size`
     };
 
     Fit fit = Fit::keep;

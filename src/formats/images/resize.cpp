@@ -83,29 +83,29 @@ std::string_view name_of(Filter filter) {
     return names.at(static_cast<size_t>(filter));
 }
 
-Picture resize(const Picture& picture, Extent size, Filter filter, const Window& window) {
+Image resize(const Image& image, Extent size, Filter filter, const Window& window) {
     // Pillow takes the height first where that shrinks by over twice as many pixels as the width.
-    const Extent lost{picture.size.height - size.height, picture.size.width - size.width};
+    const Extent lost{image.size.height - size.height, image.size.width - size.width};
     if (lost.width != 0 && lost.height > 0 && lost.height > 2 * lost.width) {
-        const Extent lowered{size.height, picture.size.width};
-        return resize(resize(picture, lowered, filter, {0, 0, lowered}), size, filter, window);
+        const Extent lowered{size.height, image.size.width};
+        return resize(resize(image, lowered, filter, {0, 0, lowered}), size, filter, window);
     }
 
     std::vector<Taps> columns;
     for (int64_t x = 0; x < window.size.width; ++x) {
-        columns.push_back(taps_for(window.left + x, picture.size.width, size.width, filter));
+        columns.push_back(taps_for(window.left + x, image.size.width, size.width, filter));
     }
 
-    Picture result = Picture::black(window.size, picture.channels);
+    Image result = Image::black(window.size, image.channels);
     const auto row_length = static_cast<size_t>(result.row_length());
-    const auto resize_across = picture.channels == 1 ? resize_row<1> : resize_row<3>;
+    const auto resize_across = image.channels == 1 ? resize_row<1> : resize_row<3>;
 
     // Source rows at the new width. Each is made when first needed, and dropped once the filter has passed it.
-    std::vector<std::vector<std::uint8_t>> narrowed(static_cast<size_t>(picture.size.height));
+    std::vector<std::vector<std::uint8_t>> narrowed(static_cast<size_t>(image.size.height));
     size_t passed = 0;
     std::vector<std::int32_t> sums;
     for (int64_t y = 0; y < window.size.height; ++y) {
-        const Taps taps = taps_for(window.top + y, picture.size.height, size.height, filter);
+        const Taps taps = taps_for(window.top + y, image.size.height, size.height, filter);
         auto source = static_cast<size_t>(taps.first);
         while (passed < source) narrowed[passed++] = std::vector<std::uint8_t>();
 
@@ -114,7 +114,7 @@ Picture resize(const Picture& picture, Extent size, Filter filter, const Window&
             std::vector<std::uint8_t>& row = narrowed[source];
             if (row.empty()) {
                 row.resize(row_length);
-                resize_across(picture.row(static_cast<int64_t>(source)), columns, row.data());
+                resize_across(image.row(static_cast<int64_t>(source)), columns, row.data());
             }
             for (size_t i = 0; i < row_length; ++i) sums[i] += weight * row[i];
             ++source;

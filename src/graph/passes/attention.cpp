@@ -15,7 +15,7 @@ using op::Value;
 
 /// Scores as where(visible, scale * query * keys, 0) + mask.
 struct Scores {
-    Value product;
+    Value matmul;
     double scale = 1;
     Value mask;
     Value visible;
@@ -36,15 +36,15 @@ Scores split_scores(Value value, int depth = 0) {
     for (const size_t side : {0, 1}) {
         const Value mask = argument_of(value, Function::add, 1 - side);
         Scores scores = mask ? within(input_of(value, side)) : Scores{};
-        if (!scores.product) continue;
+        if (!scores.matmul) continue;
         scores.mask = scores.mask ? scores.mask + mask : mask;
         return scores;
     }
     for (const size_t side : {1, 2}) {
         const Value condition = argument_of(value, Function::where);
         Scores scores = condition ? within(input_of(value, side)) : Scores{};
-        if (!scores.product) continue;
-        // The fill replaces an earlier mask along with the product.
+        if (!scores.matmul) continue;
+        // The fill replaces an earlier mask along with the matmul.
         const Value visible = side == 1 ? condition : op::invert(condition);
         const Value fill = input_of(value, 3 - side);
         scores.mask = op::where(visible, scores.mask ? scores.mask : op::scalar_like(fill, 0), fill);
@@ -75,12 +75,12 @@ Value recognize_attention(Graph& /*graph*/, Value value) {
     if (softmax == nullptr || softmax->log || softmax->axis != weights.rank() - 1) return {};
 
     const Scores scores = split_scores(input_of(weights));
-    if (!scores.product) return {};
-    const auto [query, query_scale] = split_scale(input_of(scores.product, 0));
-    const auto [keys, key_scale] = split_scale(input_of(scores.product, 1));
+    if (!scores.matmul) return {};
+    const auto [query, query_scale] = split_scale(input_of(scores.matmul, 0));
+    const auto [keys, key_scale] = split_scale(input_of(scores.matmul, 1));
     // Constant keys or values make these ordinary layers, which are better off with packed weights.
     if (keys.is_constant() || input_of(value, 1).is_constant()) return {};
-    // A scale of zero or infinity makes NaN of other things before the product than after it.
+    // A scale of zero or infinity makes NaN of other things before the matmul than after it.
     const double scale = scores.scale * query_scale.value * key_scale.value;
     if (!std::isnormal(static_cast<float>(scale))) return {};
     using Undefined = op::Attention::Undefined;

@@ -2,9 +2,9 @@
 #include "graph/passes/passes.hpp"
 #include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/emit.hpp"
 #include "ops/reducing.hpp"
 #include "ops/shaping.hpp"
+#include "ops/value.hpp"
 
 namespace muster::graph {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 using op::Function;
 using op::Value;
 
-/// A copy of a convolution, product or layer norm that is about to take on more work. All three have their weight
+/// A copy of a convolution, matmul or layer norm that is about to take on more work. All three have their weight
 /// and bias in the same places.
 struct Host {
     op::Primitive primitive;
@@ -24,7 +24,7 @@ struct Host {
         return matmul != nullptr ? &matmul->activation : nullptr;
     }
 
-    bool has_residual() const { return inputs.size() > op::product_residual && inputs[op::product_residual]; }
+    bool has_residual() const { return inputs.size() > op::matmul_residual && inputs[op::matmul_residual]; }
     Value emit() { return op::emit(std::move(primitive), std::move(inputs)); }
 };
 
@@ -38,20 +38,20 @@ std::optional<Host> host_of(Value value) {
     return host;
 }
 
-/// `operand` as one value per channel of `product`, if it varies along no other axis.
-Value as_channels(Value operand, Value product) {
-    const int from_end = made_by<op::Conv>(product) != nullptr ? product.rank() - 1 : 1;
-    const int64_t channels = product.size(-from_end);
+/// `operand` as one value per channel of `layer`, if it varies along no other axis.
+Value as_channels(Value operand, Value layer) {
+    const int from_end = made_by<op::Conv>(layer) != nullptr ? layer.rank() - 1 : 1;
+    const int64_t channels = layer.size(-from_end);
     const bool fits = operand.shape().numel() == channels &&
                       (channels == 1 || (operand.rank() >= from_end && operand.size(-from_end) == channels));
     return fits ? op::reshape(operand, {channels}) : Value{};
 }
 
-Value add_bias(Value product, Value operand) {
-    auto host = host_of(product);
-    const Value offset = host ? as_channels(operand, product) : Value{};
+Value add_bias(Value layer, Value operand) {
+    auto host = host_of(layer);
+    const Value offset = host ? as_channels(operand, layer) : Value{};
     if (!offset) return {};
-    Value& bias = host->inputs[op::product_bias];
+    Value& bias = host->inputs[op::matmul_bias];
     bias = bias ? bias + offset : offset;
     return host->emit();
 }
@@ -63,12 +63,12 @@ bool is_finite(Value constant) {
 }
 
 /// Folds into constant weights, which is how batch norm disappears.
-Value scale_weights(Value product, Value operand) {
-    auto host = host_of(product);
+Value scale_weights(Value layer, Value operand) {
+    auto host = host_of(layer);
     if (!host || host->has_residual() || !operand.is_constant()) return {};
-    Value& weight = host->inputs[op::product_weight];
-    Value& bias = host->inputs[op::product_bias];
-    const Value scale = !weight || weight.is_constant() ? as_channels(operand, product) : Value{};
+    Value& weight = host->inputs[op::matmul_weight];
+    Value& bias = host->inputs[op::matmul_bias];
+    const Value scale = !weight || weight.is_constant() ? as_channels(operand, layer) : Value{};
     // Terms of both signs times an infinity would add up to NaN.
     if (!scale || ((weight || bias) && !is_finite(scale))) return {};
 
@@ -79,7 +79,7 @@ Value scale_weights(Value product, Value operand) {
     return host->emit();
 }
 
-/// Applies `change` to the product behind a chain of reshapes and permutations, and repeats the chain on the result.
+/// Applies `change` to the layer behind a chain of reshapes and permutations, and repeats the chain on the result.
 /// `other` has the value's shape, or is absent, and is taken back through the chain.
 Value behind_views(Value value, Value other, FunctionRef<void(Host&, Value other)> change, int depth = 0) {
     if (auto host = host_of(value); host && host->activation() != nullptr) {
@@ -101,10 +101,10 @@ Value behind_views(Value value, Value other, FunctionRef<void(Host&, Value other
     return changed ? op::emit(node_of(value).primitive, {changed}) : changed;
 }
 
-Value add_residual(Value product, Value operand) {
-    if (operand.shape() != product.shape()) return {};
-    return behind_views(product, operand,
-                        [](Host& host, Value residual) { host.inputs[op::product_residual] = residual; });
+Value add_residual(Value layer, Value operand) {
+    if (operand.shape() != layer.shape()) return {};
+    return behind_views(layer, operand,
+                        [](Host& host, Value residual) { host.inputs[op::matmul_residual] = residual; });
 }
 
 }  // namespace
@@ -118,11 +118,11 @@ Value fuse_epilogue(Graph& /*graph*/, Value value) {
     if (formula->function != Function::add && formula->function != Function::mul) return {};
 
     for (const size_t side : {0, 1}) {
-        const Value product = input_of(value, side);
+        const Value layer = input_of(value, side);
         const Value operand = input_of(value, 1 - side);
-        if (product.shape() != value.shape()) continue;
-        Value fused = formula->function == Function::mul ? scale_weights(product, operand) : add_bias(product, operand);
-        if (!fused && formula->function == Function::add) fused = add_residual(product, operand);
+        if (layer.shape() != value.shape()) continue;
+        Value fused = formula->function == Function::mul ? scale_weights(layer, operand) : add_bias(layer, operand);
+        if (!fused && formula->function == Function::add) fused = add_residual(layer, operand);
         if (fused) return fused;
     }
     return {};

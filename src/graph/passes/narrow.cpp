@@ -68,8 +68,8 @@ std::vector<std::optional<Part>> needs(Value value, const Part& part) {
                (softmax != nullptr && part.axis != softmax->axis)) {
         align(0);
     } else if (made_by<op::MatMul>(value) != nullptr && is_rows) {
-        align(op::product_data);
-        align(op::product_residual);
+        align(op::matmul_data);
+        align(op::matmul_residual);
     } else if (attention != nullptr && is_rows && !attention->causal && attention->dropout == 0) {
         constexpr size_t mask = 3;
         constexpr size_t visible = 5;
@@ -99,7 +99,7 @@ std::vector<Narrowing> find_narrowings(Value root, const Part& wanted) {
         Part part;
         int uses = 0;
     };
-    constexpr size_t most_values = 256;  // far more than a layer has; it bounds the time that many slices can take
+    constexpr size_t most_visited = 256;  // far more than a layer has; it bounds the time that many slices can take
     std::unordered_map<int, Demand> demands;
     std::vector<Narrowing> found;
     const auto demand = [&](Value value, const Part& part) {
@@ -108,7 +108,7 @@ std::vector<Narrowing> find_narrowings(Value root, const Part& wanted) {
         if (auto parts = needs(value, part); !parts.empty()) found.push_back({value, part, std::move(parts)});
     };
     demand(root, wanted);
-    for (size_t next = 0; next < std::min(found.size(), most_values); ++next) {
+    for (size_t next = 0; next < std::min(found.size(), most_visited); ++next) {
         for (size_t input = 0; input < found[next].input_parts.size(); ++input) {
             if (const auto part = found[next].input_parts[input]) demand(input_of(found[next].value, input), *part);
         }

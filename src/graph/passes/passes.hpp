@@ -18,7 +18,7 @@ op::Value recognize_attention(Graph& graph, op::Value value);
 /// Turns the powers of one half that are left into square roots.
 op::Value simplify_root(Graph& graph, op::Value value);
 
-/// Moves scales, biases, residuals and activations into the convolution, product or normalisation before them.
+/// Moves scales, biases, residuals and activations into the convolution, matmul or normalisation before them.
 op::Value fuse_epilogue(Graph& graph, op::Value value);
 
 /// Computes only what a slice takes, as far back as nothing else needs the rest.

@@ -1,6 +1,6 @@
 #include "graph/passes/match.hpp"
 #include "graph/passes/passes.hpp"
-#include "ops/emit.hpp"
+#include "ops/value.hpp"
 
 namespace muster::graph {
 namespace {
@@ -15,7 +15,7 @@ bool is_pointwise(Value value) {
 bool is_depthwise(Value value) {
     const auto* conv = made_by<op::Conv>(value);
     return conv != nullptr && conv->is_depthwise(input_of(value).size(1), value.size(1)) &&
-           !input_of(value, op::product_residual);
+           !input_of(value, op::matmul_residual);
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ Value fuse_separable(Graph& /*graph*/, Value value) {
         begun != nullptr && begun->stages.back().groups > 1 && is_pointwise(value)) {
         chain = *begun;
     } else if ((is_depthwise(x) && is_pointwise(value)) ||
-               (is_pointwise(x) && !input_of(x, op::product_residual) && is_depthwise(value))) {
+               (is_pointwise(x) && !input_of(x, op::matmul_residual) && is_depthwise(value))) {
         chain.stages = {*made_by<op::Conv>(x)};
     } else {
         return {};

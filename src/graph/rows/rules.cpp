@@ -49,10 +49,10 @@ public:
         return only({0});
     }
 
-    Places operator()(op::Assemble& assemble) const {
-        assemble.shape = row_shape(result_, place_, rows_);
+    Places operator()(op::Concat& concat) const {
+        concat.shape = row_shape(result_, place_, rows_);
         for (size_t part = 0; part < inputs_.size(); ++part) {
-            int64_t& corner = assemble.corners[part][place_.axis];
+            int64_t& corner = concat.corners[part][place_.axis];
             if (!keeps_rows_together(corner) || !keeps_rows_together(inputs_[part].size(place_.axis)))
                 return std::nullopt;
             corner /= rows_;
@@ -86,8 +86,8 @@ public:
 
     Places operator()(op::MatMul&) const {
         Places places = all_broadcast();
-        if (is_last()) (*places)[op::product_data] = {};
-        if (place_.axis == result_.rank() - 2) (*places)[op::product_weight] = {};
+        if (is_last()) (*places)[op::matmul_data] = {};
+        if (place_.axis == result_.rank() - 2) (*places)[op::matmul_weight] = {};
         return places;
     }
 
@@ -100,7 +100,7 @@ public:
     }
 
     Places operator()(op::Conv&) const {
-        return place_.axis == 0 ? only({op::product_data, op::product_residual}) : std::nullopt;
+        return place_.axis == 0 ? only({op::matmul_data, op::matmul_residual}) : std::nullopt;
     }
     Places operator()(op::Pool&) const { return place_.axis < 2 ? only({0}) : std::nullopt; }
     Places operator()(op::Fold&) const { return place_.axis < 2 ? only({0}) : std::nullopt; }

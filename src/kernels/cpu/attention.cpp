@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/cpu/batch.hpp"
 #include "kernels/cpu/gemm.hpp"
-#include "kernels/cpu/simd/lines.hpp"
+#include "kernels/cpu/planning.hpp"
+#include "kernels/cpu/simd/rows.hpp"
 
 namespace muster::cpu {
 namespace {
@@ -78,7 +78,7 @@ public:
             if (options_.causal && keys.begin >= rows.end) break;
             const Steps key_steps = matrices_[key].steps;
             gemm_.pack(at(key, keys.begin), {key_steps.column, key_steps.row}, features_, keys.size(), packed_keys);
-            if (prescale_ != 1) lines_.scale(packed_keys, gemm_.packed_elements(keys.size()), prescale_);
+            if (prescale_ != 1) row_kernels_.scale(packed_keys, gemm_.packed_elements(keys.size()), prescale_);
             gemm_.pack(at(value, keys.begin), matrices_[value].steps, keys.size(), value_features_, packed_values);
 
             for (int64_t first = 0; first < rows.size(); first += strip_queries) {
@@ -89,18 +89,18 @@ public:
                 gemm_.multiply(GemmBlock<T>{count, columns, features_, queries + first * query_stride, query_stride,
                                             packed_keys, features_ * width, scores, most_keys});
                 for (int64_t row = first; row < first + count; ++row) {
-                    T* line = scores + (row - first) * most_keys;
+                    T* row_scores = scores + (row - first) * most_keys;
                     const int64_t seen = reach(keys, rows.begin + row);
-                    std::fill(line + seen, line + columns, T{0});
+                    std::fill(row_scores + seen, row_scores + columns, T{0});
                     if (seen == 0) continue;
                     const T* offsets =
                         masks != nullptr ? masks + row * matrices_[mask].steps.row + keys.begin : nullptr;
                     if (flags != nullptr)
-                        lines_.keep(line, flags + row * matrices_[visible].steps.row + keys.begin, seen);
-                    const T shrink = weigh(line, offsets, seen, states[row]);
-                    if (block > 0) lines_.scale(results + row * result_stride, value_features_, shrink);
+                        row_kernels_.keep(row_scores, flags + row * matrices_[visible].steps.row + keys.begin, seen);
+                    const T shrink = weigh(row_scores, offsets, seen, states[row]);
+                    if (block > 0) row_kernels_.scale(results + row * result_stride, value_features_, shrink);
                     if (options_.dropout > 0) {
-                        drop(line, seen, *arguments.at<const int64_t>(seed),
+                        drop(row_scores, seen, *arguments.at<const int64_t>(seed),
                              (batch * queries_ + rows.begin + row) * keys_ + keys.begin);
                     }
                 }
@@ -120,7 +120,7 @@ private:
 
     /// Turns scores into weights, and returns the factor by which earlier weights shrink.
     T weigh(T* scores, const T* offsets, int64_t count, RunningSoftmax<T>& state) const {
-        const T shrink = lines_.extend_softmax(scores, offsets, count, scale_, state);
+        const T shrink = row_kernels_.extend_softmax(scores, offsets, count, scale_, state);
         if (options_.undefined != Undefined::zero_weights || !std::isnan(state.sum)) return shrink;
         std::fill_n(scores, count, T{0});
         return 0;
@@ -135,7 +135,7 @@ private:
 
     void finish(T* result, T sum) const {
         if (options_.undefined == Undefined::zero_weights && keys_ > 0 && !(sum > 0)) return;
-        if (sum != 0) return lines_.scale(result, value_features_, 1 / sum);
+        if (sum != 0) return row_kernels_.scale(result, value_features_, 1 / sum);
         const bool is_nan = options_.undefined == Undefined::nan && keys_ > 0;
         std::fill_n(result, value_features_, is_nan ? std::numeric_limits<T>::quiet_NaN() : 0);
     }
@@ -149,7 +149,7 @@ private:
     T prescale_;
     T scale_;  // the rest
     Gemm<T> gemm_;
-    LineKernels<T> lines_ = line_kernels<T>();
+    RowKernels<T> row_kernels_ = row_kernels<T>();
     std::array<Matrices, output + 1> matrices_;
 };
 
@@ -191,15 +191,15 @@ Operand plan(const Request& request, const op::Attention& attention) {
 
     const int64_t depth = inputs[key].shape()[-1] + inputs[value].shape()[-1];
     const int64_t whole = std::max<int64_t>(keys, 1);  // as one panel, so that only the queries are cut
-    const ProductTasks tasks({batch_shape(result.shape()).numel(), queries, whole, depth, whole, most_queries},
-                             request.threads());
+    const GemmTasks tasks({batch_shape(result.shape()).numel(), queries, whole, depth, whole, most_queries},
+                          request.threads());
     visit_float(result.dtype, [&]<class T>(T) {
         const TiledAttention<T> tiled(attention, operands);
         const Scratch memory(planner, result.dtype, tiled.scratch_elements(), tasks.count());
         launch(planner, op::Attention::name,
                {operands[query], operands[key], operands[value], operands[mask], operands[seed], operands[visible]},
                {result, memory.operand}, [tiled, tasks, stride = memory.stride](Arguments arguments) {
-                   tasks.run([&](const ProductTasks::Task& task, const ProductTasks::Task&, int lane) {
+                   tasks.run([&](const GemmTasks::Task& task, const GemmTasks::Task&, int lane) {
                        tiled.run(arguments, task.batch, task.rows, arguments.at<T>(scratch) + lane * stride);
                    });
                });

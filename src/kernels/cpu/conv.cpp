@@ -134,7 +134,7 @@ void plan_direct(const Convolution& conv) {
     const int64_t fitting =
         second_level_cache_bytes() / 4 / static_cast<int64_t>(sizeof(T)) / std::max<int64_t>(depth, 1);
     const int64_t most_rows = gathers ? std::clamp<int64_t>(fitting, 96, 384) : 384;
-    const ProductTasks tasks(
+    const GemmTasks tasks(
         {conv.groups, geometry.rows() * geometry.output[2], columns, depth, gemm.panel_width(), most_rows, gathers},
         conv.threads());
     const Scratch scratch(conv.planner, conv.result.dtype, gathers ? tasks.most_rows() * depth : 0, tasks.count());
@@ -143,25 +143,25 @@ void plan_direct(const Convolution& conv) {
            {conv.result, scratch.operand},
            [=, lane_stride = scratch.stride, input_stride = geometry.channels, output_stride = conv.output_channels(),
             epilogue = epilogue_for<T>(conv.activation)](Arguments arguments) {
-               const auto weights_of = [&](const ProductTasks::Task& task) {
-                   return arguments.at<const T>(op::product_weight) + task.batch * gemm.packed_elements(columns) +
+               const auto weights_of = [&](const GemmTasks::Task& task) {
+                   return arguments.at<const T>(op::matmul_weight) + task.batch * gemm.packed_elements(columns) +
                           gemm.packed_elements(task.columns.begin);
                };
-               tasks.run([&](const ProductTasks::Task& task, const ProductTasks::Task& next, int lane) {
-                   const T* image = arguments.at<const T>(op::product_data) + task.batch * channels;
-                   T* gathered = arguments.at<T>(product_scratch) + lane * lane_stride;
+               tasks.run([&](const GemmTasks::Task& task, const GemmTasks::Task& next, int lane) {
+                   const T* image = arguments.at<const T>(op::matmul_data) + task.batch * channels;
+                   T* gathered = arguments.at<T>(matmul_scratch) + lane * lane_stride;
                    if (gathers) patches.gather(image, task.rows, gathered, depth);
                    const int64_t column = task.batch * columns + task.columns.begin;
                    const int64_t corner = task.rows.begin * output_stride + column;
-                   gemm.multiply(Product<T>{.rows = task.rows.size(),
-                                            .columns = task.columns.size(),
-                                            .a = gathers ? gathered : image + task.rows.begin * input_stride,
-                                            .a_stride = gathers ? depth : input_stride,
-                                            .b = weights_of(task),
-                                            .c = arguments.at<T>(product_result) + corner,
-                                            .c_stride = output_stride,
-                                            .epilogue = with_operands(epilogue, arguments).shifted(column, corner),
-                                            .next_b = weights_of(next)});
+                   gemm.multiply(GemmOperands<T>{.rows = task.rows.size(),
+                                                 .columns = task.columns.size(),
+                                                 .a = gathers ? gathered : image + task.rows.begin * input_stride,
+                                                 .a_stride = gathers ? depth : input_stride,
+                                                 .b = weights_of(task),
+                                                 .c = arguments.at<T>(matmul_result) + corner,
+                                                 .c_stride = output_stride,
+                                                 .epilogue = with_operands(epilogue, arguments).shifted(column, corner),
+                                                 .next_b = weights_of(next)});
                });
            });
 }
@@ -201,15 +201,15 @@ template Operand pack_conv_weights(Planner&, Operand, int64_t, const Gemm<float>
 
 Operand plan(const Request& request, const op::Conv& attributes) {
     Planner& planner = request.planner;
-    const Operand& image = request.inputs[op::product_data];
+    const Operand& image = request.inputs[op::matmul_data];
     const Convolution conv{.planner = planner,
                            .geometry = Geometry(attributes.window, image.shape(), request.result.shape),
                            .groups = attributes.groups,
                            .activation = attributes.activation,
                            .image = channels_last(planner, image),
-                           .weight = request.inputs[op::product_weight],
-                           .bias = contiguous(planner, request.inputs[op::product_bias]),
-                           .residual = channels_last(planner, request.inputs[op::product_residual]),
+                           .weight = request.inputs[op::matmul_weight],
+                           .bias = contiguous(planner, request.inputs[op::matmul_bias]),
+                           .residual = channels_last(planner, request.inputs[op::matmul_residual]),
                            .result = request.allocate_result(channels_last_axes(image.layout.rank()))};
     if (attributes.is_depthwise(conv.geometry.channels, conv.output_channels())) {
         plan_depthwise(conv);

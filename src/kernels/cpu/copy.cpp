@@ -1,18 +1,18 @@
 #include "kernels/cpu/planning.hpp"
-#include "kernels/cpu/walk.hpp"
+#include "kernels/cpu/strided_iterator.hpp"
 
 namespace muster::cpu {
 
 std::shared_ptr<const hal::Kernel> copy_kernel(DType dtype, const Layout& source, const Layout& destination,
                                                int threads) {
     const auto element = static_cast<int64_t>(size_of(dtype));
-    const Walk walk({destination, source}, 32 << 10);
-    const Split split(walk.pieces(), walk.piece_elements(), threads);
+    const StridedIterator iterator({destination, source}, 32 << 10);
+    const Split split(iterator.pieces(), iterator.piece_elements(), threads);
     return std::make_shared<HostKernel>([=, copy = matrix_copy(size_of(dtype))](Arguments arguments) {
         split.run([&](Range range, int) {
-            walk.run(range, [&](Walk::Piece piece, const int64_t* offsets) {
-                copy(arguments.at(0) + offsets[1] * element, walk.steps(1), arguments.at(1) + offsets[0] * element,
-                     walk.steps(0), piece.rows, piece.columns);
+            iterator.run(range, [&](StridedIterator::Piece piece, const int64_t* offsets) {
+                copy(arguments.at(0) + offsets[1] * element, iterator.steps(1), arguments.at(1) + offsets[0] * element,
+                     iterator.steps(0), piece.rows, piece.columns);
             });
         });
     });
@@ -24,10 +24,10 @@ void plan_copy(Planner& planner, const Operand& source, const Operand& destinati
                    {&source, 1}, {&destination, 1});
 }
 
-Operand plan(const Request& request, const op::Assemble& assemble) {
+Operand plan(const Request& request, const op::Concat& concat) {
     const auto stored = [](const Operand& part) { return part.layout.extent().size() > 1 ? part.shape().numel() : 0; };
     const Operand result = request.allocate_result(std::ranges::max(request.inputs, {}, stored).layout.order());
-    auto corner = assemble.corners.begin();
+    auto corner = concat.corners.begin();
     for (const Operand& part : request.inputs) {
         Layout place = result.layout;
         for (int axis = 0; axis < place.rank(); ++axis) place = place.sliced(axis, (*corner)[axis], part.shape()[axis]);

@@ -24,12 +24,12 @@ std::optional<int64_t> position_of(const op::WindowAxis& axis, int64_t tap, int6
 template <class T>
 void add_matrix(const T* from, Steps source, T* to, Steps target, int64_t rows, int64_t columns) {
     for (int64_t row = 0; row < rows; ++row) {
-        const T* line = from + row * source.row;
+        const T* values = from + row * source.row;
         T* sums = to + row * target.row;
         if (source.column == 1 && target.column == 1) {
-            for (int64_t i = 0; i < columns; ++i) sums[i] += line[i];
+            for (int64_t i = 0; i < columns; ++i) sums[i] += values[i];
         } else {
-            for (int64_t i = 0; i < columns; ++i) sums[i * target.column] += line[i * source.column];
+            for (int64_t i = 0; i < columns; ++i) sums[i * target.column] += values[i * source.column];
         }
     }
 }
@@ -61,10 +61,11 @@ public:
         for (int64_t i = 0; i < depth.size; ++i) {
             const auto slab = position_of(depth, i, z, geometry_.output[0]);
             for (int64_t j = 0; slab && j < height.size; ++j) {
-                const auto line = position_of(height, j, y, geometry_.output[1]);
-                for (int64_t k = 0; line && k < width.size; ++k) {
+                const auto window_row = position_of(height, j, y, geometry_.output[1]);
+                for (int64_t k = 0; window_row && k < width.size; ++k) {
                     const int64_t tap = (i * height.size + j) * width.size + k;
-                    add_tap(columns + tap * columns_[2] + *slab * positions_[0] + *line * positions_[1], image, k);
+                    add_tap(columns + tap * columns_[2] + *slab * positions_[0] + *window_row * positions_[1], image,
+                            k);
                 }
             }
         }

@@ -31,36 +31,36 @@ void Gemm<T>::pack(const T* matrix, Steps steps, int64_t depth, int64_t columns,
 }
 
 template <class T>
-void Gemm<T>::multiply(const Product<T>& product) const {
+void Gemm<T>::multiply(const GemmOperands<T>& operands) const {
     const int64_t width = panel_width();
-    const int64_t column_blocks = ceil_div(product.columns, block_columns_);
+    const int64_t column_blocks = ceil_div(operands.columns, block_columns_);
     for (int64_t column_block = 0; column_block < column_blocks; ++column_block) {
-        const Range columns = part_of(product.columns, column_blocks, column_block, width);
-        const Epilogue<T> epilogue = product.epilogue.shifted(columns.begin, columns.begin);
+        const Range columns = part_of(operands.columns, column_blocks, column_block, width);
+        const Epilogue<T> epilogue = operands.epilogue.shifted(columns.begin, columns.begin);
         int64_t first = 0;
         do {  // once even for a depth of 0, which leaves the epilogue
             const int64_t depth = std::min(block_depth_, depth_ - first);
             const bool is_last = first + depth == depth_;
-            GemmBlock<T> block{.rows = product.rows,
+            GemmBlock<T> block{.rows = operands.rows,
                                .columns = columns.size(),
                                .depth = depth,
-                               .a = product.a + first,
-                               .a_stride = product.a_stride,
-                               .b = product.panels,
+                               .a = operands.a + first,
+                               .a_stride = operands.a_stride,
+                               .b = operands.panels,
                                .panel_stride = depth * width,
-                               .c = product.c + columns.begin,
-                               .c_stride = product.c_stride,
+                               .c = operands.c + columns.begin,
+                               .c_stride = operands.c_stride,
                                .accumulates = first > 0,
                                .epilogue = is_last ? &epilogue : nullptr,
                                .fetches_c = true};
-            if (product.panels != nullptr) {
-                const T* corner = product.b + first * product.b_steps.row + columns.begin * product.b_steps.column;
-                pack(corner, product.b_steps, depth, columns.size(), product.panels);
+            if (operands.panels != nullptr) {
+                const T* corner = operands.b + first * operands.b_steps.row + columns.begin * operands.b_steps.column;
+                pack(corner, operands.b_steps, depth, columns.size(), operands.panels);
             } else {
-                block.b = product.b + packed_elements(columns.begin) + first * width;
+                block.b = operands.b + packed_elements(columns.begin) + first * width;
                 block.panel_stride = depth_ * width;
                 const T* next_columns =
-                    columns.end < product.columns ? product.b + packed_elements(columns.end) : product.next_b;
+                    columns.end < operands.columns ? operands.b + packed_elements(columns.end) : operands.next_b;
                 const T* next = is_last ? next_columns : block.b + depth * width;
                 block.next_b = next == block.b ? 0 : reinterpret_cast<std::uintptr_t>(next);
             }
@@ -73,7 +73,7 @@ void Gemm<T>::multiply(const Product<T>& product) const {
 template class Gemm<float>;
 template class Gemm<double>;
 
-ProductTasks::ProductTasks(const Problem& problem, int threads) : problem_(problem), threads_(threads) {
+GemmTasks::GemmTasks(const Problem& problem, int threads) : problem_(problem), threads_(threads) {
     // About four microseconds. A few rows cost as much as a whole strip, since the weights must be fetched anyway.
     constexpr double least_work = 200e3;
     const double work = static_cast<double>(problem.batches * std::max(problem.rows, tile_rows)) *
@@ -105,7 +105,7 @@ ProductTasks::ProductTasks(const Problem& problem, int threads) : problem_(probl
     }
 }
 
-ProductTasks::Task ProductTasks::operator[](int64_t index) const {
+GemmTasks::Task GemmTasks::operator[](int64_t index) const {
     const int64_t strip = index / column_parts_;
     const Range share = part_of(problem_.rows, shares_, strip / row_parts_ % shares_);
     const Range rows = part_of(share.size(), row_parts_, strip % row_parts_, tile_rows);
@@ -114,7 +114,7 @@ ProductTasks::Task ProductTasks::operator[](int64_t index) const {
             part_of(problem_.columns, column_parts_, index % column_parts_, problem_.panel_width)};
 }
 
-int64_t ProductTasks::most_rows() const {
+int64_t GemmTasks::most_rows() const {
     const int64_t rows = ceil_div(problem_.rows, shares_);
     return std::min(rows, round_up(ceil_div(rows, row_parts_), tile_rows));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Matrix products larger than a block: packing, blocking for the cache, and cutting into tasks.
+// Matmuls larger than a block: packing, blocking for the cache, and cutting into tasks.
 
 #include "kernels/cpu/planning.hpp"
 #include "kernels/cpu/simd/gemm.hpp"
@@ -13,9 +13,9 @@ inline constexpr int64_t cache_line_floats = 16;  ///< a whole number of vectors
 /// Room for so many floats, such that the same place in each of several matrices falls into another cache set.
 constexpr int64_t in_odd_lines(int64_t floats) { return (ceil_div(floats, cache_line_floats) | 1) * cache_line_floats; }
 
-/// The operands of one product, or of one task's part of it.
+/// The operands of one matmul, or of one task's part of it.
 template <class T>
-struct Product {
+struct GemmOperands {
     int64_t rows;
     int64_t columns;
     const T* a;
@@ -33,7 +33,7 @@ struct Product {
     const T* next_b = nullptr;
 };
 
-/// Products of one depth, in float or double.
+/// Matmuls of one depth, in float or double.
 template <class T>
 class Gemm {
 public:
@@ -49,7 +49,7 @@ public:
     /// Packs a strided matrix into consecutive panels.
     void pack(const T* matrix, Steps steps, int64_t depth, int64_t columns, T* panels) const;
 
-    void multiply(const Product<T>& product) const;
+    void multiply(const GemmOperands<T>& operands) const;
     void multiply(const GemmBlock<T>& block) const { kernel_.multiply(block); }
 
 private:
@@ -60,8 +60,8 @@ private:
     int64_t block_columns_;
 };
 
-/// Cuts a batch of products into tasks, each a rectangle of one result.
-class ProductTasks {
+/// Cuts a batch of matmuls into tasks, each a rectangle of one result.
+class GemmTasks {
 public:
     struct Task {
         int64_t batch;
@@ -79,7 +79,7 @@ public:
         bool gathers = false;  ///< each task prepares its rows of A, so cutting columns repeats work
     };
 
-    ProductTasks(const Problem& problem, int threads);
+    GemmTasks(const Problem& problem, int threads);
 
     int64_t count() const { return problem_.batches * shares_ * row_parts_ * column_parts_; }
     Task operator[](int64_t index) const;
@@ -107,14 +107,14 @@ private:
 template <class T>
 Epilogue<T> epilogue_for(const op::Formula& activation);
 
-/// A product's kernel takes its data, weight, bias and residual, then its result, then any scratch memory.
-inline constexpr size_t product_result = 4;
-inline constexpr size_t product_scratch = 5;
+/// A matmul's kernel takes its data, weight, bias and residual, then its result, then any scratch memory.
+inline constexpr size_t matmul_result = 4;
+inline constexpr size_t matmul_scratch = 5;
 
 template <class T>
 Epilogue<T> with_operands(Epilogue<T> epilogue, Arguments arguments) {
-    epilogue.bias = arguments.at<const T>(op::product_bias);
-    epilogue.residual = arguments.at<const T>(op::product_residual);
+    epilogue.bias = arguments.at<const T>(op::matmul_bias);
+    epilogue.residual = arguments.at<const T>(op::matmul_residual);
     return epilogue;
 }
 

@@ -66,14 +66,14 @@ void plan_strips(const Convolution& conv) {
                    std::vector<const T*> sources(common.taps * strip_pixels);
                    GroupedStrip<T> strip = common;
                    strip.sources = sources.data();
-                   strip.weights = arguments.at<const T>(op::product_weight);
+                   strip.weights = arguments.at<const T>(op::matmul_weight);
                    for (int64_t item = items.begin; item < items.end; ++item) {
                        const int64_t first = item % strips * strip_pixels;
                        strip.groups = part_of(groups, blocks, item / strips);
                        strip.pixels = std::min(strip_pixels, pixels - first);
-                       strip.result = arguments.at<T>(product_result) + first * strip.result_stride;
+                       strip.result = arguments.at<T>(matmul_result) + first * strip.result_stride;
                        strip.epilogue = epilogue.shifted(0, first * strip.result_stride);
-                       locate_taps<T>(geometry, {first, first + strip.pixels}, arguments.at<const T>(op::product_data),
+                       locate_taps<T>(geometry, {first, first + strip.pixels}, arguments.at<const T>(op::matmul_data),
                                       zeros.data(), sources);
                        kernel(strip);
                    }

@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/loops.hpp"
 #include "kernels/cpu/planning.hpp"
-#include "kernels/cpu/walk.hpp"
+#include "kernels/cpu/strided_iterator.hpp"
 
 namespace muster::cpu {
 namespace {
@@ -15,7 +15,7 @@ constexpr int64_t buffer_bytes = 4096;
 class Expression {
 public:
     Expression(const op::Map& map, Operands inputs, const Operand& result)
-        : walk_(layouts_of(inputs, result), piece_elements(map, inputs, result)) {
+        : iterator_(layouts_of(inputs, result), piece_elements(map, inputs, result)) {
         std::vector<DType> dtypes;
         places_.push_back(place_of(result.dtype));
         for (const Operand& input : inputs) {
@@ -28,30 +28,30 @@ public:
         }
     }
 
-    const Walk& walk() const { return walk_; }
+    const StridedIterator& iterator() const { return iterator_; }
 
     void run(Arguments arguments, Range range) const {
         const size_t input_count = places_.size() - 1;
         // The spare lines keep the buffers from all starting in the same sets of the cache.
-        alignas(64) std::byte buffers[Walk::max_layouts][buffer_bytes + 576];
-        std::array<const void*, Walk::max_layouts> values;
-        std::array<Gathered, Walk::max_layouts> gathered;
+        alignas(64) std::byte buffers[StridedIterator::max_layouts][buffer_bytes + 576];
+        std::array<const void*, StridedIterator::max_layouts> values;
+        std::array<Gathered, StridedIterator::max_layouts> gathered;
         std::fill_n(gathered.begin(), input_count, Gathered{});
 
-        walk_.run(range, [&](Walk::Piece piece, const int64_t* offsets) {
+        iterator_.run(range, [&](StridedIterator::Piece piece, const int64_t* offsets) {
             const Steps dense{piece.columns, 1};
             for (size_t i = 0; i < input_count; ++i) {
                 const std::byte* first = arguments.at(i) + offsets[i + 1] * places_[i + 1].element;
-                const bool is_usable = is_dense(walk_.steps(i + 1), piece);
+                const bool is_usable = is_dense(iterator_.steps(i + 1), piece);
                 values[i] = is_usable ? first : buffers[i];
                 // What is broadcast is the same for many pieces in a row.
                 if (is_usable || gathered[i].holds(first, piece)) continue;
-                places_[i + 1].copy(first, walk_.steps(i + 1), buffers[i], dense, piece.rows, piece.columns);
+                places_[i + 1].copy(first, iterator_.steps(i + 1), buffers[i], dense, piece.rows, piece.columns);
                 gathered[i] = {first, piece.rows, piece.columns};
             }
 
             std::byte* output = arguments.at(input_count) + offsets[0] * places_[0].element;
-            const bool writes_directly = is_dense(walk_.steps(0), piece);
+            const bool writes_directly = is_dense(iterator_.steps(0), piece);
             size_t next = input_count;
             for (const auto& [loop, step] : steps_) {
                 const auto [x, y, z] = step.arguments;
@@ -61,7 +61,7 @@ public:
                 values[next++] = result;
             }
             if (!writes_directly)
-                places_[0].copy(values[next - 1], dense, output, walk_.steps(0), piece.rows, piece.columns);
+                places_[0].copy(values[next - 1], dense, output, iterator_.steps(0), piece.rows, piece.columns);
         });
     }
 
@@ -79,7 +79,7 @@ private:
         int64_t rows;
         int64_t columns;
 
-        bool holds(const std::byte* start, Walk::Piece piece) const {
+        bool holds(const std::byte* start, StridedIterator::Piece piece) const {
             return start == first && piece.rows <= rows &&
                    (piece.rows == 1 ? piece.columns <= columns : piece.columns == columns);
         }
@@ -87,7 +87,7 @@ private:
 
     static Place place_of(DType dtype) { return {static_cast<int64_t>(size_of(dtype)), matrix_copy(size_of(dtype))}; }
 
-    static bool is_dense(Steps steps, Walk::Piece piece) {
+    static bool is_dense(Steps steps, StridedIterator::Piece piece) {
         return (piece.columns == 1 || steps.column == 1) && (piece.rows == 1 || steps.row == piece.columns);
     }
 
@@ -106,7 +106,7 @@ private:
         return layouts;
     }
 
-    Walk walk_;
+    StridedIterator iterator_;
     std::vector<Place> places_;  // the result, then the inputs
     std::vector<Step> steps_;
 };
@@ -121,8 +121,8 @@ Operand plan(const Request& request, const op::Map& map) {
     const Operand result = request.allocate_result(largest.broadcast_to(request.result.shape).order());
 
     Expression expression(map, request.inputs, result);
-    const Walk& walk = expression.walk();
-    const Split split(walk.pieces(), walk.piece_elements() * std::ssize(map.steps), request.threads());
+    const StridedIterator& iterator = expression.iterator();
+    const Split split(iterator.pieces(), iterator.piece_elements() * std::ssize(map.steps), request.threads());
     const auto kernel = std::make_shared<HostKernel>([split, expression = std::move(expression)](Arguments arguments) {
         split.run([&](Range range, int) { expression.run(arguments, range); });
     });

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/host.hpp"
 #include "base/key.hpp"
-#include "base/pages.hpp"
+#include "sys/host.hpp"
+#include "sys/host_memory.hpp"
 
 namespace muster::cpu {
 

@@ -3,7 +3,7 @@
 // What the kernels' planners share. Each primitive has an overload of `plan` in the file named after it.
 
 #include <initializer_list>
-
+#include "base/layout.hpp"
 #include "drivers/cpu/host_kernel.hpp"
 #include "kernels/cpu/planners.hpp"
 #include "parallel/compute_pool.hpp"
@@ -28,7 +28,7 @@ struct Request {
 };
 
 Operand plan(const Request& request, const op::Map& map);
-Operand plan(const Request& request, const op::Assemble& assemble);
+Operand plan(const Request& request, const op::Concat& concat);
 Operand plan(const Request& request, const op::Gather& gather);
 Operand plan(const Request& request, const op::GatherElements& gather);
 Operand plan(const Request& request, const op::ScatterElements& scatter);
@@ -106,6 +106,13 @@ int64_t second_level_cache_bytes();
 template <class Body>
 decltype(auto) visit_float(DType dtype, const Body& body) {
     return dtype == DType::f32 ? body(float{}) : body(double{});
+}
+
+inline Shape batch_shape(const Shape& matrices) { return matrices.sub(0, matrices.rank() - 2); }
+
+/// Where each matrix of a layout starts, relative to the first, once its leading axes are broadcast to `batch`.
+inline Layout batch_layout(const Layout& matrices, const Shape& batch) {
+    return Layout{batch_shape(matrices.shape), batch_shape(matrices.strides)}.broadcast_to(batch);
 }
 
 }  // namespace muster::cpu

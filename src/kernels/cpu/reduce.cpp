@@ -2,7 +2,7 @@
 
 #include "base/elements.hpp"
 #include "kernels/cpu/planning.hpp"
-#include "kernels/cpu/simd/lines.hpp"
+#include "kernels/cpu/simd/rows.hpp"
 #include "ops/scalar.hpp"
 
 namespace muster::cpu {
@@ -58,16 +58,17 @@ Operand reduce_stage(Planner& planner, const Operand& input, Function combine, R
         split.run([&](Range range, int) {
             int64_t block = range.begin % blocks;
             int64_t part = range.begin / blocks % runs;
-            int64_t line = range.begin / blocks / runs;
+            int64_t outer_index = range.begin / blocks / runs;
             for (int64_t left = range.size(); left > 0; --left) {
                 const int64_t column = block * most_columns;
                 const int64_t columns = std::min(inner - column, most_columns);
-                const T* x = arguments.at<const T>(0) + (size == 0 ? 0 : (line * size + part * run) * inner + column);
-                T* results = arguments.at<T>(1) + (line * runs + part) * inner + column;
+                const T* x =
+                    arguments.at<const T>(0) + (size == 0 ? 0 : (outer_index * size + part * run) * inner + column);
+                T* results = arguments.at<T>(1) + (outer_index * runs + part) * inner + column;
                 reduce(combine, x, std::min(size - part * run, run), inner, columns, results);
                 if (++block == blocks) block = 0;
                 if (block == 0 && ++part == runs) part = 0;
-                if (block == 0 && part == 0) ++line;
+                if (block == 0 && part == 0) ++outer_index;
                 if constexpr (std::is_floating_point_v<T>) {
                     for (int64_t i = 0; i < columns && divisor != 1; ++i) results[i] /= static_cast<T>(divisor);
                 }
@@ -112,7 +113,7 @@ Operand plan(const Request& request, const op::Reduce& reduce) {
             return plan_reduce<std::uint8_t>(request, reduce, reduce_integers<std::uint8_t, true>);
         } else {
             using Float = std::conditional_t<std::is_same_v<T, double>, double, float>;
-            return plan_reduce<Float>(request, reduce, line_kernels<Float>().reduce);
+            return plan_reduce<Float>(request, reduce, row_kernels<Float>().reduce);
         }
     });
 }

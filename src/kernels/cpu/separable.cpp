@@ -28,8 +28,8 @@ struct Pointwise : Stage {
     int64_t outputs;
 
     void run(Arguments arguments, const float* from, int64_t pixels, float* to, int64_t residual_offset) const {
-        gemm.multiply(Product<float>{pixels, outputs, from, inputs, arguments.at<const float>(weight), to, outputs,
-                                     epilogue_with(arguments).shifted(0, residual_offset)});
+        gemm.multiply(GemmOperands<float>{pixels, outputs, from, inputs, arguments.at<const float>(weight), to, outputs,
+                                          epilogue_with(arguments).shifted(0, residual_offset)});
     }
 };
 
@@ -136,7 +136,7 @@ Operand plan_one_by_one(const Request& request, const op::SeparableConv& chain) 
     for (size_t i = 0; i < chain.stages.size(); ++i) {
         const std::array inputs = op::SeparableConv::inputs_of(i, image, request.inputs);
         op::Type result{image.dtype, op::window_positions(chain.stages[i].window, image.shape())};
-        result.shape[1] = inputs[op::product_weight].shape()[0];
+        result.shape[1] = inputs[op::matmul_weight].shape()[0];
         image = plan(Request{request.planner, inputs, result}, chain.stages[i]);
     }
     return image;

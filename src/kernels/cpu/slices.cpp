@@ -4,8 +4,8 @@
 
 #include "base/elements.hpp"
 #include "kernels/cpu/planning.hpp"
-#include "kernels/cpu/simd/lines.hpp"
 #include "kernels/cpu/simd/matrix_copy.hpp"
+#include "kernels/cpu/simd/rows.hpp"
 
 namespace muster::cpu {
 namespace {
@@ -72,22 +72,21 @@ void blend_elements(const T* from, T* to, Range positions, Taps<T> taps, int64_t
 
 template <class T>
 void blend_slices(const T* from, T* to, Range positions, Taps<T> taps, AroundAxis source,
-                  const LineKernels<T>& kernels) {
-    std::array<WeightedLine<T>, 16> lines;
+                  const RowKernels<T>& kernels) {
+    std::array<WeightedRow<T>, 16> rows;
     for (int64_t i = positions.begin; i < positions.end; ++i) {
         T* result = to + i * source.inner;
         size_t used = 0;
         for (int64_t tap = i * taps.count; tap < (i + 1) * taps.count; ++tap) {
             if (taps.weights[tap] == 0) continue;
-            if (used == lines.size()) {  // the sum so far becomes the first of the next lines
-                kernels.blend(lines, result, source.inner);
-                lines[0] = {result, 1};
+            if (used == rows.size()) {  // the sum so far becomes the first of the next rows
+                kernels.blend(rows, result, source.inner);
+                rows[0] = {result, 1};
                 used = 1;
             }
-            lines[used++] = {from + op::checked_index(taps.indices[tap], source.size) * source.inner,
-                             taps.weights[tap]};
+            rows[used++] = {from + op::checked_index(taps.indices[tap], source.size) * source.inner, taps.weights[tap]};
         }
-        kernels.blend({lines.data(), used}, result, source.inner);
+        kernels.blend({rows.data(), used}, result, source.inner);
     }
 }
 
@@ -112,7 +111,7 @@ Operand plan(const Request& request, const op::Resample& resample) {
     const Operand weights = contiguous(request.planner, request.inputs[2]);
     visit_float(slices.data.dtype, [&]<class T>(T) {
         launch(request.planner, op::Resample::name, {slices.data, slices.indices, weights}, {slices.result},
-               [slices, tap_count, kernels = line_kernels<T>()](Arguments arguments) {
+               [slices, tap_count, kernels = row_kernels<T>()](Arguments arguments) {
                    const Taps<T> taps{arguments.at<const int64_t>(1), arguments.at<const T>(2), tap_count};
                    slices.run(arguments.at<const T>(0), arguments.at<T>(3), [&](const T* from, T* to, Range positions) {
                        if (slices.source.inner == 1)

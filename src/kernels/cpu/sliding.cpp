@@ -64,12 +64,12 @@ void plan_depthwise(const Convolution& conv) {
         launch(conv.planner, "depthwise", {conv.image, weights, conv.bias, conv.residual}, {conv.result},
                [split, geometry = conv.geometry, kernels = sliding_kernels<T>(),
                 epilogue = epilogue_for<T>(conv.activation)](Arguments arguments) {
-                   T* result = arguments.at<T>(product_result);
+                   T* result = arguments.at<T>(matmul_result);
                    split.run([&](Range range, int) {
-                       for_each_row(geometry, range, arguments.at<const T>(op::product_data), result,
+                       for_each_row(geometry, range, arguments.at<const T>(op::matmul_data), result,
                                     [&](const SlidingRow<T>& row, const Geometry::Row&) {
                                         kernels.convolve(
-                                            row, arguments.at<const T>(op::product_weight),
+                                            row, arguments.at<const T>(op::matmul_weight),
                                             with_operands(epilogue, arguments).shifted(0, row.output - result));
                                     });
                    });

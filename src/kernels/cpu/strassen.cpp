@@ -42,9 +42,9 @@ public:
 
     void run(Arguments arguments, int64_t lane_stride) const {
         const auto part_memory = [&](int64_t index) {
-            return arguments.at<float>(product_scratch + 1) + index * part_elements();
+            return arguments.at<float>(matmul_scratch + 1) + index * part_elements();
         };
-        const auto lane_memory = [&](int lane) { return arguments.at<float>(product_scratch) + lane * lane_stride; };
+        const auto lane_memory = [&](int lane) { return arguments.at<float>(matmul_scratch) + lane * lane_stride; };
         if (!cut_.is_private) {
             const int64_t pieces = std::min(ceil_div(threads_, cut_.parts), ceil_div(cut_.part_lines(), tile_rows));
             const auto lanes = static_cast<int>(std::min<int64_t>(threads_, tasks()));
@@ -60,7 +60,7 @@ public:
             const int64_t index = task / cut_.blocks;
             const Range part = cut_.part(index);
             const Range pairs = part_of(format_.pairs, cut_.blocks, task % cut_.blocks);
-            const auto* weights = arguments.at<const float>(op::product_weight);
+            const auto* weights = arguments.at<const float>(op::matmul_weight);
             const float* flags = weights + format_.plain_flags();
             if (std::find(flags + 2 * pairs.begin, flags + 2 * pairs.end, 1.F) != flags + 2 * pairs.end) {
                 return multiply_plainly(arguments, part, pairs, lane_memory(lane), [](int64_t) { return true; });
@@ -106,8 +106,8 @@ private:
 
     /// `lines` count from the start of the part.
     void split(Arguments arguments, Range part, Range lines, float* operands, float* gathered) const {
-        const auto* data = arguments.at<const float>(op::product_data);
-        const auto* weights = arguments.at<const float>(op::product_weight);
+        const auto* data = arguments.at<const float>(op::matmul_data);
+        const auto* weights = arguments.at<const float>(op::matmul_weight);
         const int64_t stride = layer_.gather ? layer_.depth : layer_.data_stride;
         const int64_t end = std::min((part.begin + lines.end) * cut_.line_rows, layer_.rows);
         for (int64_t line = lines.begin; line < lines.end; ++line) {
@@ -203,8 +203,8 @@ private:
              .product_stride = product_stride_,
              .line_stride = block_width_,
              .row_scales = block.operands + scales_offset(),
-             .column_scales = arguments.at<const float>(op::product_weight) + format_.column_scales() + column,
-             .result = arguments.at<float>(product_result) + corner,
+             .column_scales = arguments.at<const float>(op::matmul_weight) + format_.column_scales() + column,
+             .result = arguments.at<float>(matmul_result) + corner,
              .result_stride = layer_.columns,
              .rows = std::min(part.size() * cut_.line_rows, layer_.rows - row),
              .columns = std::min(pairs.size() * 2 * format_.width, layer_.columns - column)},

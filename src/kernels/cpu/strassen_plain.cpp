@@ -6,7 +6,7 @@ namespace muster::cpu {
 
 void PlainRows::run(Arguments arguments, const Epilogue<float>& epilogue, std::span<const int64_t> rows, Range columns,
                     float* memory) const {
-    const auto* data = arguments.at<const float>(op::product_data);
+    const auto* data = arguments.at<const float>(op::matmul_data);
     float* sums = memory + block_depth * format_.width;
     float* gathered = sums + most_rows * most_columns_;
     while (!rows.empty()) {
@@ -26,12 +26,12 @@ void PlainRows::run(Arguments arguments, const Epilogue<float>& epilogue, std::s
                                .a_stride = is_in_place ? layer_.data_stride : layer_.depth,
                                .c = sums + (column - columns.begin),
                                .c_stride = most_columns_},
-                              arguments.at<const float>(op::product_weight), column / format_.width, memory);
+                              arguments.at<const float>(op::matmul_weight), column / format_.width, memory);
         }
         for (int64_t i = 0; i < count; ++i) {
             const int64_t at = rows[i] * layer_.columns + columns.begin;
             epilogue.shifted(columns.begin, at)
-                .finish(sums + i * most_columns_, arguments.at<float>(product_result) + at, columns.size());
+                .finish(sums + i * most_columns_, arguments.at<float>(matmul_result) + at, columns.size());
         }
         rows = rows.subspan(count);
     }

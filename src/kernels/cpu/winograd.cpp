@@ -47,7 +47,7 @@ public:
                         direct_.scratch_elements());
     }
 
-    void run(Arguments arguments, const ProductTasks::Task& task, int64_t next_column, float* memory) const {
+    void run(Arguments arguments, const GemmTasks::Task& task, int64_t next_column, float* memory) const {
         const Epilogue<float> epilogue = with_operands(epilogue_, arguments);
         const std::vector<Range> unfit = unfit_columns(arguments, task.columns);
         if (unfit.empty() || unfit.front().size() < task.columns.size()) {
@@ -65,7 +65,7 @@ public:
 private:
     /// The runs of these columns whose weights need the direct sum.
     std::vector<Range> unfit_columns(Arguments arguments, Range columns) const {
-        const float* flags = arguments.at<const float>(op::product_weight) + format_.direct_flags();
+        const float* flags = arguments.at<const float>(op::matmul_weight) + format_.direct_flags();
         std::vector<Range> runs;
         for (int64_t column = columns.begin; column < columns.end; column += format_.width) {
             if (flags[column / format_.width] == 0) continue;
@@ -77,22 +77,22 @@ private:
 
     /// Returns the tiles that need the direct sum.
     std::vector<int64_t> transform_inputs(Arguments arguments, Range tiles, float* inputs) const {
-        const float* channel_weights = arguments.at<const float>(op::product_weight) + format_.channel_weights();
+        const float* channel_weights = arguments.at<const float>(op::matmul_weight) + format_.channel_weights();
         std::vector<int64_t> uneven;
         for (int64_t index = tiles.begin; index < tiles.end; ++index, inputs += input_stride_) {
-            const auto tile = tiling_.input(arguments.at<const float>(op::product_data), index);
+            const auto tile = tiling_.input(arguments.at<const float>(op::matmul_data), index);
             kernels_.transform_input(tile, inputs, input_points_);
             if (!kernels_.is_even(tile, channel_weights)) uneven.push_back(index);
         }
         return uneven;
     }
 
-    void multiply(Arguments arguments, const ProductTasks::Task& task, int64_t next_column, float* memory) const {
+    void multiply(Arguments arguments, const GemmTasks::Task& task, int64_t next_column, float* memory) const {
         const float* inputs = memory;
         float* products = memory + tiling_.points() * input_points_;
         const int64_t column_weights = tiling_.geometry.channels * (is_late_ ? 9 : tiling_.points());
         const auto weights_of = [&](int64_t column) {
-            return arguments.at<const float>(op::product_weight) + (is_late_ ? 0 : format_.points()) +
+            return arguments.at<const float>(op::matmul_weight) + (is_late_ ? 0 : format_.points()) +
                    column * column_weights;
         };
         for (int64_t column = task.columns.begin; column < task.columns.end; column += block_columns_) {
@@ -112,7 +112,7 @@ private:
             const Epilogue<float> epilogue = with_operands(epilogue_, arguments).shifted(column, column);
             for (int64_t i = 0; i < task.rows.size(); ++i) {
                 auto tile =
-                    tiling_.output(arguments.at<float>(product_result) + column, task.rows.begin + i, output_channels_);
+                    tiling_.output(arguments.at<float>(matmul_result) + column, task.rows.begin + i, output_channels_);
                 tile.channels = columns;
                 kernels_.transform_output(products + i * block_columns_, product_points_, tile, epilogue);
             }
@@ -225,15 +225,15 @@ void plan_winograd(const Convolution& conv, int64_t tile) {
     const int64_t fitting =
         second_level_cache_bytes() / 2 / (tiling.points() * (channels + 32) * int64_t{sizeof(float)});
     const int64_t most_tiles = std::max<int64_t>(fitting, is_late ? 11 * tile_rows : 6 * tile_rows);
-    const ProductTasks tasks(
+    const GemmTasks tasks(
         {1, tiling.count(), conv.output_channels(), tiling.points() * channels, gemm.panel_width(), most_tiles, true},
         conv.threads());
     const TiledConvolution tiled(conv, gemm, tiling, format, tasks.most_rows());
     const Scratch scratch(conv.planner, DType::f32, tiled.scratch_elements(), tasks.count());
     launch(conv.planner, is_late ? "winograd_from_taps" : "winograd", {conv.image, weights, conv.bias, conv.residual},
            {conv.result, scratch.operand}, [tiled, tasks, stride = scratch.stride](Arguments arguments) {
-               tasks.run([&](const ProductTasks::Task& task, const ProductTasks::Task& next, int lane) {
-                   tiled.run(arguments, task, next.columns.begin, arguments.at<float>(product_scratch) + lane * stride);
+               tasks.run([&](const GemmTasks::Task& task, const GemmTasks::Task& next, int lane) {
+                   tiled.run(arguments, task, next.columns.begin, arguments.at<float>(matmul_scratch) + lane * stride);
                });
            });
 }

@@ -22,14 +22,14 @@ void gather_patch(const PixelTile<const float>& tile, int64_t top, int64_t left,
 
 void DirectTiles::run(Arguments arguments, const Epilogue<float>& epilogue, std::span<const int64_t> tiles,
                       Range columns, float* memory) const {
-    float* result = arguments.at<float>(product_result);
+    float* result = arguments.at<float>(matmul_result);
     float* patches = memory;
     float* sums = memory + most_pixels * depth_;
     std::array<int64_t, most_pixels> places{};  // in the result
     for (auto next = tiles.begin(); next != tiles.end();) {
         int64_t pixels = 0;
         for (; next != tiles.end() && pixels + tiling_.size * tiling_.size <= most_pixels; ++next) {
-            const auto input = tiling_.input(arguments.at<const float>(op::product_data), *next);
+            const auto input = tiling_.input(arguments.at<const float>(op::matmul_data), *next);
             const auto output = tiling_.output(result, *next, output_channels_);
             for (int64_t row = 0; row < output.rows.end; ++row) {
                 for (int64_t column = 0; column < output.columns.end; ++column, ++pixels) {
@@ -39,14 +39,14 @@ void DirectTiles::run(Arguments arguments, const Epilogue<float>& epilogue, std:
                 }
             }
         }
-        gemm_.multiply(
-            Product<float>{.rows = pixels,
-                           .columns = columns.size(),
-                           .a = patches,
-                           .a_stride = depth_,
-                           .b = arguments.at<const float>(op::product_weight) + gemm_.packed_elements(columns.begin),
-                           .c = sums,
-                           .c_stride = columns.size()});
+        gemm_.multiply(GemmOperands<float>{
+            .rows = pixels,
+            .columns = columns.size(),
+            .a = patches,
+            .a_stride = depth_,
+            .b = arguments.at<const float>(op::matmul_weight) + gemm_.packed_elements(columns.begin),
+            .c = sums,
+            .c_stride = columns.size()});
         for (int64_t i = 0; i < pixels; ++i)
             epilogue.shifted(columns.begin, places[i])
                 .finish(sums + i * columns.size(), result + places[i], columns.size());

@@ -36,8 +36,8 @@ Operand plan(const Request& request, const op::Attention& attention) {
 
     const auto starts = [&](const Operand& operand) { return matrix_starts(operand.layout, batch); };
     const AttentionParameters parameters{
-        .matrices =
-            walk_in_order({starts(result), starts(query), starts(key), starts(value), starts(mask), starts(visible)}),
+        .matrices = iterate_in_order(
+            {starts(result), starts(query), starts(key), starts(value), starts(mask), starts(visible)}),
         .result = steps_of(result.layout),
         .query = strip_steps(query.layout, -1),
         .key = strip_steps(key.layout, -1),

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "kernels/gpu/product.hpp"
+#include "kernels/gpu/gemm.hpp"
 #include "kernels/gpu/windows.hpp"
 
 namespace muster::gpu {
@@ -34,24 +34,24 @@ Layout in_groups(const Layout& image, int64_t groups) {
 
 Operand plan_depthwise(const Request& request, const op::Conv& conv) {
     Planner& planner = request.planner;
-    const Operand& image = request.inputs[op::product_data];
+    const Operand& image = request.inputs[op::matmul_data];
     const Operand result = request.allocate_result(image.layout.order());
     const Epilogue epilogue(planner, request.inputs, conv.activation, result.layout, 1);
     const int rank = image.layout.rank();
     Shape taps_first = identity_axes(rank).sub(2, rank);
     taps_first.push_back(1);
     taps_first.push_back(0);
-    const Operand weights = in_order(planner, request.inputs[op::product_weight], taps_first);
+    const Operand weights = in_order(planner, request.inputs[op::matmul_weight], taps_first);
 
     const int64_t channels = weights.shape()[1];
     const int64_t gap = ceil_div(result.shape()[-1], depthwise_run);
     const auto first_pixels = [&](const Layout& layout) { return in_groups(layout, conv.groups).sliced(-1, 0, gap); };
     const Layout to = first_pixels(result.layout);
     DepthwiseParameters parameters{
-        .walk = walk_through({to, leading_axes(in_groups(image.layout, conv.groups), 2, to.shape),
-                              first_pixels(coordinate_along(result.shape(), 1)), first_pixels(epilogue.bias.layout),
-                              first_pixels(epilogue.residual.layout), coordinate_along(to.shape, 3),
-                              coordinate_along(to.shape, 4), coordinate_along(to.shape, 5)}),
+        .iterator = iterate_over({to, leading_axes(in_groups(image.layout, conv.groups), 2, to.shape),
+                                  first_pixels(coordinate_along(result.shape(), 1)), first_pixels(epilogue.bias.layout),
+                                  first_pixels(epilogue.residual.layout), coordinate_along(to.shape, 3),
+                                  coordinate_along(to.shape, 4), coordinate_along(to.shape, 5)}),
         .gap = gap,
         .channels = channels,
         .channel_step = step_along(image.layout, 1),
@@ -64,7 +64,7 @@ Operand plan_depthwise(const Request& request, const op::Conv& conv) {
 
     Source source("depthwise");
     include_epilogue(source.compute_in(result.dtype).include("windows"), result.dtype);
-    launch_for_each(planner, "depthwise_conv", source, parameters.walk.count, parameters,
+    launch_for_each(planner, "depthwise_conv", source, parameters.iterator.count, parameters,
                     {image, weights, epilogue.bias, epilogue.residual}, {result}, reach);
     return result;
 }
@@ -78,22 +78,22 @@ Operand plan_tiled(const Request& request, const op::Conv& conv) {
     epilogue.bias = pixels_of(planner, epilogue.bias);
     epilogue.residual = pixels_of(planner, epilogue.residual);
 
-    const Operand weights = in_order(planner, request.inputs[op::product_weight], channels_last);
+    const Operand weights = in_order(planner, request.inputs[op::matmul_weight], channels_last);
     const int64_t columns = weights.shape()[0] / conv.groups;
     const int64_t depth = weights.shape().numel() / weights.shape()[0];
     if (conv.groups == 1 && op::is_pointwise(conv.window)) {
         const Operand matrix = weights.viewed_as({{depth, columns}, {1, depth}, weights.layout.offset});
-        multiply(planner, op::Conv::name, pixels_of(planner, request.inputs[op::product_data]), matrix, epilogue, to);
+        multiply(planner, op::Conv::name, pixels_of(planner, request.inputs[op::matmul_data]), matrix, epilogue, to);
         return result;
     }
 
-    const Operand image = with_innermost(planner, request.inputs[op::product_data], 1);
-    ConvolutionParameters parameters{.product = {.depth = depth,
-                                                 .right = {.line = depth, .depth = 1, .is_along_depth = 1},
-                                                 .result_row_step = to.shape()[1],
-                                                 .bias_step = step_along(epilogue.bias.layout, 1),
-                                                 .residual_row_step = step_along(epilogue.residual.layout, 0),
-                                                 .residual_column_step = step_along(epilogue.residual.layout, 1)},
+    const Operand image = with_innermost(planner, request.inputs[op::matmul_data], 1);
+    ConvolutionParameters parameters{.gemm = {.depth = depth,
+                                              .right = {.line = depth, .depth = 1, .is_along_depth = 1},
+                                              .result_row_step = to.shape()[1],
+                                              .bias_step = step_along(epilogue.bias.layout, 1),
+                                              .residual_row_step = step_along(epilogue.residual.layout, 0),
+                                              .residual_column_step = step_along(epilogue.residual.layout, 1)},
                                      .channels = divisor_of(weights.shape()[1]),
                                      .channel_step = step_along(image.layout, 1),
                                      .image_step = step_along(image.layout, 0),
@@ -103,15 +103,15 @@ Operand plan_tiled(const Request& request, const op::Conv& conv) {
                                    reach_of({image, weights, epilogue.bias, epilogue.residual, to}));
     const TiledWork work{"convolution", result.dtype, conv.groups, to.shape()[0], columns, reach};
     constexpr int64_t corner_bytes = (1 + spatial_axes) * sizeof(i64);
-    launch_product(planner, {op::Conv::name, work, image, weights, epilogue, to, corner_bytes, "windows"},
-                   parameters.product, parameters);
+    launch_gemm(planner, {op::Conv::name, work, image, weights, epilogue, to, corner_bytes, "windows"}, parameters.gemm,
+                parameters);
     return result;
 }
 
 }  // namespace
 
 Operand plan(const Request& request, const op::Conv& conv) {
-    const Shape& weights = request.inputs[op::product_weight].shape();
+    const Shape& weights = request.inputs[op::matmul_weight].shape();
     // The smallest tile is 32 channels wide, and would be mostly idle.
     const bool is_narrow = conv.groups > 1 && (weights[1] == 1 || std::max(weights[0] / conv.groups, weights[1]) <= 8);
     const Operand result = is_narrow ? plan_depthwise(request, conv) : plan_tiled(request, conv);
@@ -123,7 +123,7 @@ Operand plan(const Request& request, const op::SeparableConv& chain) {
     for (size_t stage = 0; stage < chain.stages.size(); ++stage) {
         const auto inputs = op::SeparableConv::inputs_of(stage, image, request.inputs);
         op::Type type{image.dtype, op::window_positions(chain.stages[stage].window, image.shape())};
-        type.shape[1] = inputs[op::product_weight].shape()[0];
+        type.shape[1] = inputs[op::matmul_weight].shape()[0];
         image = type.shape.numel() == 0 ? request.planner.allocate(type.dtype, Layout::contiguous(type.shape))
                                         : plan(Request{request.planner, inputs, type}, chain.stages[stage]);
     }

@@ -23,8 +23,8 @@ KernelPointer transposition(Planner& planner, DType bits, std::array<Layout, 2> 
     const int64_t shared_bytes = transpose_tile * (transpose_tile + 1) * (bits == DType::f32 ? 4 : 8);
     if (shared_bytes > planner.device().limits.shared_bytes) return nullptr;
 
-    const auto matrices = [&](const Layout& layout) { return line_starts(line_starts(layout, rows), columns); };
-    const TransposeParameters parameters{.matrices = walk_through({matrices(result), matrices(data)}),
+    const auto matrices = [&](const Layout& layout) { return row_starts(row_starts(layout, rows), columns); };
+    const TransposeParameters parameters{.matrices = iterate_over({matrices(result), matrices(data)}),
                                          .rows = data.shape[rows],
                                          .columns = data.shape[columns],
                                          .data_row_step = data.strides[rows],
@@ -43,7 +43,7 @@ KernelPointer copy_kernel(Planner& planner, const Operand& source, const Layout&
     const int64_t reach = reach_of({source, source.viewed_as(destination)});
     if (auto kernel = transposition(planner, bits.dtype, {destination, source.layout}, reach)) return kernel;
     const op::Map identity{{{{op::Function::cast}, bits.dtype, {}}}};
-    return Expression(identity, {&bits, 1}).kernel(planner, walk_through({destination, source.layout}), reach);
+    return Expression(identity, {&bits, 1}).kernel(planner, iterate_over({destination, source.layout}), reach);
 }
 
 }  // namespace
@@ -84,7 +84,7 @@ Operand with_innermost(Planner& planner, const Operand& operand, int axis) {
     return in_order(planner, operand, order_ending_in(operand.layout, axis));
 }
 
-Operand plan(const Request& request, const op::Assemble& assemble) {
+Operand plan(const Request& request, const op::Concat& concat) {
     const Operand& largest = *std::ranges::max_element(request.inputs, {}, [](const Operand& part) {
         return innermost_axis(part.layout) < 0 ? 0 : part.shape().numel();
     });
@@ -92,7 +92,7 @@ Operand plan(const Request& request, const op::Assemble& assemble) {
     for (size_t i = 0; i < request.inputs.size(); ++i) {
         const Operand& part = request.inputs[i];
         Layout place{part.shape(), result.layout.strides, result.layout.offset};
-        for (int axis = 0; axis < place.rank(); ++axis) place.offset += assemble.corners[i][axis] * place.strides[axis];
+        for (int axis = 0; axis < place.rank(); ++axis) place.offset += concat.corners[i][axis] * place.strides[axis];
         plan_copy(request.planner, part, result.viewed_as(place));
     }
     return result;

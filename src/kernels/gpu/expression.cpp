@@ -6,7 +6,6 @@
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
-#include "kernels/gpu/functions.hpp"
 
 namespace muster::gpu {
 namespace {
@@ -155,14 +154,14 @@ void Expression::write_store() {
     }
 }
 
-KernelPointer Expression::kernel(Planner& planner, const Walk& walk, int64_t reach) const {
-    MapHeader header{.walk = walk, .function = static_cast<i64>(open_function_.value_or(Function::cast))};
+KernelPointer Expression::kernel(Planner& planner, const StridedIterator& iterator, int64_t reach) const {
+    MapHeader header{.iterator = iterator, .function = static_cast<i64>(open_function_.value_or(Function::cast))};
     std::ranges::transform(dtypes_, header.dtypes, [](DType dtype) { return static_cast<u8>(dtype); });
 
     std::vector<std::byte> bytes(sizeof header + constants_.size() * sizeof(u64));
     std::memcpy(bytes.data(), &header, sizeof header);
     std::memcpy(bytes.data() + sizeof header, constants_.data(), constants_.size() * sizeof(u64));
-    return Compiled(planner, source_, reach).for_each(ceil_div(walk.count, map_run), Parameters(bytes));
+    return Compiled(planner, source_, reach).for_each(ceil_div(iterator.count, map_run), Parameters(bytes));
 }
 
 }  // namespace muster::gpu

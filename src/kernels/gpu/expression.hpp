@@ -1,10 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
-
+#include "base/function_ref.hpp"
 #include "kernels/gpu/launching.hpp"
-#include "kernels/gpu/walk.hpp"
+#include "kernels/gpu/source_text.hpp"
+#include "kernels/gpu/strided_iterator.hpp"
+#include "ops/function.hpp"
 
 namespace muster::gpu {
 
@@ -19,8 +23,8 @@ public:
     bool takes_fault_record() const { return takes_fault_record_; }
     bool may_fault() const { return may_fault_; }
 
-    /// The walk is through the result and then the inputs.
-    KernelPointer kernel(Planner& planner, const Walk& walk, int64_t reach) const;
+    /// The iterator is through the result and then the inputs.
+    KernelPointer kernel(Planner& planner, const StridedIterator& iterator, int64_t reach) const;
 
 private:
     void write_inputs(size_t count);
@@ -39,5 +43,20 @@ private:
     bool takes_fault_record_ = false;
     bool may_fault_ = false;
 };
+
+// The elementwise functions, as the kernels' texts know them.
+
+/// The name of the helper for arguments of a dtype, which is f32, f64 or no float. It takes (x, y, alpha, beta) for
+/// floats, and (x, y, dtype) otherwise.
+std::string helper_name(op::Function function, DType dtype);
+
+/// Adds a helper `name` that takes a function's number before those arguments, and knows the chosen functions. All
+/// items of a launch take the same branch, so it costs a GPU a few instructions, and saves a text for each function.
+void append_switch(Source& source, std::string_view name, DType dtype, FunctionRef<bool(op::Function)> is_chosen);
+
+/// Whether activations.cl has it.
+constexpr bool is_activation(op::Function function) {
+    return function == op::Function::tanh || (function >= op::Function::sigmoid && function <= op::Function::clamp);
+}
 
 }  // namespace muster::gpu

@@ -1,4 +1,4 @@
-#include "kernels/gpu/functions.hpp"
+#include "kernels/gpu/expression.hpp"
 
 #include <array>
 

@@ -1,7 +1,7 @@
 // Primitives that follow indices, and so may fault.
 
-#include "kernels/gpu/lines.hpp"
-#include "kernels/gpu/ranking.hpp"
+#include "kernels/gpu/planning.hpp"
+#include "kernels/gpu/rows.hpp"
 
 namespace muster::gpu {
 namespace {
@@ -10,8 +10,8 @@ namespace {
 #include "kernels/gpu/source/resample.cl"
 #include "kernels/gpu/source/scatter.cl"
 
-/// A layout's line through each element of `shape`, which is no larger outside the axis.
-Layout lines_beside(const Layout& layout, const Shape& shape, int axis) {
+/// A layout's row through each element of `shape`, which is no larger outside the axis.
+Layout rows_beside(const Layout& layout, const Shape& shape, int axis) {
     Layout result{shape, layout.strides};
     result.strides[axis] = 0;
     return result;
@@ -29,18 +29,18 @@ void gather(Planner& planner, const char* name, const Operand& data, int axis, c
             const Operand& result) {
     const DType bits = bits_dtype(data.dtype);
     const GatherParameters parameters{
-        .walk = walk_through({result.layout, lines_beside(data.layout, result.shape(), axis), indices.layout}),
+        .iterator = iterate_over({result.layout, rows_beside(data.layout, result.shape(), axis), indices.layout}),
         .size = data.shape()[axis],
         .data_step = step_along(data.layout, axis),
         .dtype = static_cast<i64>(bits)};
-    launch_for_each(planner, name, Source("gather").compute_in(bits).include("faults"), parameters.walk.count,
+    launch_for_each(planner, name, Source("gather").compute_in(bits).include("faults"), parameters.iterator.count,
                     parameters, {data, indices}, {result, planner.fault_record()});
 }
 
-/// Whether sorting the indices first is quicker than an item for each line.
+/// Whether sorting the indices first is quicker than an item for each row.
 bool is_worth_sorting(const Planner& planner, const Shape& updates, int axis) {
-    const int64_t lines = updates.numel() / updates[axis];
-    return updates[axis] > 128 && lines < compute_units(planner) * 32;
+    const int64_t rows = updates.numel() / updates[axis];
+    return updates[axis] > 128 && rows < compute_units(planner) * 32;
 }
 
 }  // namespace
@@ -73,12 +73,12 @@ Operand plan(const Request& request, const op::ScatterElements& scatter) {
     const int64_t size = result.shape()[axis];
     const bool sorts = is_worth_sorting(planner, updates.shape(), axis);
     const Operand order = sorts ? order_of_indices(planner, indices, axis, size) : Operand{};
-    const Shape lines = line_starts(updates.layout, axis).shape;
-    const auto starts = [&](const Operand& operand) { return lines_beside(operand.layout, lines, axis); };
+    const Shape rows = row_starts(updates.layout, axis).shape;
+    const auto starts = [&](const Operand& operand) { return rows_beside(operand.layout, rows, axis); };
     const DType dtype = scatter.combine == op::Function::cast ? bits_dtype(result.dtype) : result.dtype;
     const ScatterParameters parameters{
-        .starts = walk_through({starts(result), starts(updates), starts(indices), starts(order ? order : indices)}),
-        .lines = divisor_of(lines.numel()),
+        .starts = iterate_over({starts(result), starts(updates), starts(indices), starts(order ? order : indices)}),
+        .rows = divisor_of(rows.numel()),
         .length = updates.shape()[axis],
         .size = size,
         .result_step = step_along(result.layout, axis),
@@ -89,7 +89,7 @@ Operand plan(const Request& request, const op::ScatterElements& scatter) {
         .dtype = static_cast<i64>(dtype)};
     launch_for_each(planner, op::ScatterElements::name,
                     Source("scatter").compute_in(dtype).include("faults").include("combine"),
-                    (order ? updates.shape() : lines).numel(), parameters, {updates, indices, order},
+                    (order ? updates.shape() : rows).numel(), parameters, {updates, indices, order},
                     {result, planner.fault_record()});
     return result;
 }
@@ -101,16 +101,16 @@ Operand plan(const Request& request, const op::Resample& resample) {
     const Operand& weights = request.inputs[2];
     const Operand result = request.allocate_result(data.layout.order());
     const Shape& shape = result.shape();
-    const ResampleParameters parameters{
-        .walk = walk_through({result.layout, lines_beside(data.layout, shape, axis),
-                              spread_along(indices.layout, shape, axis), spread_along(weights.layout, shape, axis)}),
-        .size = data.shape()[axis],
-        .data_step = step_along(data.layout, axis),
-        .taps = indices.shape()[1],
-        .index_step = step_along(indices.layout, 1),
-        .weight_step = step_along(weights.layout, 1)};
+    const ResampleParameters parameters{.iterator = iterate_over({result.layout, rows_beside(data.layout, shape, axis),
+                                                                  spread_along(indices.layout, shape, axis),
+                                                                  spread_along(weights.layout, shape, axis)}),
+                                        .size = data.shape()[axis],
+                                        .data_step = step_along(data.layout, axis),
+                                        .taps = indices.shape()[1],
+                                        .index_step = step_along(indices.layout, 1),
+                                        .weight_step = step_along(weights.layout, 1)};
     launch_for_each(request.planner, op::Resample::name, Source("resample").compute_in(data.dtype).include("faults"),
-                    parameters.walk.count, parameters, {data, indices, weights},
+                    parameters.iterator.count, parameters, {data, indices, weights},
                     {result, request.planner.fault_record()});
     return result;
 }

@@ -25,15 +25,15 @@ Operand plan(const Request& request, const op::Map& map) {
 
     std::vector<Operand> inputs;
     for (const Operand& input : request.inputs) inputs.push_back(coalesced_with(planner, input, result.layout));
-    std::optional<Walk> walk = try_walk(layouts_of(result, inputs));
-    if (!walk) {
+    std::optional<StridedIterator> iterator = try_iterate_over(layouts_of(result, inputs));
+    if (!iterator) {
         // Many inputs with many axes each: laid out like the result, they have one.
         for (Operand& input : inputs) input = in_order(planner, input, order);
-        walk = walk_through(layouts_of(result, inputs));
+        iterator = iterate_over(layouts_of(result, inputs));
     }
 
     const Expression expression(map, inputs);
-    const KernelPointer kernel = expression.kernel(planner, *walk, std::max(walk->count, reach_of(inputs)));
+    const KernelPointer kernel = expression.kernel(planner, *iterator, std::max(iterator->count, reach_of(inputs)));
     std::vector<Operand> writes{result};
     if (expression.takes_fault_record()) writes.push_back(expression.may_fault() ? planner.fault_record() : Operand{});
     planner.launch(op::Map::name, kernel, inputs, writes);

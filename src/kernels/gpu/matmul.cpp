@@ -2,7 +2,7 @@
 #include <array>
 #include <optional>
 
-#include "kernels/gpu/product.hpp"
+#include "kernels/gpu/gemm.hpp"
 
 namespace muster::gpu {
 namespace {
@@ -14,7 +14,7 @@ constexpr double least_vendor_work = 1 << 21;
 
 Shape batch_of(const Shape& shape) { return shape.sub(0, shape.rank() - 2); }
 
-/// Makes a batch against one right matrix into one taller product, if every operand can be seen so.
+/// Makes a batch against one right matrix into one taller matmul, if every operand can be seen so.
 void join_rows(Operand& left, Operand& right, Epilogue& epilogue, Operand& result) {
     if (innermost_axis(matrix_starts(right.layout, batch_of(result.shape()))) >= 0) return;
     const int64_t rows = result.shape().numel() / result.shape()[-1];
@@ -75,25 +75,25 @@ void multiply(Planner& planner, const char* name, Operand left, Operand right, E
     if (const KernelPointer kernel = vendor_kernel(planner, left.layout, right.layout, result)) {
         const Operand plain = epilogue.is_empty() ? result : planner.allocate(result.dtype, result.layout);
         launch(planner, name, kernel, {left, right}, {plain});
-        if (!epilogue.is_empty()) finish_product(planner, plain, epilogue, result);
+        if (!epilogue.is_empty()) finish_gemm(planner, plain, epilogue, result);
         return;
     }
 
     const Shape batch = batch_of(result.shape());
     const Layout& residual = epilogue.residual.layout;
     MatMulParameters parameters{
-        .product = {.depth = left.shape()[-1],
-                    .right = strip_steps(right.layout, -2),
-                    .result_row_step = result.shape()[-1],
-                    .bias_step = step_along(epilogue.bias.layout, -1),
-                    .residual_row_step = step_along(residual, -2),
-                    .residual_column_step = step_along(residual, -1)},
-        .matrices = walk_through({matrix_starts(result.layout, batch), matrix_starts(left.layout, batch),
+        .gemm = {.depth = left.shape()[-1],
+                 .right = strip_steps(right.layout, -2),
+                 .result_row_step = result.shape()[-1],
+                 .bias_step = step_along(epilogue.bias.layout, -1),
+                 .residual_row_step = step_along(residual, -2),
+                 .residual_column_step = step_along(residual, -1)},
+        .matrices = iterate_over({matrix_starts(result.layout, batch), matrix_starts(left.layout, batch),
                                   matrix_starts(right.layout, batch), matrix_starts(residual, batch)}),
         .left = strip_steps(left.layout, -1)};
     const int64_t reach = reach_of({left, right, epilogue.bias, epilogue.residual, result});
     const TiledWork work{"matmul", result.dtype, batch.numel(), result.shape()[-2], result.shape()[-1], reach};
-    launch_product(planner, {name, work, left, right, epilogue, result}, parameters.product, parameters);
+    launch_gemm(planner, {name, work, left, right, epilogue, result}, parameters.gemm, parameters);
 }
 
 Operand plan(const Request& request, const op::MatMul& matmul) {
@@ -106,8 +106,8 @@ Operand plan(const Request& request, const op::MatMul& matmul) {
                            [&](const Operand& input) { return mapped(planner, input, {}, dtype); });
 
     const Operand result = planner.allocate(dtype, Layout::contiguous(shape));
-    multiply(planner, op::MatMul::name, batched_like(inputs[op::product_data], shape),
-             batched_like(inputs[op::product_weight], shape),
+    multiply(planner, op::MatMul::name, batched_like(inputs[op::matmul_data], shape),
+             batched_like(inputs[op::matmul_weight], shape),
              Epilogue(planner, inputs, matmul.activation, result.layout, -1), result);
     return mapped(planner, after_epilogue(planner, result, matmul.activation), {}, request.result.dtype);
 }

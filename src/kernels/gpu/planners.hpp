@@ -22,8 +22,8 @@ public:
     /// Compiled once for each source, and kept in memory and on disk. Throws if it does not compile.
     virtual std::shared_ptr<const hal::Function> load(const std::string& source, const std::string& entry) = 0;
 
-    /// Null where the device has none for this product.
-    virtual std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& product) = 0;
+    /// Null where the device has none for this matmul.
+    virtual std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& gemm) = 0;
 
     /// A zeroed FaultRecord for the next command, which lists it among what it writes. A program that has any waits
     /// for its work to end, and passes those that are not zero to `throw_fault`.

@@ -3,7 +3,7 @@
 // What the kernels' planners share. Each primitive has an overload of `plan`.
 
 #include "kernels/gpu/launching.hpp"
-#include "kernels/gpu/walk.hpp"
+#include "kernels/gpu/strided_iterator.hpp"
 
 namespace muster::gpu {
 
@@ -19,7 +19,7 @@ struct Request {
 };
 
 Operand plan(const Request& request, const op::Map& map);
-Operand plan(const Request& request, const op::Assemble& assemble);
+Operand plan(const Request& request, const op::Concat& concat);
 Operand plan(const Request& request, const op::Gather& gather);
 Operand plan(const Request& request, const op::GatherElements& gather);
 Operand plan(const Request& request, const op::ScatterElements& scatter);
@@ -49,5 +49,8 @@ Operand with_innermost(Planner& planner, const Operand& operand, int axis);
 
 /// The operand after one function of one argument, which may be a cast. An absent one stays so.
 Operand mapped(Planner& planner, const Operand& operand, const op::Formula& formula, DType result);
+
+/// The positions that sort each row of int64 indices by where they point in an axis of `size`. Ties keep their order.
+Operand order_of_indices(Planner& planner, const Operand& indices, int axis, int64_t size);
 
 }  // namespace muster::gpu

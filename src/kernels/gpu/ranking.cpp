@@ -1,12 +1,12 @@
-// The best k of a line. One is found by reduction. For more, parts of the line are sorted in shared memory and cut to
+// The best k of a row. One is found by reduction. For more, parts of the row are sorted in shared memory and cut to
 // their best k; those are sorted again while that shrinks them quickly, and otherwise merged in pairs.
 
-#include "kernels/gpu/ranking.hpp"
+#include "kernels/gpu/planning.hpp"
 
 #include <algorithm>
 #include <bit>
 
-#include "kernels/gpu/lines.hpp"
+#include "kernels/gpu/rows.hpp"
 
 namespace muster::gpu {
 namespace {
@@ -44,20 +44,20 @@ private:
     Compiled compile(const char* kernel) const {
         // Rounding up the parts, and then their number, may double the places twice.
         const int64_t reach = std::max(reach_of({data_}), 4 * data_.shape().numel());
-        return {planner_, Source(kernel).include("integers").include("lines").include("ranking"), reach};
+        return {planner_, Source(kernel).include("integers").include("rows").include("ranking"), reach};
     }
 
     const Layout& candidates_layout() const { return candidates_ ? candidates_.layout : data_.layout; }
 
     Operand allocate(int64_t parts, int64_t kept) const {
-        return allocate_lines(planner_, DType::i64, data_.layout, axis_, parts * kept);
+        return allocate_rows(planner_, DType::i64, data_.layout, axis_, parts * kept);
     }
 
     RankingParameters in_parts(int64_t span, const Operand& result, int64_t kept) const {
-        Lines lines = lines_along(axis_, length_, result.layout, data_.layout, candidates_layout());
-        lines.parts = ceil_div(length_, span);
-        lines.part_length = span;
-        return {lines, order_, kept};
+        Rows rows = rows_along(axis_, length_, result.layout, data_.layout, candidates_layout());
+        rows.parts = ceil_div(length_, span);
+        rows.part_length = span;
+        return {rows, order_, kept};
     }
 
     void advance(KernelPointer kernel, const Operand& result, int64_t run) {
@@ -71,7 +71,7 @@ private:
         const Compiled compiled = compile("pick_best");
         const Teams teams(planner_, compiled, candidates_layout(), axis_, !candidates_);
         const Operand result = allocate(teams.parts(), 1);
-        const RankingParameters parameters{teams.lines(result.layout, data_.layout, candidates_layout()), order_, 1};
+        const RankingParameters parameters{teams.rows(result.layout, data_.layout, candidates_layout()), order_, 1};
         advance(teams.kernel(parameters), result, 1);
     }
 
@@ -81,7 +81,7 @@ private:
         const int64_t kept = std::min(k_, span);
         const Operand result = allocate(ceil_div(length_, span), kept);
         const RankingParameters parameters = in_parts(span, result, kept);
-        const int64_t groups = ceil_div(parameters.lines.starts.count * parameters.lines.parts, sort_slots / span);
+        const int64_t groups = ceil_div(parameters.rows.starts.count * parameters.rows.parts, sort_slots / span);
         advance(compile("sort_parts").on_groups(groups, parameters), result, kept);
     }
 
@@ -90,7 +90,7 @@ private:
         const int64_t kept = std::min(k_, span);
         const Operand result = allocate(ceil_div(length_, span), kept);
         const RankingParameters parameters = in_parts(span, result, kept);
-        const int64_t places = parameters.lines.starts.count * parameters.lines.parts * span;
+        const int64_t places = parameters.rows.starts.count * parameters.rows.parts * span;
         advance(compile("merge_parts").for_each(places, parameters), result, kept);
     }
 
@@ -101,7 +101,7 @@ private:
     Operand data_;
     Order order_{};
     Operand candidates_;  // absent at first, when every position is one
-    int64_t length_;      // of a line of candidates
+    int64_t length_;      // of a row of candidates
     int64_t run_ = 1;     // the length of their sorted runs
 };
 

@@ -1,11 +1,11 @@
-// Primitives whose teams add up, or otherwise combine, the elements of a line.
+// Primitives whose teams add up, or otherwise combine, the elements of a row.
 
 #include <array>
 #include <cmath>
 #include <vector>
 
 #include "base/elements.hpp"
-#include "kernels/gpu/lines.hpp"
+#include "kernels/gpu/rows.hpp"
 
 namespace muster::gpu {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 using op::Function;
 
 Compiled compile(Planner& planner, const char* name, DType dtype, int64_t reach) {
-    return {planner, Source(name).compute_in(dtype).include("combine").include("lines").include("team_total"), reach};
+    return {planner, Source(name).compute_in(dtype).include("combine").include("rows").include("team_total"), reach};
 }
 
 u64 identity_of(Function combine, DType dtype) {
@@ -67,7 +67,7 @@ Operand plan(const Request& request, const op::Reduce& reduce) {
 
     const auto stage = [&](const Teams& teams, const Operand& to, bool is_last) {
         const double divisor = reduce.mean && is_last ? static_cast<double>(count) : 1;
-        const ReduceParameters parameters{teams.lines(to.layout, data.layout), combine_number(reduce.combine),
+        const ReduceParameters parameters{teams.rows(to.layout, data.layout), combine_number(reduce.combine),
                                           identity_of(reduce.combine, data.dtype), scalar_bits(data.dtype, divisor),
                                           static_cast<i64>(data.dtype)};
         launch(planner, op::Reduce::name, teams.kernel(parameters), {data}, {to});
@@ -87,12 +87,12 @@ Operand plan(const Request& request, const op::Reduce& reduce) {
     for (bool was_cut = false;;) {
         const int axis = next_axis(data.shape(), layouts[1]);
         const Teams teams(planner, compiled, data.layout, axis, !was_cut);
-        const Shape left = line_starts(data.layout, axis).shape;
+        const Shape left = row_starts(data.layout, axis).shape;
         if (teams.parts() == 1 && left.numel() == results) {
             stage(teams, result.viewed_as({left, layouts[1].strides}), true);
             return result;
         }
-        const Operand partial = allocate_lines(planner, data.dtype, data.layout, axis, teams.parts());
+        const Operand partial = allocate_rows(planner, data.dtype, data.layout, axis, teams.parts());
         stage(teams, partial, false);
         data = partial;
         was_cut = teams.parts() > 1;
@@ -104,9 +104,9 @@ Operand plan(const Request& request, const op::CumSum& cumsum) {
     const Operand result = request.allocate_result(data.layout.order());
     const Compiled compiled = compile(request.planner, "cumsum", data.dtype, reach_of({data}));
     const Teams teams(request.planner, compiled, data.layout, cumsum.axis);
-    const CumSumParameters parameters{teams.lines(result.layout, data.layout), static_cast<i64>(data.dtype)};
+    const CumSumParameters parameters{teams.rows(result.layout, data.layout), static_cast<i64>(data.dtype)};
     launch_in_phases(request.planner, op::CumSum::name, teams, parameters, {data}, result,
-                     parameters.lines.starts.count);
+                     parameters.rows.starts.count);
     return result;
 }
 
@@ -115,9 +115,9 @@ Operand plan(const Request& request, const op::Softmax& softmax) {
     const Operand result = request.allocate_result(data.layout.order());
     const Compiled compiled = compile(request.planner, "softmax", data.dtype, reach_of({data}));
     const Teams teams(request.planner, compiled, data.layout, softmax.axis);
-    const SoftmaxParameters parameters{teams.lines(result.layout, data.layout), softmax.log};
+    const SoftmaxParameters parameters{teams.rows(result.layout, data.layout), softmax.log};
     launch_in_phases(request.planner, op::Softmax::name, teams, parameters, {data}, result,
-                     2 * parameters.lines.starts.count);
+                     2 * parameters.rows.starts.count);
     return result;
 }
 
@@ -128,13 +128,13 @@ Operand plan(const Request& request, const op::LayerNorm& norm) {
     const Operand result = request.allocate_result(data.layout.order());
     const Compiled compiled = compile(request.planner, "layer_norm", data.dtype, reach_of(request.inputs));
     const Teams teams(request.planner, compiled, data.layout, data.layout.rank() - 1);
-    const LayerNormParameters parameters{.lines = teams.lines(result.layout, data.layout),
+    const LayerNormParameters parameters{.rows = teams.rows(result.layout, data.layout),
                                          .weight_step = weight ? step_along(weight.layout, 0) : 0,
                                          .bias_step = bias ? step_along(bias.layout, 0) : 0,
                                          .epsilon = scalar_bits(data.dtype, norm.epsilon),
                                          .centres = norm.centre};
     launch_in_phases(request.planner, op::LayerNorm::name, teams, parameters, {data, weight, bias}, result,
-                     2 * parameters.lines.starts.count);
+                     2 * parameters.rows.starts.count);
     return result;
 }
 

@@ -17,7 +17,7 @@ Operand plan(const Request& request, const op::GridSample& options) {
     Layout points{result.shape(), grid.layout.strides.sub(0, axes + 1)};
     points.strides.insert(1, 0);
     GridSampleParameters parameters{
-        .walk = walk_through({result.layout, leading_axes(image.layout, 2, result.shape()), points}),
+        .iterator = iterate_over({result.layout, leading_axes(image.layout, 2, result.shape()), points}),
         .sizes = {1, 1, 1},
         .coordinate_step = grid.layout.strides[-1],
         .is_volume = axes == 3,
@@ -31,7 +31,7 @@ Operand plan(const Request& request, const op::GridSample& options) {
         parameters.image_steps[i] = step_along(image.layout, -1 - i);
     }
     launch_for_each(request.planner, op::GridSample::name, Source("grid_sample").compute_in(image.dtype),
-                    parameters.walk.count, parameters, {image, grid}, {result});
+                    parameters.iterator.count, parameters, {image, grid}, {result});
     return result;
 }
 

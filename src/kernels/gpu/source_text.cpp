@@ -17,7 +17,7 @@ std::string_view file_text(std::string_view file) {
 
 }  // namespace
 
-Source::Source(std::string_view name) : name_(name) { define("MOST_ITEMS", most_items).include("walk"); }
+Source::Source(std::string_view name) : name_(name) { define("MOST_ITEMS", most_items).include("strided_iterator"); }
 
 Source& Source::define(std::string_view name, std::string_view value) {
     definitions_ += fmt::format("#define {} {}\n", name, value);

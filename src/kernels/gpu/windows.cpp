@@ -10,9 +10,9 @@ namespace {
 #include "kernels/gpu/source/pool.cl"
 
 /// Through an image that is a volume, with the batch and channel of `source` and then the three coordinates.
-Walk walk_with_coordinates(const Layout& result, const Layout& source) {
+StridedIterator iterate_with_coordinates(const Layout& result, const Layout& source) {
     const Shape& shape = result.shape;
-    return walk_through({result, leading_axes(source, 2, shape), coordinate_along(shape, 2), coordinate_along(shape, 3),
+    return iterate_over({result, leading_axes(source, 2, shape), coordinate_along(shape, 2), coordinate_along(shape, 3),
                          coordinate_along(shape, 4)});
 }
 
@@ -55,14 +55,14 @@ Operand plan(const Request& request, const op::Pool& pool) {
     const op::Window window = as_volume(pool.window);
     const Layout to = as_volume(result.layout);
 
-    PoolParameters parameters{.walk = walk_with_coordinates(to, image.layout),
+    PoolParameters parameters{.iterator = iterate_with_coordinates(to, image.layout),
                               .is_max = pool.kind == op::Pooling::max,
                               .counts_padding = pool.kind == op::Pooling::average_with_padding};
     const int64_t reach = describe_sliding(window, as_volume(image.layout), to.shape, parameters.axes);
     std::ranges::transform(window, parameters.pad_end, &op::WindowAxis::pad_end);
     launch_for_each(request.planner, op::Pool::name,
-                    Source("pool").compute_in(image.dtype).include("combine").include("windows"), parameters.walk.count,
-                    parameters, {image}, {result}, reach);
+                    Source("pool").compute_in(image.dtype).include("combine").include("windows"),
+                    parameters.iterator.count, parameters, {image}, {result}, reach);
     return result;
 }
 
@@ -75,7 +75,7 @@ Operand plan(const Request& request, const op::Fold& fold) {
     const Layout from = as_volume(one_tap);
     const op::Window window = as_volume(fold.window);
 
-    FoldParameters parameters{.walk = walk_with_coordinates(as_volume(result.layout), from)};
+    FoldParameters parameters{.iterator = iterate_with_coordinates(as_volume(result.layout), from)};
     int64_t tap_step = step_along(columns.layout, 2);
     int64_t reach = 0;
     for (int i = spatial_axes - 1; i >= 0; --i) {
@@ -90,8 +90,8 @@ Operand plan(const Request& request, const op::Fold& fold) {
         tap_step *= axis.size;
         reach = std::max({reach, axis.pad_begin, axis.span(), axis.stride});
     }
-    launch_for_each(request.planner, op::Fold::name, Source("fold").compute_in(columns.dtype), parameters.walk.count,
-                    parameters, {columns}, {result}, reach);
+    launch_for_each(request.planner, op::Fold::name, Source("fold").compute_in(columns.dtype),
+                    parameters.iterator.count, parameters, {columns}, {result}, reach);
     return result;
 }
 

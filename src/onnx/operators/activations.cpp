@@ -3,6 +3,7 @@
 #include "onnx/operators/common.hpp"
 
 namespace muster::onnx {
+namespace activation_topic {
 namespace {
 
 /// An activation of several steps, which rounds half floats only once.
@@ -102,7 +103,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace activation_topic
 
-Operators activation_operators() { return rows; }
+Operators activation_operators() { return activation_topic::rows; }
 
 }  // namespace muster::onnx

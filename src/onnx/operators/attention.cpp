@@ -4,6 +4,7 @@
 #include "ops/layers.hpp"
 
 namespace muster::onnx {
+namespace attention_topic {
 namespace {
 
 /// Gives [batch, heads, length, features], from that or from [batch, length, heads * features].
@@ -175,7 +176,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace attention_topic
 
-Operators attention_operators() { return rows; }
+Operators attention_operators() { return attention_topic::rows; }
 
 }  // namespace muster::onnx

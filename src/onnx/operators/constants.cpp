@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "onnx/element_types.hpp"
 #include "onnx/operators/common.hpp"
+#include "onnx/weights.hpp"
 
 namespace muster::onnx {
+namespace constant_topic {
 namespace {
 
 Value constant(const Call& call) {
@@ -77,7 +78,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace constant_topic
 
-Operators constant_operators() { return rows; }
+Operators constant_operators() { return constant_topic::rows; }
 
 }  // namespace muster::onnx

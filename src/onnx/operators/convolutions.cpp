@@ -1,8 +1,8 @@
 #include "onnx/operators/common.hpp"
-#include "onnx/operators/window_attributes.hpp"
 #include "ops/layers.hpp"
 
 namespace muster::onnx {
+namespace convolution_topic {
 namespace {
 
 Shape kernel_of(const Call& call) {
@@ -73,7 +73,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace convolution_topic
 
-Operators convolution_operators() { return rows; }
+Operators convolution_operators() { return convolution_topic::rows; }
 
 }  // namespace muster::onnx

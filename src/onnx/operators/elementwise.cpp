@@ -1,10 +1,11 @@
 #include <cmath>
 
 #include "base/elements.hpp"
-#include "onnx/element_types.hpp"
 #include "onnx/operators/common.hpp"
+#include "onnx/weights.hpp"
 
 namespace muster::onnx {
+namespace elementwise_topic {
 namespace {
 
 template <Function F>
@@ -130,7 +131,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace elementwise_topic
 
-Operators elementwise_operators() { return rows; }
+Operators elementwise_operators() { return elementwise_topic::rows; }
 
 }  // namespace muster::onnx

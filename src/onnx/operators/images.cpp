@@ -4,10 +4,11 @@
 #include <cmath>
 
 #include "onnx/operators/common.hpp"
+#include "ops/layers.hpp"
 #include "ops/resize.hpp"
-#include "ops/sampling.hpp"
 
 namespace muster::onnx {
+namespace image_topic {
 namespace {
 
 using op::Resizing;
@@ -154,7 +155,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace image_topic
 
-Operators image_operators() { return rows; }
+Operators image_operators() { return image_topic::rows; }
 
 }  // namespace muster::onnx

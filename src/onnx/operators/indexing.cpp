@@ -4,6 +4,7 @@
 #include "ops/primitives/indexing.hpp"
 
 namespace muster::onnx {
+namespace indexing_topic {
 namespace {
 
 Function reduction_of(const Call& call) {
@@ -135,7 +136,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace indexing_topic
 
-Operators indexing_operators() { return rows; }
+Operators indexing_operators() { return indexing_topic::rows; }
 
 }  // namespace muster::onnx

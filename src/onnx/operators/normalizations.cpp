@@ -1,10 +1,11 @@
 // Statistics are always gathered in f32 or better, so stash_type decides only the type of those that are outputs.
 
-#include "onnx/element_types.hpp"
 #include "onnx/operators/common.hpp"
+#include "onnx/weights.hpp"
 #include "ops/layers.hpp"
 
 namespace muster::onnx {
+namespace normalization_topic {
 namespace {
 
 double epsilon_of(const Call& call) { return call.real("epsilon", 1e-5F); }
@@ -106,7 +107,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace normalization_topic
 
-Operators normalization_operators() { return rows; }
+Operators normalization_operators() { return normalization_topic::rows; }
 
 }  // namespace muster::onnx

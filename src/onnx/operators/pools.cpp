@@ -1,10 +1,10 @@
 #include <cmath>
 
 #include "onnx/operators/common.hpp"
-#include "onnx/operators/window_attributes.hpp"
 #include "ops/layers.hpp"
 
 namespace muster::onnx {
+namespace pool_topic {
 namespace {
 
 op::Window window_of(const Call& call) { return sliding_window(call, Shape(call.attributes.integers("kernel_shape"))); }
@@ -82,7 +82,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace pool_topic
 
-Operators pool_operators() { return rows; }
+Operators pool_operators() { return pool_topic::rows; }
 
 }  // namespace muster::onnx

@@ -5,6 +5,7 @@
 #include "onnx/operators/common.hpp"
 
 namespace muster::onnx {
+namespace reduction_topic {
 namespace {
 
 /// Gets half floats widened, and keeps the reduced axes.
@@ -118,7 +119,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace reduction_topic
 
-Operators reduction_operators() { return rows; }
+Operators reduction_operators() { return reduction_topic::rows; }
 
 }  // namespace muster::onnx

@@ -5,6 +5,7 @@
 #include "onnx/operators/common.hpp"
 
 namespace muster::onnx {
+namespace shape_topic {
 namespace {
 
 Ints required_list(const Call& call, std::string_view name, size_t input) {
@@ -191,7 +192,8 @@ constexpr Operator rows[] = {
 };
 
 }  // namespace
+}  // namespace shape_topic
 
-Operators shape_operators() { return rows; }
+Operators shape_operators() { return shape_topic::rows; }
 
 }  // namespace muster::onnx

@@ -1,4 +1,4 @@
-#include "onnx/operators/window_attributes.hpp"
+#include "onnx/operators/common.hpp"
 
 #include "base/error.hpp"
 

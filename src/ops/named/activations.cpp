@@ -10,6 +10,7 @@
 #include "ops/shaping.hpp"
 
 namespace muster::op::named {
+namespace activation_topic {
 namespace {
 
 /// Throws unless the input is floating point.
@@ -126,7 +127,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace activation_topic
 
-std::span<const Entry> activation_ops() { return entries; }
+std::span<const Entry> activation_ops() { return activation_topic::entries; }
 
 }  // namespace muster::op::named

@@ -9,6 +9,7 @@
 #include "ops/named/promotion.hpp"
 
 namespace muster::op::named {
+namespace arithmetic_topic {
 namespace {
 
 using enum Function;
@@ -145,7 +146,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace arithmetic_topic
 
-std::span<const Entry> arithmetic_ops() { return entries; }
+std::span<const Entry> arithmetic_ops() { return arithmetic_topic::entries; }
 
 }  // namespace muster::op::named

@@ -3,12 +3,13 @@
 #include "base/error.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/layers.hpp"
+#include "ops/named/arguments.hpp"
 #include "ops/named/define.hpp"
-#include "ops/named/images.hpp"
 #include "ops/named/promotion.hpp"
 #include "ops/shaping.hpp"
 
 namespace muster::op::named {
+namespace convolution_topic {
 namespace {
 
 Shape kernel_size_of(const Images& images, Value weight, int64_t groups) {
@@ -105,7 +106,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace convolution_topic
 
-std::span<const Entry> convolution_ops() { return entries; }
+std::span<const Entry> convolution_ops() { return convolution_topic::entries; }
 
 }  // namespace muster::op::named

@@ -41,7 +41,7 @@ std::span<const Entry> indexing_ops();
 std::span<const Entry> maths_ops();
 std::span<const Entry> normalization_ops();
 std::span<const Entry> pooling_ops();
-std::span<const Entry> product_ops();
+std::span<const Entry> matmul_ops();
 std::span<const Entry> reduction_ops();
 std::span<const Entry> shape_ops();
 std::span<const Entry> vision_ops();

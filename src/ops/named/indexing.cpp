@@ -9,6 +9,7 @@
 #include "ops/shaping.hpp"
 
 namespace muster::op::named {
+namespace indexing_topic {
 namespace {
 
 /// The primitives count negative indices from the end, which would hide a mistake that PyTorch reports.
@@ -59,7 +60,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace indexing_topic
 
-std::span<const Entry> indexing_ops() { return entries; }
+std::span<const Entry> indexing_ops() { return indexing_topic::entries; }
 
 }  // namespace muster::op::named

@@ -12,6 +12,7 @@
 #include "ops/reducing.hpp"
 
 namespace muster::op::named {
+namespace maths_topic {
 namespace {
 
 using enum Function;
@@ -119,7 +120,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace maths_topic
 
-std::span<const Entry> maths_ops() { return entries; }
+std::span<const Entry> maths_ops() { return maths_topic::entries; }
 
 }  // namespace muster::op::named

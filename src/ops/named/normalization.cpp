@@ -13,6 +13,7 @@
 #include "ops/shaping.hpp"
 
 namespace muster::op::named {
+namespace normalization_topic {
 namespace {
 
 /// Weights and statistics have the input's dtype, or f32 beside half floats.
@@ -27,12 +28,12 @@ void check_dtypes(Value input, std::initializer_list<Value> parameters) {
 /// The first of the axes that are normalised.
 int first_axis_of(Value input, const std::optional<Ints>& normalized_shape, Value weight, Value bias) {
     check_dtypes(input, {weight, bias});
-    const Shape line = normalized_shape ? Shape(*normalized_shape) : Shape{input.size(-1)};
-    const int first = input.rank() - line.rank();
-    require(!line.empty() && first >= 0 && input.shape().sub(first, input.rank()) == line,
-            "normalized_shape {} is not the end of the input's shape, {}", line, input.shape());
+    const Shape row = normalized_shape ? Shape(*normalized_shape) : Shape{input.size(-1)};
+    const int first = input.rank() - row.rank();
+    require(!row.empty() && first >= 0 && input.shape().sub(first, input.rank()) == row,
+            "normalized_shape {} is not the end of the input's shape, {}", row, input.shape());
     for (const Value& affine : {weight, bias}) {
-        if (affine) require(affine.shape() == line, "weight and bias must have shape {}, not {}", line, affine.shape());
+        if (affine) require(affine.shape() == row, "weight and bias must have shape {}, not {}", row, affine.shape());
     }
     return first;
 }
@@ -149,7 +150,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace normalization_topic
 
-std::span<const Entry> normalization_ops() { return entries; }
+std::span<const Entry> normalization_ops() { return normalization_topic::entries; }
 
 }  // namespace muster::op::named

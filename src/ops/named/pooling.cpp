@@ -4,13 +4,14 @@
 #include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/layers.hpp"
+#include "ops/named/arguments.hpp"
 #include "ops/named/define.hpp"
-#include "ops/named/images.hpp"
 #include "ops/named/promotion.hpp"
 #include "ops/reducing.hpp"
 #include "ops/shaping.hpp"
 
 namespace muster::op::named {
+namespace pooling_topic {
 namespace {
 
 /// Some pools keep a table entry for each element along an axis.
@@ -152,7 +153,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace pooling_topic
 
-std::span<const Entry> pooling_ops() { return entries; }
+std::span<const Entry> pooling_ops() { return pooling_topic::entries; }
 
 }  // namespace muster::op::named

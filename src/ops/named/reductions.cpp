@@ -11,6 +11,7 @@
 #include "ops/shaping.hpp"
 
 namespace muster::op::named {
+namespace reduction_topic {
 namespace {
 
 using Dims = std::optional<Ints>;
@@ -144,7 +145,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace reduction_topic
 
-std::span<const Entry> reduction_ops() { return entries; }
+std::span<const Entry> reduction_ops() { return reduction_topic::entries; }
 
 }  // namespace muster::op::named

@@ -11,6 +11,7 @@
 #include "ops/shaping.hpp"
 
 namespace muster::op::named {
+namespace shape_topic {
 namespace {
 
 /// A tensor without axes takes 0 and -1 as if it had one.
@@ -182,7 +183,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace shape_topic
 
-std::span<const Entry> shape_ops() { return entries; }
+std::span<const Entry> shape_ops() { return shape_topic::entries; }
 
 }  // namespace muster::op::named

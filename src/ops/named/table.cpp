@@ -58,7 +58,7 @@ struct Table {
         add("Reductions", reduction_ops());
         add("Shapes", shape_ops());
         add("Indexing", indexing_ops());
-        add("Products and attention", product_ops());
+        add("Matmuls and attention", matmul_ops());
         add("Convolution", convolution_ops());
         add("Pooling", pooling_ops());
         add("Normalisation", normalization_ops());

@@ -5,12 +5,13 @@
 
 #include "base/error.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/layers.hpp"
 #include "ops/named/define.hpp"
 #include "ops/resize.hpp"
-#include "ops/sampling.hpp"
 #include "ops/shaping.hpp"
 
 namespace muster::op::named {
+namespace vision_topic {
 namespace {
 
 /// Splits the last three axes of the input as `parts`, reorders those, and joins them as `image`.
@@ -119,7 +120,8 @@ constexpr std::array entries{
 };
 
 }  // namespace
+}  // namespace vision_topic
 
-std::span<const Entry> vision_ops() { return entries; }
+std::span<const Entry> vision_ops() { return vision_topic::entries; }
 
 }  // namespace muster::op::named

@@ -25,12 +25,12 @@ void fail_index(int64_t index, int64_t size) {
     fail(ErrorCode::invalid_argument, "index {} is out of range for an axis of size {}", index, size);
 }
 
-Type Assemble::infer(Types inputs) const {
+Type Concat::infer(Types inputs) const {
     require_one_dtype(inputs);
     return {inputs[0]->dtype, shape};
 }
 
-void Assemble::reference(Arrays inputs, Array& output) const {
+void Concat::reference(Arrays inputs, Array& output) const {
     for (size_t part = 0; part < inputs.size(); ++part) {
         for_each_index(inputs[part]->shape(), [&](const Shape& index) {
             Shape target = corners[part];

@@ -22,8 +22,8 @@ inline int64_t checked_index(int64_t index, int64_t size) {
 }
 
 /// Puts each input at its corner of the result. Together they must fill it exactly, as concat and pad see to.
-struct Assemble {
-    static constexpr auto name = "assemble";
+struct Concat {
+    static constexpr auto name = "concat";
     Shape shape;
     std::vector<Shape> corners;
 

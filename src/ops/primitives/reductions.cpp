@@ -12,14 +12,13 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Makes each line of the output along `axis` from the same line of the input.
-void map_lines(const Array& input, int axis, Array& output,
-               FunctionRef<std::vector<double>(std::vector<double>)> make) {
-    Shape lines = output.shape();
-    lines[axis] = 1;
-    for_each_index(lines, [&](Shape index) {
-        const std::vector<double> line = make(input.line(index, axis));
-        for (; index[axis] < output.shape()[axis]; ++index[axis]) output.at(index) = line[index[axis]];
+/// Makes each row of the output along `axis` from the same row of the input.
+void map_rows(const Array& input, int axis, Array& output, FunctionRef<std::vector<double>(std::vector<double>)> make) {
+    Shape rows = output.shape();
+    rows[axis] = 1;
+    for_each_index(rows, [&](Shape index) {
+        const std::vector<double> row = make(input.row(index, axis));
+        for (; index[axis] < output.shape()[axis]; ++index[axis]) output.at(index) = row[index[axis]];
     });
 }
 
@@ -53,11 +52,11 @@ Type TopK::infer(Types inputs) const {
 }
 
 void TopK::reference(Arrays inputs, Array& output) const {
-    map_lines(*inputs[0], axis, output, [&](const std::vector<double>& line) {
-        std::vector<size_t> order(line.size());
+    map_rows(*inputs[0], axis, output, [&](const std::vector<double>& row) {
+        std::vector<size_t> order(row.size());
         std::iota(order.begin(), order.end(), 0);
         std::ranges::stable_sort(order, [&](size_t a, size_t b) {
-            return largest ? ranks_above(line[a], line[b]) : ranks_above(line[b], line[a]);
+            return largest ? ranks_above(row[a], row[b]) : ranks_above(row[b], row[a]);
         });
         return std::vector<double>(order.begin(), order.end());
     });
@@ -69,20 +68,20 @@ Type CumSum::infer(Types inputs) const {
 }
 
 void CumSum::reference(Arrays inputs, Array& output) const {
-    map_lines(*inputs[0], axis, output, [](std::vector<double> line) {
-        std::partial_sum(line.begin(), line.end(), line.begin());
-        return line;
+    map_rows(*inputs[0], axis, output, [](std::vector<double> row) {
+        std::partial_sum(row.begin(), row.end(), row.begin());
+        return row;
     });
 }
 
-std::vector<double> log_softmax_of(std::vector<double> line) {
+std::vector<double> log_softmax_of(std::vector<double> row) {
     double largest = -infinity;
-    for (const double value : line) largest = std::max(largest, value);
+    for (const double value : row) largest = std::max(largest, value);
     double ties = 0;
     double rest = 0;
-    for (const double value : line) (value - largest == 0 ? ties : rest) += std::exp(value - largest);
-    for (double& value : line) value = value - largest - std::log1p(ties - 1 + rest);
-    return line;
+    for (const double value : row) (value - largest == 0 ? ties : rest) += std::exp(value - largest);
+    for (double& value : row) value = value - largest - std::log1p(ties - 1 + rest);
+    return row;
 }
 
 Type Softmax::infer(Types inputs) const {
@@ -91,7 +90,7 @@ Type Softmax::infer(Types inputs) const {
 }
 
 void Softmax::reference(Arrays inputs, Array& output) const {
-    map_lines(*inputs[0], axis, output, &log_softmax_of);
+    map_rows(*inputs[0], axis, output, &log_softmax_of);
     if (log) return;
     for (double& value : output.values) value = std::exp(value);
 }
@@ -109,17 +108,17 @@ Type LayerNorm::infer(Types inputs) const {
 }
 
 void LayerNorm::reference(Arrays inputs, Array& output) const {
-    map_lines(*inputs[0], output.shape().rank() - 1, output, [&](std::vector<double> line) {
-        const auto count = static_cast<double>(line.size());
-        const double mean = centre ? std::accumulate(line.begin(), line.end(), 0.0) / count : 0;
+    map_rows(*inputs[0], output.shape().rank() - 1, output, [&](std::vector<double> row) {
+        const auto count = static_cast<double>(row.size());
+        const double mean = centre ? std::accumulate(row.begin(), row.end(), 0.0) / count : 0;
         double variance = 0;
-        for (const double value : line) variance += (value - mean) * (value - mean) / count;
-        for (size_t i = 0; i < line.size(); ++i) {
-            line[i] = (line[i] - mean) / std::sqrt(variance + epsilon);
-            if (inputs[1] != nullptr) line[i] *= inputs[1]->values[i];
-            if (inputs[2] != nullptr) line[i] += inputs[2]->values[i];
+        for (const double value : row) variance += (value - mean) * (value - mean) / count;
+        for (size_t i = 0; i < row.size(); ++i) {
+            row[i] = (row[i] - mean) / std::sqrt(variance + epsilon);
+            if (inputs[1] != nullptr) row[i] *= inputs[1]->values[i];
+            if (inputs[2] != nullptr) row[i] += inputs[2]->values[i];
         }
-        return line;
+        return row;
     });
 }
 

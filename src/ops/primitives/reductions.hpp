@@ -1,6 +1,6 @@
 #pragma once
 
-// Primitives whose every output depends on a whole line of the input.
+// Primitives whose every output depends on a whole row of the input.
 
 #include <cmath>
 #include <tuple>
@@ -73,7 +73,7 @@ bool ranks_above(T a, T b) {
     return a > b;
 }
 
-/// The plain logarithm of the softmax of a line.
-std::vector<double> log_softmax_of(std::vector<double> line);
+/// The plain logarithm of the softmax of a row.
+std::vector<double> log_softmax_of(std::vector<double> row);
 
 }  // namespace muster::op

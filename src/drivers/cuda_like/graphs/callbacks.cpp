@@ -7,9 +7,9 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/thread_identity.hpp"
 #include "drivers/cuda_like/graphs/profiler.hpp"
 #include "drivers/cuda_like/graphs/topology.hpp"
+#include "sys/threads.hpp"
 #include "trace/recorder.hpp"
 
 namespace muster::cuda_like {

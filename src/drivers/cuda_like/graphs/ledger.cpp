@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/symbol_names.hpp"
+#include "sys/shared_library.hpp"
 #include "trace/collector.hpp"
 
 namespace muster::cuda_like {

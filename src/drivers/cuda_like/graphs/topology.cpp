@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/symbol_names.hpp"
+#include "sys/shared_library.hpp"
 
 namespace muster::cuda_like {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/system_files.hpp"
+#include "sys/system_files.hpp"
 
 namespace muster::cuda_like {
 namespace {

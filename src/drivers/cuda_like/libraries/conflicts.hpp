@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/library_files.hpp"
+#include "drivers/cuda_like/api.hpp"
 #include "drivers/cuda_like/drivers.hpp"
-#include "drivers/cuda_like/unusable.hpp"
+#include "sys/library_files.hpp"
 
 namespace muster::cuda_like {
 

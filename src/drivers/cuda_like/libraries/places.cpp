@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/fork_safe_mutex.hpp"
-#include "base/library_files.hpp"
-#include "base/shared_library.hpp"
-#include "base/system_files.hpp"
+#include "base/text.hpp"
+#include "sys/library_files.hpp"
+#include "sys/shared_library.hpp"
 
 namespace muster::cuda_like {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/library_files.hpp"
 #include "base/log.hpp"
+#include "sys/library_files.hpp"
 
 namespace muster::cuda_like {
 

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "base/shared_library.hpp"
+#include "drivers/cuda_like/api.hpp"
 #include "drivers/cuda_like/libraries/places.hpp"
-#include "drivers/cuda_like/unusable.hpp"
 #include "hal/diagnosis.hpp"
+#include "sys/shared_library.hpp"
 
 namespace muster::cuda_like {
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/library_files.hpp"
 #include "drivers/cuda_like/compiler.hpp"
+#include "sys/library_files.hpp"
 
 namespace muster::cuda_like {
 namespace {

@@ -2,11 +2,8 @@
 
 #include <algorithm>
 
-#include "base/gpu_cards.hpp"
-#include "base/hwmon.hpp"
-#include "base/system_files.hpp"
-#include "base/system_lists.hpp"
-#include "drivers/cuda_like/telemetry/nvml.hpp"
+#include "sys/gpu_cards.hpp"
+#include "sys/system_files.hpp"
 
 namespace muster::cuda_like {
 namespace {

@@ -1,4 +1,4 @@
-#include "drivers/cuda_like/telemetry/nvml.hpp"
+#include "drivers/cuda_like/telemetry/gpu_sensors.hpp"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <array>
 #include <string>
 
-#include "base/library_files.hpp"
 #include "base/log.hpp"
-#include "base/shared_library.hpp"
 #include "drivers/cuda_like/telemetry/nvml_api.hpp"
+#include "sys/library_files.hpp"
+#include "sys/shared_library.hpp"
 
 namespace muster::cuda_like {
 namespace {

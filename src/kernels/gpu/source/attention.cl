@@ -10,7 +10,7 @@ typedef struct {
 } MatrixSteps;
 
 typedef struct {
-    Walk matrices;  // in row-major order: result, query, key, value, mask, visible
+    StridedIterator matrices;  // in row-major order: result, query, key, value, mask, visible
     MatrixSteps result;
     StripSteps query;
     StripSteps key;

@@ -1,8 +1,8 @@
-// A convolution as one matrix product for each group: pixels by (tap, channel), times the weights. The left operand
+// A convolution as one matmul for each group: pixels by (tap, channel), times the weights. The left operand
 // exists only as the panels that are gathered from the image, whose channels should be innermost.
 
 typedef struct {
-    Product product;
+    Gemm gemm;
     Sliding axes[3];
     Divisor channels;  // of one group
     i64 channel_step;
@@ -60,9 +60,9 @@ KERNEL(convolution)(INPUT(image), INPUT(weights), INPUT(bias), INPUT(residual), 
     SHARED T panels[4 * PANEL] ALIGNED;
     SHARED Corner corners[TILE];
     Tile tile;
-    find_tile(&tile, &p.product);
+    find_tile(&tile, &p.gemm);
     if (LOCAL_ID < TILE)
-        find_corner(&p, lesser(tile.row + line_in(LOCAL_ID), (Index)p.product.rows - 1), corners + LOCAL_ID);
+        find_corner(&p, lesser(tile.row + line_in(LOCAL_ID), (Index)p.gemm.rows - 1), corners + LOCAL_ID);
     BARRIER;
 
     Patches left;
@@ -72,14 +72,14 @@ KERNEL(convolution)(INPUT(image), INPUT(weights), INPUT(bias), INPUT(residual), 
     find_share(&left.share, true);
     Strip right;
     open_strip(&right, READ(T, weights) + tile.matrix * (Index)p.weight_group_step, tile.column,
-               (Index)p.product.columns, &p.product.right);
+               (Index)p.gemm.columns, &p.gemm.right);
     T sums[EACH * EACH];
     clear(sums);
     MULTIPLY(fetch_patches, left, right, tile.from, tile.end, panels, sums)
 
-    const Index channel = tile.matrix * (Index)p.product.columns;
-    store_tile(&p.product, &tile, sums, WRITE(T, result) + channel, READ(T, bias), channel * (Index)p.product.bias_step,
-               READ(T, residual), channel * (Index)p.product.residual_column_step);
+    const Index channel = tile.matrix * (Index)p.gemm.columns;
+    store_tile(&p.gemm, &tile, sums, WRITE(T, result) + channel, READ(T, bias), channel * (Index)p.gemm.bias_step,
+               READ(T, residual), channel * (Index)p.gemm.residual_column_step);
 }
 
 #endif

@@ -1,10 +1,10 @@
-// Running sums. Lines of several parts take two launches: the first has no result and finds each part's total, and
+// Running sums. Rows of several parts take two launches: the first has no result and finds each part's total, and
 // the second knows those.
 
 enum { cumsum_run = 4 };
 
 typedef struct {
-    Lines lines;
+    Rows rows;
     i64 dtype;
 } CumSumParameters;
 
@@ -13,9 +13,9 @@ typedef struct {
 KERNEL(cumsum)(INPUT(data), INPUT(known), OUTPUT(result), OUTPUT(found), CumSumParameters p) {
     SHARED T sums[MOST_ITEMS];
     Team team;
-    join_team(&team, &p.lines);
+    join_team(&team, &p.rows);
     const int dtype = (int)p.dtype;
-    const Index totals = team.line * (Index)p.lines.parts;
+    const Index totals = team.row * (Index)p.rows.parts;
 
     T carry = 0;
     FOR_OWN_PARTS(part, team, READ(T, known) != 0 && !team.is_idle ? team.part : 0) {
@@ -24,13 +24,13 @@ KERNEL(cumsum)(INPUT(data), INPUT(known), OUTPUT(result), OUTPUT(found), CumSumP
     carry = team_total(&team, sums, combine_add, carry, dtype);
 
     // Each item sums a run by itself, and only the runs' totals go through shared memory.
-    for (Index done = 0; done < (Index)p.lines.part_length; done += cumsum_run * team.size) {
+    for (Index done = 0; done < (Index)p.rows.part_length; done += cumsum_run * team.size) {
         const Index first = team.begin + done + cumsum_run * team.lane;
         T run[cumsum_run];
         T sum = 0;
         UNROLL for (int i = 0; i < cumsum_run; ++i) {
             if (first + i < team.end)
-                sum += load(READ(u8, data), team.at[1] + (first + i) * (Index)p.lines.data_step, dtype);
+                sum += load(READ(u8, data), team.at[1] + (first + i) * (Index)p.rows.data_step, dtype);
             run[i] = sum;
         }
         sums[LOCAL_ID] = sum;
@@ -45,7 +45,7 @@ KERNEL(cumsum)(INPUT(data), INPUT(known), OUTPUT(result), OUTPUT(found), CumSumP
         carry += sums[LOCAL_ID + (team.size - 1 - team.lane) * team.spacing];
         UNROLL for (int i = 0; i < cumsum_run; ++i) {
             if (WRITE(u8, result) == 0 || first + i >= team.end) continue;
-            store(WRITE(u8, result), team.at[0] + (first + i) * (Index)p.lines.result_step, dtype, before + run[i]);
+            store(WRITE(u8, result), team.at[0] + (first + i) * (Index)p.rows.result_step, dtype, before + run[i]);
         }
         BARRIER;
     }

@@ -4,7 +4,8 @@
 enum { depthwise_run = 4 };
 
 typedef struct {
-    Walk walk;  // by first pixels: result, image (by batch and group), weights, bias, residual, three coordinates
+    // By first pixels: result, image (by batch and group), weights, bias, residual, three coordinates.
+    StridedIterator iterator;
     Sliding axes[3];
     i64 gap;       // between an item's pixels
     i64 channels;  // of the image, in one group
@@ -35,9 +36,9 @@ HELPER void add_row(const DepthwiseParameters* p, GLOBAL const T* row, Index x, 
 
 KERNEL(depthwise)(INPUT(image), INPUT(weights), INPUT(bias), INPUT(residual), OUTPUT(result), DepthwiseParameters p) {
     const Index weight_row = (Index)p.axes[2].taps.value * (Index)p.channels * (Index)p.weight_step;
-    FOR_EACH(number, p.walk.count) {
+    FOR_EACH(number, p.iterator.count) {
         Index at[8];
-        locate(&p.walk, number, 8, at);
+        locate(&p.iterator, number, 8, at);
         T sums[depthwise_run];
         UNROLL for (int i = 0; i < depthwise_run; ++i) sums[i] = 0;
 

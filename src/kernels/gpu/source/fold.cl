@@ -11,7 +11,7 @@ typedef struct {
 } FoldAxis;
 
 typedef struct {
-    Walk walk;  // result, columns (by batch and channel), three coordinates
+    StridedIterator iterator;  // result, columns (by batch and channel), three coordinates
     FoldAxis axes[3];
 } FoldParameters;
 
@@ -26,9 +26,9 @@ HELPER bool find_tap(const FoldAxis* axis, Index coordinate, Index tap, Index* a
 }
 
 KERNEL(fold)(INPUT(columns), OUTPUT(result), FoldParameters p) {
-    FOR_EACH(number, p.walk.count) {
+    FOR_EACH(number, p.iterator.count) {
         Index at[5];
-        locate(&p.walk, number, 5, at);
+        locate(&p.iterator, number, 5, at);
         T sum = 0;
         Index plane = 0, row = 0, column = 0;
         for (Index z = 0; z < (Index)p.axes[0].taps; ++z) {

@@ -1,7 +1,7 @@
 // An item makes one element. See op::GridSample for what becomes of points that are not finite.
 
 typedef struct {
-    Walk walk;     // result, image (by batch and channel), grid
+    StridedIterator iterator;     // result, image (by batch and channel), grid
     i64 sizes[3];  // from the last axis, as a point lists its coordinates
     i64 image_steps[3];
     i64 coordinate_step;
@@ -62,9 +62,9 @@ HELPER void find_tap(Tap* tap, const GridSampleParameters* p, int axis, T positi
 
 KERNEL(grid_sample)(INPUT(image), INPUT(grid), OUTPUT(result), GridSampleParameters p) {
     const int taps = (int)p.taps;
-    FOR_EACH(number, p.walk.count) {
+    FOR_EACH(number, p.iterator.count) {
         Index at[3];
-        locate(&p.walk, number, 3, at);
+        locate(&p.iterator, number, 3, at);
         GLOBAL const T* point = READ(T, grid) + at[2];
         const T x = position_of(&p, 0, point[0]);
         const T y = position_of(&p, 1, point[(Index)p.coordinate_step]);

@@ -2,13 +2,13 @@
 // of one candidate by a binary search of the other run.
 
 KERNEL(merge_parts)(INPUT(data), INPUT(candidates), OUTPUT(result), RankingParameters p) {
-    const Index span = (Index)p.lines.part_length;
+    const Index span = (Index)p.rows.part_length;
     const Index run = span / 2;
-    const Index per_line = span * (Index)p.lines.parts;
-    FOR_EACH(number, per_line * (Index)p.lines.starts.count) {
+    const Index per_row = span * (Index)p.rows.parts;
+    FOR_EACH(number, per_row * (Index)p.rows.starts.count) {
         Index at[3];
-        locate(&p.lines.starts, number / per_line, 3, at);
-        const Index part = number % per_line / span;
+        locate(&p.rows.starts, number / per_row, 3, at);
+        const Index part = number % per_row / span;
         const Index place = number % span;
         const bool is_second = place >= run;
         const Index position = candidate(&p, READ(i64, candidates), at, part * span + place);
@@ -27,7 +27,7 @@ KERNEL(merge_parts)(INPUT(data), INPUT(candidates), OUTPUT(result), RankingParam
         }
         const Index rank = ahead + (is_second ? place - run : place);
         if (rank < (Index)p.kept) {
-            WRITE(i64, result)[at[0] + (part * (Index)p.kept + rank) * (Index)p.lines.result_step] = position;
+            WRITE(i64, result)[at[0] + (part * (Index)p.kept + rank) * (Index)p.rows.result_step] = position;
         }
     }
 }

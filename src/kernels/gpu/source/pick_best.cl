@@ -1,4 +1,4 @@
-// The position of the best element in each part of each line.
+// The position of the best element in each part of each row.
 
 HELPER bool beats(u64 key, Index position, u64 best_key, Index best) {
     return position >= 0 && (best < 0 || key > best_key || (key == best_key && position < best));
@@ -8,7 +8,7 @@ KERNEL(pick_best)(INPUT(data), INPUT(candidates), OUTPUT(result), RankingParamet
     SHARED u64 keys[MOST_ITEMS];
     SHARED Index positions[MOST_ITEMS];
     Team team;
-    join_team(&team, &p.lines);
+    join_team(&team, &p.rows);
 
     u64 best_key = 0;
     Index best = -1;
@@ -31,5 +31,5 @@ KERNEL(pick_best)(INPUT(data), INPUT(candidates), OUTPUT(result), RankingParamet
         }
         BARRIER;
     }
-    if (leads(&team)) WRITE(i64, result)[team.at[0] + team.part * (Index)p.lines.result_step] = positions[LOCAL_ID];
+    if (leads(&team)) WRITE(i64, result)[team.at[0] + team.part * (Index)p.rows.result_step] = positions[LOCAL_ID];
 }

@@ -1,7 +1,7 @@
 // An item makes one element, going through only those taps of its window that fall inside the image.
 
 typedef struct {
-    Walk walk;  // result, image (by batch and channel), three coordinates
+    StridedIterator iterator;  // result, image (by batch and channel), three coordinates
     Sliding axes[3];
     i64 pad_end[3];
     i64 is_max;
@@ -11,9 +11,9 @@ typedef struct {
 #ifdef KERNEL
 
 KERNEL(pool)(INPUT(image), OUTPUT(result), PoolParameters p) {
-    FOR_EACH(number, p.walk.count) {
+    FOR_EACH(number, p.iterator.count) {
         Index at[5];
-        locate(&p.walk, number, 5, at);
+        locate(&p.iterator, number, 5, at);
         Index first = at[1];
         Index taps[3];
         Index gaps[3];

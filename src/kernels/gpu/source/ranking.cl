@@ -1,5 +1,5 @@
 // What the kernels that rank elements share. They compare keys made of an element's bits, so one text serves every
-// dtype, and they hand on only positions along the line. The third layout of their lines is that of `candidates`: the
+// dtype, and they hand on only positions along the row. The third layout of their rows is that of `candidates`: the
 // positions that an earlier launch left, with -1 in spare places at the end. Without those, all positions take part.
 
 typedef struct {
@@ -10,7 +10,7 @@ typedef struct {
 } Order;
 
 typedef struct {
-    Lines lines;
+    Rows rows;
     Order order;
     i64 kept;  // how many positions each part gives
 } RankingParameters;
@@ -34,15 +34,15 @@ HELPER u64 key_of(const Order* order, GLOBAL const u8* data, Index at) {
     return order->wants_largest ? key : ~key;
 }
 
-// `at` is the start of the line in each layout.
+// `at` is the start of the row in each layout.
 HELPER Index candidate(const RankingParameters* p, GLOBAL const i64* candidates, const Index* at, Index number) {
-    if (number >= (Index)p->lines.length) return -1;
-    return candidates != 0 ? (Index)candidates[at[2] + number * (Index)p->lines.third_step] : number;
+    if (number >= (Index)p->rows.length) return -1;
+    return candidates != 0 ? (Index)candidates[at[2] + number * (Index)p->rows.third_step] : number;
 }
 
 // A spare place has the worst key. Ties go to what comes first, so it loses to any element.
 HELPER u64 key_at(const RankingParameters* p, GLOBAL const u8* data, const Index* at, Index position) {
-    return position < 0 ? 0 : key_of(&p->order, data, at[1] + position * (Index)p->lines.data_step);
+    return position < 0 ? 0 : key_of(&p->order, data, at[1] + position * (Index)p->rows.data_step);
 }
 
 #endif

@@ -1,7 +1,7 @@
 // Each element of the result is a weighted sum of a few along one axis of the data.
 
 typedef struct {
-    Walk walk;  // result, data (which does not step along the axis), indices, weights
+    StridedIterator iterator;  // result, data (which does not step along the axis), indices, weights
     i64 size;   // of the data along the axis
     i64 data_step;
     i64 taps;
@@ -12,9 +12,9 @@ typedef struct {
 #ifdef KERNEL
 
 KERNEL(resample)(INPUT(data), INPUT(indices), INPUT(weights), OUTPUT(result), OUTPUT(fault), ResampleParameters p) {
-    FOR_EACH(number, p.walk.count) {
+    FOR_EACH(number, p.iterator.count) {
         Index at[4];
-        locate(&p.walk, number, 4, at);
+        locate(&p.iterator, number, 4, at);
         T sum = 0;
         for (Index tap = 0; tap < (Index)p.taps; ++tap) {
             const T weight = READ(T, weights)[at[3] + tap * (Index)p.weight_step];

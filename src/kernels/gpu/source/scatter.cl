@@ -1,10 +1,10 @@
-// Updates of one element must happen in order, and only those of one line can meet. So an item takes either a whole
-// line, or, given the order that sorts a line's indices, the run of updates that go to one element.
+// Updates of one element must happen in order, and only those of one row can meet. So an item takes either a whole
+// row, or, given the order that sorts a row's indices, the run of updates that go to one element.
 
 typedef struct {
-    Walk starts;  // of the lines: result, updates, indices, order
-    Divisor lines;
-    i64 length;  // of a line of updates
+    StridedIterator starts;  // of the rows: result, updates, indices, order
+    Divisor rows;
+    i64 length;  // of a row of updates
     i64 size;    // of the result along the axis
     i64 result_step;
     i64 update_step;
@@ -22,7 +22,7 @@ KERNEL(scatter)(INPUT(updates), INPUT(indices), INPUT(order), OUTPUT(result), OU
     FOR_EACH(number, p.starts.count * (order != 0 ? p.length : 1)) {
         Index first = number;
         Index at[4];
-        locate(&p.starts, take(&first, &p.lines), 4, at);
+        locate(&p.starts, take(&first, &p.rows), 4, at);
         GLOBAL const i64* indices = READ(i64, indices) + at[2];
 
         // With an order, the item stops at once unless a run starts at `first`, and otherwise where that run ends.

@@ -1,8 +1,8 @@
-// Lines of several parts take two launches: the first has no result and finds each part's largest element and by how
+// Rows of several parts take two launches: the first has no result and finds each part's largest element and by how
 // much its sum of exponentials exceeds 1, and the second knows those.
 
 typedef struct {
-    Lines lines;
+    Rows rows;
     i64 is_log;
 } SoftmaxParameters;
 
@@ -11,15 +11,15 @@ typedef struct {
 KERNEL(softmax)(INPUT(data), INPUT(known), OUTPUT(result), OUTPUT(found), SoftmaxParameters p) {
     SHARED T values[MOST_ITEMS];
     Team team;
-    join_team(&team, &p.lines);
+    join_team(&team, &p.rows);
     GLOBAL const T* x = READ(T, data) + team.at[1];
     GLOBAL const T* known = READ(T, known);
-    const Index x_step = (Index)p.lines.data_step;
-    const Index pairs = 2 * team.line * (Index)p.lines.parts;
+    const Index x_step = (Index)p.rows.data_step;
+    const Index pairs = 2 * team.row * (Index)p.rows.parts;
 
     T largest = -POSITIVE_INFINITY;
     if (known != 0) {
-        FOR_OWN_PARTS(part, team, p.lines.parts) largest = fmax(largest, known[pairs + 2 * part]);
+        FOR_OWN_PARTS(part, team, p.rows.parts) largest = fmax(largest, known[pairs + 2 * part]);
     } else {
         FOR_OWN_ELEMENTS(i, team) largest = fmax(largest, x[i * x_step]);
     }
@@ -31,7 +31,7 @@ KERNEL(softmax)(INPUT(data), INPUT(known), OUTPUT(result), OUTPUT(found), Softma
     T ones = 0;
     T rest = 0;
     if (known != 0) {
-        FOR_OWN_PARTS(part, team, p.lines.parts) {
+        FOR_OWN_PARTS(part, team, p.rows.parts) {
             const T below = known[pairs + 2 * part] - shift;
             const T excess = known[pairs + 2 * part + 1];
             ones += below == 0 ? 1 : 0;
@@ -56,7 +56,7 @@ KERNEL(softmax)(INPUT(data), INPUT(known), OUTPUT(result), OUTPUT(found), Softma
         FOR_OWN_ELEMENTS(i, team) {
             const T below = x[i * x_step] - largest;
             const T value = p.is_log ? below - correction : exp(below) * correction;
-            WRITE(T, result)[team.at[0] + i * (Index)p.lines.result_step] = value;
+            WRITE(T, result)[team.at[0] + i * (Index)p.rows.result_step] = value;
         }
     } else if (leads(&team)) {
         WRITE(T, found)[pairs + 2 * team.part] = largest;

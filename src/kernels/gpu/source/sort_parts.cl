@@ -1,30 +1,30 @@
-// Sorts each part of each line by a bitonic network in shared memory, and gives the first `kept` of it. The length of
+// Sorts each part of each row by a bitonic network in shared memory, and gives the first `kept` of it. The length of
 // a part is a power of two, and a group takes as many parts as fill its slots.
 
 enum { sort_slots = 1024 };
 
 #ifdef KERNEL
 
-// Finds the line and part of one of the group's slots. False if it is beyond the last.
-HELPER bool find_slot(const Lines* lines, int slot, Index* at, Index* part) {
-    const int span = (int)lines->part_length;
+// Finds the row and part of one of the group's slots. False if it is beyond the last.
+HELPER bool find_slot(const Rows* rows, int slot, Index* at, Index* part) {
+    const int span = (int)rows->part_length;
     const Index task = GROUP_ID * (sort_slots / span) + slot / span;
-    const Index line = task / (Index)lines->parts;
-    *part = task - line * (Index)lines->parts;
-    locate(&lines->starts, lesser(line, (Index)lines->starts.count - 1), 3, at);
-    return line < (Index)lines->starts.count;
+    const Index row = task / (Index)rows->parts;
+    *part = task - row * (Index)rows->parts;
+    locate(&rows->starts, lesser(row, (Index)rows->starts.count - 1), 3, at);
+    return row < (Index)rows->starts.count;
 }
 
 KERNEL(sort_parts)(INPUT(data), INPUT(candidates), OUTPUT(result), RankingParameters p) {
     SHARED u64 keys[sort_slots];
     SHARED int places[sort_slots];  // where in its part each key was, which settles ties
-    const int span = (int)p.lines.part_length;
+    const int span = (int)p.rows.part_length;
     Index at[3];
     Index part;
 
     for (int slot = LOCAL_ID; slot < sort_slots; slot += LOCAL_SIZE) {
         const int place = slot & (span - 1);
-        const bool exists = find_slot(&p.lines, slot, at, &part);
+        const bool exists = find_slot(&p.rows, slot, at, &part);
         const Index position = exists ? candidate(&p, READ(i64, candidates), at, part * span + place) : -1;
         keys[slot] = key_at(&p, READ(u8, data), at, position);
         places[slot] = place;
@@ -53,8 +53,8 @@ KERNEL(sort_parts)(INPUT(data), INPUT(candidates), OUTPUT(result), RankingParame
 
     for (int slot = LOCAL_ID; slot < sort_slots; slot += LOCAL_SIZE) {
         const int rank = slot & (span - 1);
-        if (rank >= (int)p.kept || !find_slot(&p.lines, slot, at, &part)) continue;
-        const Index to = at[0] + (part * (Index)p.kept + rank) * (Index)p.lines.result_step;
+        if (rank >= (int)p.kept || !find_slot(&p.rows, slot, at, &part)) continue;
+        const Index to = at[0] + (part * (Index)p.kept + rank) * (Index)p.rows.result_step;
         WRITE(i64, result)[to] = candidate(&p, READ(i64, candidates), at, part * span + places[slot]);
     }
 }

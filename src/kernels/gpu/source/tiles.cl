@@ -1,4 +1,4 @@
-// What matrix products, convolutions and attention are made of. A group of SIDE by SIDE items makes a square tile of a
+// What matmuls, convolutions and attention are made of. A group of SIDE by SIDE items makes a square tile of a
 // product, and each item keeps EACH by EACH sums in registers. The operands pass through shared memory in panels of
 // `panel_depth` steps along the depth. A "line" is a row of the left operand, or a column of the right one.
 

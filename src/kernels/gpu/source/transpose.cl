@@ -3,7 +3,7 @@
 enum { transpose_tile = 32 };
 
 typedef struct {
-    Walk matrices;  // result, data
+    StridedIterator matrices;  // result, data
     i64 rows;       // neighbours in the data
     i64 columns;    // neighbours in the result
     i64 data_row_step;

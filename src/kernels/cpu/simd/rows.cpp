@@ -1,0 +1,229 @@
+#include "kernels/cpu/simd/rows.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/cpu/simd/dispatch.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd/maths-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace muster::cpu::HWY_NAMESPACE {
+namespace {
+
+using op::Function;
+
+template <class T>
+constexpr T infinity = std::numeric_limits<T>::infinity();
+
+/// Calls visit(start, count) for each vector of a row. The count is a constant for all but the last.
+template <class T, class Visit>
+HWY_INLINE void for_each_vector(int64_t count, const Visit& visit) {
+    int64_t i = 0;
+    for (; i + lanes<T> <= count; i += lanes<T>) visit(i, lanes<T>);
+    if (i < count) visit(i, count - i);
+}
+
+/// Adds up term(start, count) over a row. Four sums hide the adder's latency; moving them into a double now and then
+/// keeps long rows accurate.
+template <class T, class Term>
+HWY_INLINE T sum_over(int64_t count, const Term& term) {
+    constexpr int64_t step = lanes<T>;
+    constexpr int64_t stretch = 256 * step;
+    double total = 0;
+    for (int64_t first = 0; first < count; first += stretch) {
+        const int64_t end = std::min(first + stretch, count);
+        Vec<T> a = splat(T{0}), b = a, c = a, d = a;
+        int64_t i = first;
+        for (; i + 4 * step <= end; i += 4 * step) {
+            a = a + term(i, step);
+            b = b + term(i + step, step);
+            c = c + term(i + 2 * step, step);
+            d = d + term(i + 3 * step, step);
+        }
+        for (; i < end; i += step) a = a + term(i, end - i);
+        total += sum_of((a + b) + (c + d));
+    }
+    return static_cast<T>(total);
+}
+
+/// The largest of term(start, count) over a row. It may miss a NaN, which shows in the exponentials anyway.
+template <class T, class Term>
+HWY_INLINE T largest_over(int64_t count, const Term& term) {
+    Vec<T> a = splat(-infinity<T>), b = a;
+    int64_t i = 0;
+    for (; i + 2 * lanes<T> <= count; i += 2 * lanes<T>) {
+        a = hn::Max(a, term(i, lanes<T>));
+        b = hn::Max(b, term(i + lanes<T>, lanes<T>));
+    }
+    for (; i < count; i += lanes<T>) {
+        const auto exists = hn::FirstN(Tag<T>(), static_cast<size_t>(count - i));
+        a = hn::IfThenElse(exists, hn::Max(a, term(i, count - i)), a);
+    }
+    return hn::GetLane(hn::MaxOfLanes(Tag<T>(), hn::Max(a, b)));
+}
+
+/// The sum of exp(x - shift), whose terms go to `terms` if that is not null.
+template <class T>
+HWY_INLINE T sum_exponentials(const T* x, T* terms, int64_t count, T shift) {
+    return sum_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
+        const Vec<T> term = exp_of_negative(load(x + i, n, -infinity<T>) - splat(shift));
+        if (terms != nullptr) store(term, terms + i, n);
+        return term;
+    });
+}
+
+/// Where the largest element stands nearly alone, adding its 1 would round the others away, so it is left out.
+template <class T>
+HWY_INLINE T log_sum_exponentials(const T* x, int64_t count, T largest) {
+    const T sum = sum_exponentials<T>(x, nullptr, count, largest);
+    if (!(sum < T{1.0625})) return std::log(sum);
+    return std::log1p(sum_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
+        const Vec<T> below = load(x + i, n, -infinity<T>) - splat(largest);
+        return hn::IfThenZeroElse(hn::Eq(below, splat(T{0})), exp_of_negative(below));
+    }));
+}
+
+template <class T>
+void scale(T* x, int64_t count, T factor) {
+    for_each_vector<T>(count, [=](int64_t i, int64_t n) HWY_ATTR { store(load(x + i, n) * splat(factor), x + i, n); });
+}
+
+template <class T>
+void keep(T* HWY_RESTRICT x, const std::uint8_t* HWY_RESTRICT flags, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+        const T element = x[i];
+        x[i] = flags[i] != 0 ? element : 0;
+    }
+}
+
+template <class T>
+void softmax(const T* x, T* result, int64_t count, bool log) {
+    const T largest = largest_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR { return load(x + i, n); });
+    if (!log) return scale(result, count, 1 / sum_exponentials(x, result, count, largest));
+    const T log_sum = log_sum_exponentials(x, count, largest);
+    for_each_vector<T>(count, [=](int64_t i, int64_t n)
+                                  HWY_ATTR { store(load(x + i, n) - splat(largest) - splat(log_sum), result + i, n); });
+}
+
+template <class T>
+T extend_softmax(T* scores, const T* mask, int64_t count, T factor, RunningSoftmax<T>& state) {
+    const auto scaled = [=](int64_t i, int64_t n) HWY_ATTR {
+        const Vec<T> score =
+            hn::MulAdd(load(scores + i, n), splat(factor), mask != nullptr ? load(mask + i, n) : splat(T{0}));
+        store(score, scores + i, n);
+        return score;
+    };
+    const T largest = std::max(state.largest, largest_over<T>(count, scaled));
+    const T shift = largest == -infinity<T> ? 0 : largest;  // while all is masked, the weights are 0 and not NaN
+    const T shrink = state.largest == -infinity<T> ? 0 : std::exp(state.largest - shift);
+    state = {largest, state.sum * shrink + sum_exponentials(scores, scores, count, shift)};
+    return shrink;
+}
+
+template <class T>
+void normalize(const T* x, const T* weight, const T* bias, T* result, int64_t count, T epsilon, bool centre) {
+    const auto size = static_cast<T>(count);
+    const T mean =
+        centre ? sum_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR { return load(x + i, n); }) / size : 0;
+    const T squares = sum_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
+        const Vec<T> deviation = load(x + i, n, mean) - splat(mean);
+        return deviation * deviation;
+    });
+    const T factor = 1 / std::sqrt(squares / size + epsilon);
+    for_each_vector<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
+        Vec<T> value = (load(x + i, n) - splat(mean)) * splat(factor);
+        if (weight != nullptr) value = value * load(weight + i, n);
+        if (bias != nullptr) value = value + load(bias + i, n);
+        store(value, result + i, n);
+    });
+}
+
+template <class T>
+std::array<T, 4> dot_four(const T* x, const std::array<const T*, 4>& others, int64_t count) {
+    Vec<T> sums[4];
+    for (Vec<T>& sum : sums) sum = splat(T{0});
+    for_each_vector<T>(count, [&](int64_t i, int64_t n) HWY_ATTR {
+        const Vec<T> factor = load(x + i, n);
+        for (int row = 0; row < 4; ++row) sums[row] = hn::MulAdd(factor, load(others[row] + i, n), sums[row]);
+    });
+    return {sum_of(sums[0]), sum_of(sums[1]), sum_of(sums[2]), sum_of(sums[3])};
+}
+
+template <class T>
+void blend(std::span<const WeightedRow<T>> rows, T* result, int64_t count) {
+    for_each_vector<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
+        Vec<T> sum = splat(T{0});
+        for (const auto& [values, weight] : rows) sum = hn::MulAdd(load(values + i, n), splat(weight), sum);
+        store(sum, result + i, n);
+    });
+}
+
+template <Function combine, class V>
+HWY_INLINE V combined(V a, V b) {
+    return combine == Function::add   ? a + b
+           : combine == Function::mul ? a * b
+           : combine == Function::min ? min_or_nan(a, b)
+                                      : max_or_nan(a, b);
+}
+
+template <Function combine, class T>
+void reduce_by(const T* x, int64_t rows, int64_t row_stride, int64_t columns, T* result, T identity) {
+    if (row_stride > 1) {
+        std::fill_n(result, columns, identity);
+        for (const T* row = x; rows > 0; --rows, row += rows > 0 ? row_stride : 0) {
+            for_each_vector<T>(columns, [=](int64_t i, int64_t n) HWY_ATTR {
+                store(combined<combine>(load(result + i, n), load(row + i, n)), result + i, n);
+            });
+        }
+    } else if constexpr (combine == Function::add) {
+        *result = sum_over<T>(rows, [=](int64_t i, int64_t n) HWY_ATTR { return load(x + i, n); });
+    } else {
+        Vec<T> a = splat(identity), b = a, c = a, d = a;
+        int64_t i = 0;
+        for (; i + 4 * lanes<T> <= rows; i += 4 * lanes<T>) {
+            a = combined<combine>(a, load(x + i));
+            b = combined<combine>(b, load(x + i + lanes<T>));
+            c = combined<combine>(c, load(x + i + 2 * lanes<T>));
+            d = combined<combine>(d, load(x + i + 3 * lanes<T>));
+        }
+        for (; i < rows; i += lanes<T>) a = combined<combine>(a, load(x + i, rows - i, identity));
+        T each[lanes<T>];
+        store(combined<combine>(combined<combine>(a, b), combined<combine>(c, d)), each);
+        a = splat(identity);
+        for (const T lane : each) a = combined<combine>(a, splat(lane));
+        *result = hn::GetLane(a);
+    }
+}
+
+template <class T>
+void reduce(Function combine, const T* x, int64_t rows, int64_t row_stride, int64_t columns, T* result) {
+    switch (combine) {
+        case Function::add: return reduce_by<Function::add>(x, rows, row_stride, columns, result, T{0});
+        case Function::mul: return reduce_by<Function::mul>(x, rows, row_stride, columns, result, T{1});
+        case Function::min: return reduce_by<Function::min>(x, rows, row_stride, columns, result, infinity<T>);
+        default: return reduce_by<Function::max>(x, rows, row_stride, columns, result, -infinity<T>);
+    }
+}
+
+template <class T>
+constexpr RowKernels<T> kernels{softmax<T>, normalize<T>, extend_softmax<T>, scale<T>,
+                                keep<T>,    dot_four<T>,  blend<T>,          reduce<T>};
+
+}  // namespace
+
+RowKernels<float> row_kernels_f32() { return kernels<float>; }
+RowKernels<double> row_kernels_f64() { return kernels<double>; }
+
+}  // namespace muster::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace muster::cpu {
+MUSTER_DISPATCH_FLOATS(RowKernels, row_kernels)
+}  // namespace muster::cpu
+#endif

@@ -1,0 +1,55 @@
+#pragma once
+
+// What matmuls and convolutions share: the epilogue, and cutting the depth into slices.
+
+#include "kernels/gpu/tiling.hpp"
+
+namespace muster::gpu {
+
+#include "kernels/gpu/source/epilogue.cl"
+// It needs the file above.
+#include "kernels/gpu/source/gemm.cl"
+
+/// activation(product + bias + residual). Either operand may be absent; both are broadcast to the result's shape.
+struct Epilogue {
+    /// Of a primitive whose channels lie along `channel_axis`. It leaves out an activation that kernels cannot fuse.
+    Epilogue(Planner& planner, Operands inputs, const op::Formula& wanted, const Layout& result, int channel_axis);
+    Epilogue(const Operand& bias_operand, const Operand& residual_operand, const op::Formula& formula)
+        : bias(bias_operand), residual(residual_operand), activation(formula) {}
+
+    bool is_empty() const { return !bias && !residual && activation.function == op::Function::cast; }
+    Activation parameters(DType dtype) const;
+
+    Operand bias;
+    Operand residual;
+    op::Formula activation;
+};
+
+/// Adds epilogue.cl, and the functions that it calls.
+void include_epilogue(Source& source, DType dtype);
+
+/// Applies the activation if an Epilogue leaves it out.
+Operand after_epilogue(Planner& planner, const Operand& result, const op::Formula& activation);
+
+/// Adds dense slices, each laid out like the result, and applies the epilogue.
+void finish_gemm(Planner& planner, const Operand& slices, const Epilogue& epilogue, const Operand& result);
+
+/// One launch of a kernel made of gemm.cl.
+struct GemmLaunch {
+    const char* name;
+    TiledWork work;
+    Operand left;
+    Operand right;
+    Epilogue epilogue;
+    Operand result;                   ///< dense
+    int64_t shared_bytes_a_line = 0;  ///< that the kernel has beside its panels
+    const char* needed_file = nullptr;
+};
+
+/// `gemm` is part of `parameters`, and has its depth and its steps. This fills in the rest, and launches.
+void launch_gemm(Planner& planner, const GemmLaunch& job, Gemm& gemm, Parameters parameters);
+
+/// A matmul of operands with the batch axes of the result, which is contiguous.
+void multiply(Planner& planner, const char* name, Operand left, Operand right, Epilogue epilogue, Operand result);
+
+}  // namespace muster::gpu

@@ -1,0 +1,56 @@
+#include "sys/threads.hpp"
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+#include <array>
+#include <atomic>
+
+namespace muster {
+namespace {
+
+using Mask = std::array<cpu_set_t, 8>;  // room for the kernel's limit of 8192 processors
+
+constinit std::atomic<int> depth = 0;
+
+}  // namespace
+
+void name_this_thread(const std::string& name) { ::pthread_setname_np(::pthread_self(), name.substr(0, 15).c_str()); }
+
+void call_in_forked_children(void (*handler)()) { ::pthread_atfork(nullptr, nullptr, handler); }
+
+std::int64_t this_thread_id() { return ::gettid(); }
+
+std::string this_thread_name() {
+    std::array<char, 16> name{};
+    ::pthread_getname_np(::pthread_self(), name.data(), name.size());
+    return name.data();
+}
+
+std::vector<int> process_cores() {
+    Mask mask{};
+    std::vector<int> cores;
+    if (::sched_getaffinity(::getpid(), sizeof mask, mask.data()) != 0) return cores;
+    for (int core = 0; core < static_cast<int>(sizeof mask) * 8; ++core) {
+        if (CPU_ISSET_S(core, sizeof mask, mask.data())) cores.push_back(core);
+    }
+    return cores;
+}
+
+bool run_this_thread_on(std::span<const int> cores) {
+    Mask mask{};
+    for (const int core : cores) CPU_SET_S(core, sizeof mask, mask.data());
+    return ::sched_setaffinity(0, sizeof mask, mask.data()) == 0;
+}
+
+int fork_depth() {
+    if (const int known = depth.load(std::memory_order_acquire)) return known;
+    // Unlike a guarded static, pthread_once survives a fork that interrupts it.
+    static pthread_once_t hooked = PTHREAD_ONCE_INIT;
+    ::pthread_once(&hooked, [] {
+        ::pthread_atfork(nullptr, nullptr, [] { ++depth; });
+        depth = 1;
+    });
+    return depth;
+}
+
+}  // namespace muster

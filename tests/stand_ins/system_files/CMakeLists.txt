@@ -1,1 +1,0 @@
-muster_stand_in(system_files FOLDER system_files SONAME libsystem_files.so SOURCES redirect.cpp)
