@@ -1,5 +1,5 @@
 add_executable(profile_model profile_model.cpp)
-target_link_libraries(profile_model PRIVATE muster_graph_linked muster_onnx_linked)
+target_link_libraries(profile_model PRIVATE muster_onnx_linked)
 
 add_executable(fma_peak fma_peak.cpp)
 target_include_directories(fma_peak PRIVATE . ${PROJECT_SOURCE_DIR}/src)

@@ -9,7 +9,7 @@
 #include "base/elements.hpp"
 #include "base/error.hpp"
 #include "drivers/cpu/host_kernel.hpp"
-#include "graph/executable.hpp"
+#include "exec/executable.hpp"
 #include "onnx/import.hpp"
 #include "runtime/registry.hpp"
 
@@ -39,14 +39,14 @@ StridedTensor ones(const ValueInfo& input, int64_t batch) {
 void profile(const char* path, int64_t batch, int threads, int runs) {
     onnx::Imported model;
     fmt::print("load {:.2f} ms\n", milliseconds([&] { model = onnx::import_file(path, {}); }));
-    graph::Executable executable(std::move(model.source), runtime::host_device(), {threads});
+    exec::Executable executable(std::move(model.function), runtime::host_device(), {threads});
     std::vector<StridedTensor> inputs;
-    graph::Program program;
+    plan::Program program;
     for (const int64_t rows : {batch + 1, batch}) {
         inputs.clear();
         for (const ValueInfo& input : model.inputs) inputs.push_back(ones(input, rows));
         fmt::print("plan for {} rows {:.2f} ms\n", rows,
-                   milliseconds([&] { program = executable.plan(inputs)->program; }));
+                   milliseconds([&] { program = executable.plan(inputs)->segment.program; }));
     }
 
     std::vector<std::vector<double>> times(program.commands.size());
@@ -56,9 +56,9 @@ void profile(const char* path, int64_t batch, int threads, int runs) {
             own.push_back(milliseconds([&] { static_cast<const cpu::HostKernel&>(*inner).function(arguments); }));
         });
     }
-    const auto pointers = graph::pointers_to(inputs);
+    const auto pointers = exec::pointers_to(inputs);
     std::vector<double> totals(static_cast<size_t>(std::max(runs, 1)));
-    for (double& total : totals) total = milliseconds([&] { program.replay(pointers); });
+    for (double& total : totals) total = milliseconds([&] { exec::replay(program, pointers); });
 
     std::map<std::string, double> by_kind;
     for (size_t i = 0; i < times.size(); ++i) {

@@ -6,9 +6,11 @@ option(MUSTER_UNITY_BUILD "Compile sources in batches, with a precompiled header
 set(MUSTER_COMMON_HEADERS <algorithm> <array> <atomic> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory>
                           <mutex> <optional> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>)
 
-# muster_compile_in_batches(TARGET [SHARES_HEADER other]): `other` has the same flags, and precompiles for both.
+# muster_compile_in_batches(TARGET [SHARES_HEADER other] [MORE_HEADERS header...])
+#
+# `other` has the same flags, and precompiles the header for both.
 function(muster_compile_in_batches target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SHARES_HEADER" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SHARES_HEADER" "MORE_HEADERS")
   if(NOT MUSTER_UNITY_BUILD)
     return()
   endif()
@@ -16,7 +18,7 @@ function(muster_compile_in_batches target)
   if(MUSTER_SANITIZE OR MUSTER_SANITIZE_THREADS)
     set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
   elseif(arg_SHARES_HEADER STREQUAL target)
-    target_precompile_headers(${target} PRIVATE ${MUSTER_COMMON_HEADERS})
+    target_precompile_headers(${target} PRIVATE ${MUSTER_COMMON_HEADERS} ${arg_MORE_HEADERS})
   elseif(arg_SHARES_HEADER)
     target_precompile_headers(${target} REUSE_FROM ${arg_SHARES_HEADER})
   endif()

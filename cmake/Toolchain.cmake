@@ -23,6 +23,8 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi)
+# The kernels' planners are declared as such friends on purpose, and GCC 12 takes a moved variant for uninitialised.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-non-template-friend;-Wno-maybe-uninitialized>")
 if(MUSTER_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -49,7 +51,6 @@ if(MUSTER_SANITIZE_THREADS)
   # flags, so ccache has them already.
   set(plain muster_ops muster_onnx muster_formats muster_images muster_cpu_kernels muster_gpu_kernels muster_selftest
             muster_opencl_driver muster_cuda_like_drivers)
-  set(MUSTER_UNBATCHED ${plain})
   list(JOIN plain "$<SEMICOLON>" plain)
   add_compile_options("$<$<NOT:$<IN_LIST:$<TARGET_PROPERTY:NAME>,${plain}>>:-fsanitize=thread;-O0;-g1>")
   # Optimising takes longer than it saves, except where a million tasks pass through.

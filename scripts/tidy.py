@@ -1,7 +1,4 @@
-"""Runs clang-tidy on the project's sources, except those that passed before and have not changed since.
-
-Sources with the same flags are read in batches. One that fails is split until the source at fault stands alone.
-"""
+"""Runs clang-tidy on the build's unity batches and other sources, except those that passed before and have not changed."""
 
 import argparse
 import hashlib
@@ -12,60 +9,45 @@ import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-from batches import batches_of
 
 ROOT = Path(__file__).resolve().parent.parent
 
 # Highway compiles a kernel's source once for each SIMD target; reading it once is enough.
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w", "--extra-arg=-DHWY_COMPILE_ONLY_STATIC"]
+TIDY = [
+    "clang-tidy-19",
+    "--quiet",
+    f"--config-file={ROOT}/.clang-tidy",
+    "--extra-arg=-w",
+    "--extra-arg=-DHWY_COMPILE_ONLY_STATIC",
+]
 
 
-@dataclass(frozen=True)
-class Source:
-    path: str
-    flags: tuple[str, ...]
-    mark: Path  # exists once it has passed as it is
+def sources_in(unit: Path) -> list[Path]:
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name) for name in re.findall(r'^#include "(.*)"', unit.read_text(), re.MULTILINE)]
 
 
-def describe(entry: dict[str, str], cache: Path, settings: bytes) -> Source:
-    """Its mark is a digest of the command, the source and the project's headers that it reads, in any checkout."""
-    compiler, *flags = shlex.split(entry["command"])
-    del flags[flags.index("-o") :]
+def is_clean(entry: dict[str, str], cache: Path, settings: bytes) -> bool:
+    """A pass is remembered by a digest of the command and of the project's files that it reads, in any checkout."""
+    # Clang cannot read GCC's precompiled header. Doing without also shows that no source relies on it.
+    compiler, *flags = shlex.split(re.sub(r" -Winvalid-pch -include \S+| -o .*", "", entry["command"]))
     # Only the project's own headers matter, and not reading the system's makes this quick.
     search = [flag for flag in flags if flag.startswith(("-I", "-D", "-std"))]
     rule = subprocess.check_output([compiler, *search, "-nostdinc", "-MM", "-MG", entry["file"]], text=True)
     digest = hashlib.sha256(settings + " ".join(flags).replace(str(ROOT), "").encode())
-    for name in [entry["file"], *shlex.split(rule.replace("\\\n", " "))[1:]]:
-        digest.update(Path(name).read_bytes() if Path(name).is_file() else b"")
-    return Source(entry["file"], tuple(flags), cache / digest.hexdigest())
-
-
-def in_batches(sources: list[Source]) -> list[list[Source]]:
-    alike: dict[tuple[str, ...], dict[str, Source]] = {}
-    for source in sources:
-        alike.setdefault(source.flags, {})[source.path] = source
-    return [[by_path[path] for path in batch] for by_path in alike.values() for batch in batches_of(by_path)]
-
-
-def check(batch: list[Source]) -> None:
-    last = batch[-1]
-    others = [f"--include={source.path}" for source in batch[:-1]]
-    result = subprocess.run([*TIDY, last.path, "--", *last.flags, *others], capture_output=True, text=True)
-    if result.returncode == 0:
-        for source in batch:
-            source.mark.touch()
-    elif len(batch) == 1:
-        print(result.stdout or result.stderr, flush=True)
-    else:
-        blamed = [source for source in batch if re.search(rf"^{re.escape(source.path)}:.* error:", result.stdout, re.M)]
-        rest = [source for source in batch if source not in blamed]
-        for part in [*([source] for source in blamed), rest] if blamed else [batch[::2], batch[1::2]]:
-            if part:
-                check(part)
+    for path in map(Path, shlex.split(rule.replace("\\\n", " "))[1:]):
+        digest.update(path.read_bytes().replace(bytes(ROOT), b"") if path.is_file() else b"")
+    mark = cache / digest.hexdigest()
+    if not mark.exists():
+        result = subprocess.run([*TIDY, entry["file"], "--", *flags], capture_output=True, text=True)
+        if result.returncode != 0:
+            print(result.stdout or result.stderr, flush=True)
+            return False
+        mark.touch()
+    return True
 
 
 def main() -> int:
@@ -75,23 +57,25 @@ def main() -> int:
     parser.add_argument("paths", type=Path, nargs="+", help="the files or folders to check")
     given = parser.parse_args()
 
+    def is_wanted(source: Path) -> bool:
+        is_generated = source.resolve().is_relative_to(given.build.resolve())
+        return not is_generated and any(source.resolve().is_relative_to(path.resolve()) for path in given.paths)
+
     entries = {
         entry["file"]: entry
         for entry in json.loads((given.build / "compile_commands.json").read_text())
-        if any(Path(entry["file"]).resolve().is_relative_to(path.resolve()) for path in given.paths)
-        and not Path(entry["file"]).resolve().is_relative_to(given.build.resolve())
+        if any(map(is_wanted, sources_in(Path(entry["file"]))))
     }
     if not entries:
         parser.error(f"{given.build} compiles none of these paths")
 
     given.cache.mkdir(parents=True, exist_ok=True)
-    settings = subprocess.check_output([*TIDY, "--version"]) + (ROOT / ".clang-tidy").read_bytes() + str(TIDY).encode()
+    version = subprocess.check_output([*TIDY, "--version"])
+    settings = version + (ROOT / ".clang-tidy").read_bytes() + str(TIDY).replace(str(ROOT), "").encode()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        sources = list(pool.map(partial(describe, cache=given.cache, settings=settings), entries.values()))
-        list(pool.map(check, in_batches([source for source in sources if not source.mark.exists()])))
-    clean = sum(source.mark.exists() for source in sources)
-    print(f"clang-tidy: {clean} of {len(sources)} files are clean")
-    return 0 if clean == len(sources) else 1
+        clean = sum(pool.map(partial(is_clean, cache=given.cache, settings=settings), entries.values()))
+    print(f"clang-tidy: {clean} of {len(entries)} units are clean")
+    return 0 if clean == len(entries) else 1
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ SECTIONS = {
     "serving": ("serving", named("minilm")),
     "scaling": ("scaling", named("resnet18", "mobilenetv2", "minilm")),
     "growth": ("growth", []),
+    "control": ("control", named("vit", "resnet50")),
     "memory": ("footprint", HEADLINE),
     "ops": ("operations", []),
     "pool": ("pool", []),

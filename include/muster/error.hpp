@@ -19,7 +19,7 @@ enum class ErrorCode : int {
     device_lost = 8,         ///< the device failed, and can do no more work
     device_error = 9,        ///< a driver call failed; the device may still work
     invalid_state = 10,      ///< the call cannot be made now: after a shutdown, during a capture, or it would deadlock
-    cancelled = 11,          ///< the work was cancelled before it ran
+    cancelled = 11,          ///< the work was cancelled, or reached its timeout
 };
 
 /// The one exception that Muster throws. Its message names the op or file, and the offending value.

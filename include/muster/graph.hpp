@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "muster/cancel.hpp"
 #include "muster/export.h"
 #include "muster/tensor.hpp"
 
@@ -29,8 +30,9 @@ MUSTER_API bool is_capturing();
 class MUSTER_API Graph {
 public:
     /// Takes tensors of the examples' dtypes, ranks and device, and gives new contiguous ones. Other sizes are planned
-    /// for as they come, unless the function looked at a size or wrote into a tensor.
-    std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) const;
+    /// for as they come, unless the function looked at a size or wrote into a tensor. A replay that is stopped may
+    /// have made some of its writes.
+    std::vector<Tensor> operator()(const std::vector<Tensor>& inputs, const StopOptions& stop = {}) const;
 
     /// In traces and in the recorder. Plans for other shapes or strides have ids of their own.
     std::uint32_t id() const;

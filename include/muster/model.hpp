@@ -3,14 +3,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "muster/batch_split.hpp"
+#include "muster/cancel.hpp"
 #include "muster/export.h"
 #include "muster/precision.hpp"
 #include "muster/tensor.hpp"
@@ -19,6 +22,10 @@
 namespace muster {
 
 using NamedTensors = std::map<std::string, Tensor>;
+
+/// An empty optional, a tensor or a sequence.
+using ModelValue = std::variant<std::monostate, Tensor, std::vector<Tensor>>;
+using NamedValues = std::map<std::string, ModelValue>;
 
 struct ModelOptions {
     std::string devices = "auto";  ///< device keys joined by commas, or "auto"
@@ -30,6 +37,54 @@ struct ModelOptions {
     /// the model does not show its mask, say which tokens count: "mean:valid=1", "cls:ids!=0" or "mean:all".
     std::string pool;
     bool normalize = false;  ///< scales the vectors of each float output to length 1
+};
+
+struct RunOptions {
+    /// Tensors that take some or all of the outputs, and are returned. They may be on any device, and must overlap no
+    /// input. A run that fails may have written to them.
+    NamedTensors out;
+
+    bool to_host = true;  ///< otherwise the other outputs stay on the device that ran, if only one did
+
+    // As in StopOptions.
+    std::optional<double> timeout;
+    std::optional<CancelToken> cancel;
+    std::function<bool()> should_stop;
+};
+
+struct SessionOptions {
+    /// By default the first of the model's devices; with "auto", the fastest if the model is large and else the CPU.
+    std::optional<Device> device;
+
+    /// The input that each of these outputs feeds in the next run. By default present* feeds past*.
+    std::optional<std::map<std::string, std::string>> state;
+};
+
+/// A model on one device, with memory of its own for intermediates, and state that stays there from run to run. It
+/// shares the model's weights. Copies share one session, which is for one thread at a time.
+class MUSTER_API Session {
+public:
+    /// As the model's. State is left out of the results, unless `out` asks for it. A state input that is given replaces
+    /// the state; one that never was starts empty, or as zeros. An empty output keeps the old state, and so does a run
+    /// that fails or is stopped.
+    NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
+    NamedValues run_values(const NamedValues& inputs, const RunOptions& options = {}) const;
+
+    /// Forgets the state.
+    void reset() const;
+
+    Device device() const;
+
+    /// As in SessionOptions.
+    std::map<std::string, std::string> state() const;
+
+private:
+    friend class Model;
+
+    struct State;
+    explicit Session(std::shared_ptr<State> state);
+
+    std::shared_ptr<State> state_;
 };
 
 /// What the numbers of an output are, if they are taken as the scores of classes.
@@ -59,8 +114,14 @@ public:
     /// Copies a serialised model, which cannot have external data.
     explicit Model(std::span<const std::byte> bytes, const ModelOptions& options = {});
 
+    /// Empty if it was made of bytes.
+    const std::filesystem::path& path() const;
+
     const std::vector<ValueInfo>& inputs() const;
     const std::vector<ValueInfo>& outputs() const;
+
+    /// Further inputs, whose initializers serve unless a run gives them.
+    const std::vector<ValueInfo>& overridable_inputs() const;
 
     /// As the operators that compute the output show: probabilities if they keep it within 0..1, as Softmax and Sigmoid
     /// do. Throws if there is no such output.
@@ -72,11 +133,16 @@ public:
     /// Inputs may be on any device. A batch whose rows are independent is spread over the model's devices, in chunks
     /// that fit their memory; a model that fixes its batch size takes any number of such rows. What a failed device
     /// left undone is done by the others.
-    NamedTensors run(const NamedTensors& inputs) const;
+    NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
+
+    /// The same with sequences. In both, an optional input may be left out.
+    NamedValues run_values(const NamedValues& inputs, const RunOptions& options = {}) const;
+
+    Session session(const SessionOptions& options = {}) const;
 
     /// Plans for these input shapes and prepares the weights, so that the first run is as quick as later ones.
     /// Inputs whose shape the model fixes may be left out.
-    void warm(const std::map<std::string, Shape>& shapes = {}) const;
+    void warm(const std::map<std::string, Shape>& shapes = {}, const StopOptions& stop = {}) const;
 
     /// The calling thread's last successful run of this model; nothing before the first.
     std::optional<RunReport> report() const;

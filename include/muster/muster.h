@@ -6,11 +6,13 @@
  * Texts that Muster hands out are terminated, and live as long as the process unless said otherwise. */
 #pragma once
 
+#include "muster/c/cancel.h"
 #include "muster/c/cuda_library.h"
 #include "muster/c/device_state.h"
 #include "muster/c/devices.h"
 #include "muster/c/discovery.h"
 #include "muster/c/errors.h"
+#include "muster/c/files.h"
 #include "muster/c/graphs.h"
 #include "muster/c/memory.h"
 #include "muster/c/models.h"
@@ -18,5 +20,6 @@
 #include "muster/c/ops.h"
 #include "muster/c/planning.h"
 #include "muster/c/pool.h"
+#include "muster/c/sessions.h"
 #include "muster/c/tensors.h"
 #include "muster/c/tracing.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "muster/batch_split.hpp"
+#include "muster/cancel.hpp"
 #include "muster/cpu.hpp"
 #include "muster/cuda_library.hpp"
 #include "muster/device.hpp"
@@ -9,6 +10,7 @@
 #include "muster/dtype.hpp"
 #include "muster/error.hpp"
 #include "muster/event.hpp"
+#include "muster/files.hpp"
 #include "muster/graph.hpp"
 #include "muster/image.hpp"
 #include "muster/io.hpp"
@@ -18,8 +20,10 @@
 #include "muster/planning.hpp"
 #include "muster/pool.hpp"
 #include "muster/profile.hpp"
+#include "muster/ranking.hpp"
 #include "muster/recorder.hpp"
 #include "muster/self_test.hpp"
 #include "muster/shape.hpp"
 #include "muster/tensor.hpp"
+#include "muster/trace.hpp"
 #include "muster/version.hpp"

@@ -21,9 +21,11 @@ struct ValueInfo {
     std::string name;
     std::optional<DType> dtype;
     std::optional<std::vector<Dimension>> shape;
+    bool is_sequence = false;  ///< of such tensors
+    bool is_optional = false;
 };
 
-/// The type and shape, such as "float32[batch, 3, ?, ?]".
+/// The type and shape, such as "float32[batch, 3, ?, ?]" or "optional sequence of int64[?]".
 MUSTER_API std::string describe(const ValueInfo& value);
 
 }  // namespace muster

@@ -66,9 +66,11 @@ class Graph(Generic[_Result]):
         self._flat = flat
         self._rebuild: Callable[[list[Tensor]], _Result] = rebuild
 
-    def __call__(self, *tensors: _Operand) -> _Result:
+    def __call__(
+        self, *tensors: _Operand, timeout: float | None = None, cancel: _core.CancelToken | None = None
+    ) -> _Result:
         """Replays it on tensors like the examples, and returns what the function did, with new tensors."""
-        return self._rebuild(self._flat(tensors))
+        return self._rebuild(self._flat(tensors, timeout, cancel))
 
     @property
     def id(self) -> int:

@@ -92,7 +92,7 @@ class InvalidStateError(Error, RuntimeError):
 
 
 class CancelledError(Error, RuntimeError):
-    """The work was cancelled before it ran."""
+    """The work was cancelled, or reached its timeout."""
 
     code = ErrorCode.CANCELLED
 

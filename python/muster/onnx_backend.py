@@ -42,8 +42,12 @@ class BackendRep(base.BackendRep):
         self._outputs: Any = base.namedtupledict("Outputs", self._output_names)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Takes a list in the model's order, a dict by name, or a lone array. Outputs go by position or by name."""
-        results = self._model.run(_by_name(self._input_names, inputs))
+        """Takes a list in the model's order, a dict by name, or a lone array. Outputs go by position or by name.
+
+        Of further keyword arguments, `timeout` and `cancel` go to muster.Model.run.
+        """
+        stop = {name: kwargs[name] for name in ("timeout", "cancel") if name in kwargs}
+        results = self._model.run(_by_name(self._input_names, inputs), **stop)
         outputs: tuple[Any, ...] = self._outputs(*(results[name] for name in self._output_names))
         return outputs
 
@@ -65,6 +69,10 @@ class Backend(base.Backend):
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         """Raises muster.UnsupportedError with the names of all that Muster lacks to run the model."""
         return BackendRep(model, device, **{name: kwargs[name] for name in ("threads", "precision") if name in kwargs})
+
+    @classmethod
+    def run_model(cls, model: onnx.ModelProto, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:
+        return cls.prepare(model, device, **kwargs).run(inputs, **kwargs)
 
     @classmethod
     def run_node(

@@ -69,6 +69,7 @@ class Predictor:
     model: a path that every node can read, the bytes of the file, or a `ray.put` of those bytes.
     columns: the column of each input, where their names differ.
     preprocess: for columns of encoded images, as in `muster.load_image`; by default `muster.default_preprocess`.
+    timeout: in seconds, for each batch.
     The other arguments are `muster.Model`'s.
     """
 
@@ -82,6 +83,7 @@ class Predictor:
         outputs: Iterable[str] | None = None,
         pool: str | None = None,
         normalize: bool = False,
+        timeout: float | None = None,
     ) -> None:
         self.devices, self.threads = _within_grant()
         source = ray.get(model) if isinstance(model, ray.ObjectRef) else model
@@ -90,11 +92,12 @@ class Predictor:
         )
         self._columns = {value.name: value.name for value in self.model.inputs} | dict(columns or {})
         self._preprocess = preprocess
+        self._timeout = timeout
         self._path = source if isinstance(source, str | os.PathLike) else None
 
     def __call__(self, batch: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         inputs = {name: self._input(batch, name, column) for name, column in self._columns.items()}
-        results = self.model.run(inputs)
+        results = self.model.run(inputs, timeout=self._timeout)
         rows = len(next(iter(batch.values())))
         for name, result in results.items():
             if result.shape[:1] != (rows,):

@@ -16,6 +16,10 @@
 #include "muster/shape.hpp"
 #include "unlocked.hpp"
 
+namespace muster {
+struct RunReport;
+}
+
 namespace muster::python {
 
 namespace nb = nanobind;
@@ -51,6 +55,8 @@ nb::list list_of(const Items& items, const Convert& convert) {
     for (const auto& item : items) list.append(convert(item));
     return list;
 }
+
+nb::dict to_python(const RunReport& report);
 
 nb::tuple to_python(const Shape& shape);
 Shape as_shape(nb::handle sizes, std::string_view what);

@@ -16,7 +16,9 @@ NB_MODULE(_core, module) {
     bind_memory(module);
     bind_ops(module, bind_tensor(module));
     bind_native(module);
+    bind_stopping(module);
     bind_model(module);
+    bind_files(module);
     bind_image(module);
     bind_pool(module);
     bind_planning(module);

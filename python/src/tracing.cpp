@@ -15,7 +15,8 @@
 #include "muster/graph.hpp"
 #include "muster/profile.hpp"
 #include "muster/recorder.hpp"
-#include "unlocked.hpp"
+#include "muster/trace.hpp"
+#include "stopping.hpp"
 
 namespace muster::python {
 namespace {
@@ -52,9 +53,42 @@ Graph capture_flat(nb::handle function, nb::handle examples) {
     return unlocked([&] { return capture(call, tensors); });
 }
 
-nb::list replay(const Graph& graph, nb::handle inputs) {
+nb::list replay(const Graph& graph, nb::handle inputs, nb::handle timeout, nb::handle cancel) {
     const std::vector<Tensor> tensors = as_tensors(inputs);
-    return tensor_list(unlocked([&] { return graph(tensors); }));
+    return tensor_list(Stopping(timeout, cancel).run([&](const StopOptions& stop) { return graph(tensors, stop); }));
+}
+
+nb::dict summarize_trace(nb::handle path) {
+    const std::filesystem::path file = as_path(path, "path");
+    const Trace trace = unlocked([&] { return Trace(file); });
+    const auto total = [](const TraceSummary::Total& each) {
+        nb::dict entry;
+        entry["name"] = printable(each.name);
+        entry["count"] = each.count;
+        entry["total_us"] = each.time;
+        return entry;
+    };
+    const TraceSummary& summary = trace.summary();
+    nb::dict result;
+    result["critical_path"] = list_of(summary.critical_path, [](const auto& span) { return printable(span.name); });
+    result["critical_path_us"] = summary.critical_time;
+    result["ops"] = list_of(summary.ops, total);
+    result["nodes"] = list_of(summary.nodes, total);
+    result["devices"] = list_of(summary.devices, [](const TraceSummary::DeviceTime& device) {
+        nb::dict entry;
+        entry["key"] = printable(device.key);
+        entry["busy_us"] = device.busy;
+        entry["idle_us"] = device.idle;
+        return entry;
+    });
+    result["dropped_events"] = summary.dropped;
+    result["notes"] = list_of(summary.notes, printable);
+    return result;
+}
+
+nb::str draw_trace(nb::handle path) {
+    const std::filesystem::path file = as_path(path, "path");
+    return to_python(unlocked([&] { return Trace(file).svg(); }));
 }
 
 void call_python_on_host(nb::handle function, nb::handle name, nb::handle device) {
@@ -107,7 +141,7 @@ void start_profile(Profile* self, nb::handle path, nb::handle max_events) {
 
 void bind_graphs(nb::module_& module) {
     nb::class_<Graph>(module, "FlatGraph")
-        .def("__call__", replay, "inputs"_a)
+        .def("__call__", replay, "inputs"_a, "timeout"_a = nb::none(), "cancel"_a = nb::none())
         .def_prop_ro("id", &Graph::id)
         .def_prop_ro("device", &Graph::device);
     module.def("capture_flat", capture_flat, "fn"_a, "examples"_a);
@@ -153,6 +187,10 @@ void bind_recorder(nb::module_& module) {
 }  // namespace
 
 void bind_tracing(nb::module_& module) {
+    module.def("summarize_trace", summarize_trace, "path"_a,
+               "Where a trace file's time went, as `muster trace --json` gives it.");
+    module.def("draw_trace", draw_trace, "path"_a,
+               "A trace file's timeline and critical path, as the text of an SVG file.");
     bind_graphs(module);
     bind_recorder(module);
     nb::class_<Profile>(module, "ProfileWindow")

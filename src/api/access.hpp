@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "base/small_buffer.hpp"
 #include "hal/sensors.hpp"
 #include "muster/device_state.hpp"
 #include "muster/tensor.hpp"
@@ -21,11 +22,20 @@ struct Access {
         return *tensor.view_;
     }
 
-    static Tensor handle(StridedTensor view) {
+    /// Null for those that are undefined.
+    static SmallBuffer<const StridedTensor*, 8> find_all(std::span<const Tensor> tensors) {
+        SmallBuffer<const StridedTensor*, 8> views;
+        for (const Tensor& tensor : tensors) views.push_back(find(tensor));
+        return views;
+    }
+
+    static Tensor handle(std::shared_ptr<const StridedTensor> view) {
         Tensor tensor;
-        tensor.view_ = std::make_shared<const StridedTensor>(std::move(view));
+        tensor.view_ = std::move(view);
         return tensor;
     }
+
+    static Tensor handle(StridedTensor view) { return handle(std::make_shared<const StridedTensor>(std::move(view))); }
 };
 
 /// The part of a status that sensors give.

@@ -4,23 +4,14 @@
 #include <array>
 
 #include "api/access.hpp"
-#include "api/capture.hpp"
-#include "base/small_buffer.hpp"
-#include "graph/eager.hpp"
+#include "exec/capture.hpp"
+#include "exec/eager.hpp"
 #include "runtime/registry.hpp"
 
 namespace muster {
 namespace {
 
-SmallBuffer<const StridedTensor*, 8> views_of(std::span<const Tensor> tensors) {
-    SmallBuffer<const StridedTensor*, 8> views;
-    for (const Tensor& tensor : tensors) views.push_back(Access::find(tensor));
-    return views;
-}
-
-Capture* capture_using(std::span<const Tensor> tensors) {
-    return is_any_capture_open() ? Capture::for_use_of(tensors) : nullptr;
-}
+using exec::Capture;
 
 /// A kernel would take another device's buffer for one of its own.
 void check_device(const StridedTensor& out, const op::NamedOp& op, std::span<const Tensor> inputs) {
@@ -32,14 +23,17 @@ void check_device(const StridedTensor& out, const op::NamedOp& op, std::span<con
 
 }  // namespace
 
-std::atomic<int> detail::open_captures = 0;
+Capture* capture_using(std::span<const Tensor> tensors) {
+    return Capture::is_any_open() ? Capture::for_use_of(Access::find_all(tensors).view()) : nullptr;
+}
 
 std::vector<Tensor> call(const op::NamedOp& op, std::span<const Tensor> inputs, const op::Attributes& attributes) {
     Capture* capture = capture_using(inputs);
     std::vector<Tensor> outputs;
-    for (StridedTensor& output : graph::call(op, views_of(inputs).view(), attributes))
+    for (StridedTensor& output : exec::call(op, Access::find_all(inputs).view(), attributes))
         outputs.push_back(Access::handle(std::move(output)));
-    if (capture != nullptr) capture->add_call(op, inputs, attributes, outputs);
+    if (capture != nullptr)
+        capture->add_call(op, Access::find_all(inputs).view(), attributes, Access::find_all(outputs).view());
     return outputs;
 }
 
@@ -48,7 +42,7 @@ void call_into(const Tensor& out, const op::NamedOp& op, std::span<const Tensor>
     check_device(Access::view(out), op, inputs);
     capture_using(inputs);
     if (capture_using({&out, 1}) == nullptr) {
-        return graph::call_into(Access::view(out), op, views_of(inputs).view(), attributes);
+        return exec::call_into(Access::view(out), op, Access::find_all(inputs).view(), attributes);
     }
     const std::vector<Tensor> results = call(op, inputs, attributes);
     try {
@@ -63,23 +57,20 @@ void copy_into(const Tensor& destination, const Tensor& source) {
     if (Capture* capture = capture_using(std::array{destination, source})) {
         capture->copy_into(Access::view(destination), Access::view(source));
     } else {
-        graph::copy_into(Access::view(destination), Access::view(source));
+        exec::copy_into(Access::view(destination), Access::view(source));
     }
 }
 
 Tensor copy_of(const Tensor& tensor) {
     Capture* capture = capture_using({&tensor, 1});
-    Tensor copy = Access::handle(graph::copy_of(Access::view(tensor)));
-    if (capture != nullptr) capture->add_call(copy_op, {&tensor, 1}, {}, {&copy, 1});
+    Tensor copy = Access::handle(exec::copy_of(Access::view(tensor)));
+    if (capture != nullptr)
+        capture->add_call(exec::copy_op, std::array{Access::find(tensor)}, {}, std::array{Access::find(copy)});
     return copy;
 }
 
-void refuse_during_capture(const char* what) {
-    if (Capture::current() != nullptr) fail(ErrorCode::invalid_state, "cannot {} during capture", what);
-}
-
 void check_host_access(const Tensor& tensor) {
-    if (is_any_capture_open()) Capture::check_host_access(Access::view(tensor));
+    if (Capture::is_any_open()) Capture::check_host_access(Access::view(tensor));
 }
 
 void note_size_read(const Tensor& tensor) {
@@ -87,7 +78,7 @@ void note_size_read(const Tensor& tensor) {
 }
 
 Tensor note_new(Tensor tensor, bool owns_memory) {
-    if (is_any_capture_open() && Capture::current() != nullptr) {
+    if (Capture::is_any_open() && Capture::current() != nullptr) {
         Capture::current()->note_new(Access::view(tensor), owns_memory);
     }
     return tensor;

@@ -2,10 +2,10 @@
 
 // Eager calls on public tensors. An undefined tensor is an absent input. Errors begin with the op's name in brackets.
 
-#include <atomic>
 #include <span>
 #include <vector>
 
+#include "exec/capture.hpp"
 #include "muster/tensor.hpp"
 #include "ops/named_op.hpp"
 
@@ -25,17 +25,13 @@ void copy_into(const Tensor& destination, const Tensor& source);
 /// A new contiguous tensor with the same elements.
 Tensor copy_of(const Tensor& tensor);
 
+/// Runs it at once, and writes it down if the thread is capturing.
+void run_callback(std::string label, const std::shared_ptr<const ir::Callback>& callback, runtime::Device& device);
+
 // Inside `capture` the calls above are also written down. What else it must know of, it is told through these.
 
-namespace detail {
-extern std::atomic<int> open_captures;
-}
-
-/// Whether any thread is capturing. If none is, there is no need to call the functions below.
-inline bool is_any_capture_open() { return detail::open_captures.load(std::memory_order_relaxed) > 0; }
-
-/// Throws ErrorCode::invalid_state, "cannot `what` during capture", if the calling thread is capturing.
-void refuse_during_capture(const char* what);
+/// The calling thread's capture, or null. Throws if the tensors are part of another's.
+exec::Capture* capture_using(std::span<const Tensor> tensors);
 
 /// Throws ErrorCode::invalid_state if a capture rules out using its values outside ops.
 void check_host_access(const Tensor& tensor);

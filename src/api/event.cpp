@@ -6,9 +6,9 @@
 
 #include "api/access.hpp"
 #include "api/call.hpp"
-#include "api/capture.hpp"
 #include "base/error.hpp"
 #include "base/fork_safe_mutex.hpp"
+#include "exec/capture.hpp"
 #include "runtime/registry.hpp"
 #include "trace/span.hpp"
 
@@ -17,31 +17,31 @@ namespace {
 
 runtime::Device& chosen(const std::optional<Device>& device) {
     if (device) return Access::state(*device);
-    const Capture* capture = Capture::current();
+    const exec::Capture* capture = exec::Capture::current();
     return capture != nullptr && capture->device() != nullptr ? *capture->device() : runtime::current_device();
 }
 
 }  // namespace
 
-void run_host_step(std::string label, const std::shared_ptr<const graph::HostStep>& step, runtime::Device& device) {
+void run_callback(std::string label, const std::shared_ptr<const ir::Callback>& callback, runtime::Device& device) {
     const trace::Span span("call", label);
-    if (Capture* capture = Capture::current()) capture->add_host_step(std::move(label), step, device);
-    const Capture::Pause pause;  // replays run the step itself, and so whatever it calls
-    if (step->kind == GraphNode::Kind::host_function) device.queue().record()->wait();
-    step->run(device.queue());
+    if (exec::Capture* capture = exec::Capture::current()) capture->add_callback(std::move(label), callback, device);
+    const exec::Capture::Pause pause;  // replays run the callback itself, and so whatever it calls
+    if (callback->kind == GraphNode::Kind::host_function) device.queue().record()->wait();
+    callback->run(device.queue());
 }
 
 void call_on_host(HostFunction function, const std::optional<Device>& device) try {
     require(static_cast<bool>(function.call), "the host function is empty");
-    const auto step = std::make_shared<graph::HostStep>();
+    const auto callback = std::make_shared<ir::Callback>();
     const auto* plain = function.call.target<void (*)()>();
-    step->handle = function.address != 0 ? function.address
-                   : plain != nullptr    ? reinterpret_cast<std::uintptr_t>(*plain)
-                                         : reinterpret_cast<std::uintptr_t>(&step->run);
-    step->name = std::move(function.name);
-    step->run = [call = std::move(function.call)](hal::Queue&) { call(); };
-    run_host_step(step->name.empty() ? "host_function" : fmt::format("host_function '{}'", step->name), step,
-                  chosen(device));
+    callback->handle = function.address != 0 ? function.address
+                       : plain != nullptr    ? reinterpret_cast<std::uintptr_t>(*plain)
+                                             : reinterpret_cast<std::uintptr_t>(&callback->run);
+    callback->name = std::move(function.name);
+    callback->run = [call = std::move(function.call)](hal::Queue&) { call(); };
+    run_callback(callback->name.empty() ? "host_function" : fmt::format("host_function '{}'", callback->name), callback,
+                 chosen(device));
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("call_on_host");
 }
@@ -53,7 +53,7 @@ struct Event::State {
     };
 
     Mark latest() {
-        refuse_during_capture("look at an event");
+        exec::Capture::refuse("look at an event");
         const std::scoped_lock lock(mutex);
         return mark;
     }
@@ -68,15 +68,15 @@ std::uint64_t Event::handle() const { return reinterpret_cast<std::uintptr_t>(st
 
 void Event::record(const std::optional<Device>& device) const try {
     runtime::Device& where = chosen(device);
-    const auto step = std::make_shared<graph::HostStep>();
-    step->kind = GraphNode::Kind::event_record;
-    step->handle = handle();
-    step->run = [state = state_, &where](hal::Queue& queue) {
+    const auto callback = std::make_shared<ir::Callback>();
+    callback->kind = GraphNode::Kind::event_record;
+    callback->handle = handle();
+    callback->run = [state = state_, &where](hal::Queue& queue) {
         State::Mark mark{queue.record(), &where};
         const std::scoped_lock lock(state->mutex);
         std::swap(state->mark, mark);  // the old one goes after the lock is released
     };
-    run_host_step(fmt::format("event_record {:#x}", handle()), step, where);
+    run_callback(fmt::format("event_record {:#x}", handle()), callback, where);
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("Event::record");
 }

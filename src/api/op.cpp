@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "api/call.hpp"
-#include "api/capture.hpp"
 #include "api/op_binding.hpp"
 #include "base/error.hpp"
+#include "exec/capture.hpp"
 
 namespace muster::ops {
 namespace {
@@ -94,7 +94,8 @@ bool Op::returns_list() const { return definition_->returns_list; }
 
 std::vector<Tensor> Op::operator()(std::span<const Argument> arguments) const try {
     const Binding binding = bind_arguments(*definition_, arguments);
-    if (definition_->takes_seed && Capture::current() != nullptr) Capture::current()->add_seed(binding.inputs.back());
+    if (definition_->takes_seed && exec::Capture::current() != nullptr)
+        exec::Capture::current()->add_seed(Access::view(binding.inputs.back()));
     if (binding.destination.defined()) {
         call_into(binding.destination, definition_->op, binding.inputs, binding.attributes);
         return {binding.destination};

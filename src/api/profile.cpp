@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "formats/trace_file.hpp"
 #include "sys/output_file.hpp"
 #include "trace/chrome_json.hpp"
 #include "trace/window.hpp"
@@ -55,6 +56,27 @@ ProfileSummary Profile::stop() try {
     return *state_->summary;
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("Profile::stop");
+}
+
+struct Trace::State {
+    explicit State(trace::TraceFile read) : file(std::move(read)), analysis(file) {}
+
+    trace::TraceFile file;
+    trace::Analysis analysis;
+};
+
+Trace::Trace(const std::filesystem::path& path) try
+    : state_(std::make_shared<State>(formats::parse_file(path, formats::parse_trace))) {
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Trace");
+}
+
+const TraceSummary& Trace::summary() const { return state_->analysis; }
+
+std::string Trace::svg() const try {
+    return trace::draw(state_->file, state_->analysis);
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("Trace::svg");
 }
 
 }  // namespace muster

@@ -3,18 +3,13 @@
 #include "api/access.hpp"
 #include "api/call.hpp"
 #include "base/error.hpp"
-#include "graph/eager.hpp"
+#include "exec/eager.hpp"
 #include "ops/elementwise.hpp"
 #include "runtime/registry.hpp"
 #include "tensor/strided_tensor.hpp"
 
 namespace muster {
 namespace {
-
-constexpr op::NamedOp cast_op{
-    "to", [](op::Builder&, std::span<const op::Value> inputs, const op::Attributes& attributes) {
-        return op::Values{op::cast(inputs[0], static_cast<DType>(attributes.integer("dtype")))};
-    }};
 
 Layout checked_layout(const Shape& shape, const Strides& strides) {
     const bool is_empty = shape.numel() == 0;
@@ -31,7 +26,7 @@ Layout checked_layout(const Shape& shape, const Strides& strides) {
 }
 
 const Layout& layout_of(const Tensor& tensor) {
-    if (is_any_capture_open()) note_size_read(tensor);
+    if (exec::Capture::is_any_open()) note_size_read(tensor);
     return Access::view(tensor).layout;
 }
 
@@ -91,7 +86,7 @@ void Tensor::read(std::span<std::byte> destination) const try {
     check_host_access(*this);
     require(destination.size() == nbytes(), "a {} tensor of shape {} takes {} bytes, not {}", dtype(), shape(),
             nbytes(), destination.size());
-    const StridedTensor dense = graph::contiguous(Access::view(*this));
+    const StridedTensor dense = exec::contiguous(Access::view(*this));
     dense.device().queue().download(dense.address(), destination);
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("Tensor::read");
@@ -101,7 +96,7 @@ void Tensor::fail_to_make_vector() { fail_out_of_memory("Tensor::to_vector"); }
 
 Tensor Tensor::to(DType dtype) const try {
     check_dtype(dtype);
-    return dtype == this->dtype() ? *this : call(cast_op, {this, 1}, {{"dtype", static_cast<int64_t>(dtype)}})[0];
+    return dtype == this->dtype() ? *this : call(exec::cast_op, {this, 1}, {{"dtype", static_cast<int64_t>(dtype)}})[0];
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("Tensor::to");
 }
@@ -109,7 +104,7 @@ Tensor Tensor::to(DType dtype) const try {
 Tensor Tensor::to(const Device& device, bool non_blocking) const try {
     if (device == this->device()) return *this;
     check_host_access(*this);
-    const StridedTensor dense = graph::contiguous(Access::view(*this));
+    const StridedTensor dense = exec::contiguous(Access::view(*this));
     return note_new(Access::handle(transfer(dense, Access::state(device), !non_blocking)));
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("Tensor::to");

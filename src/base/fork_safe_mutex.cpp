@@ -56,6 +56,8 @@ void ForkSafeMutex::unlock() {
     mutex_.unlock();
 }
 
+bool ForkSafeMutex::is_any_held() { return held > 0; }
+
 void ForkSafeMutex::lock_all() {
     if (held > 0) return;
     for (Members& members : ranks) {

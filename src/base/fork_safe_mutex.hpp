@@ -20,6 +20,9 @@ public:
     bool try_lock();
     void unlock();
 
+    /// By the calling thread.
+    static bool is_any_held();
+
 private:
     static void lock_all();
     static void unlock_all();

@@ -31,6 +31,15 @@ bool Layout::steps_like(const Layout& other) const {
     return true;
 }
 
+bool Layout::is_contiguous() const {
+    if (std::ranges::find(shape, 0) != shape.end()) return true;
+    int64_t stride = 1;
+    for (int axis = rank() - 1; axis >= 0; stride *= shape[axis--]) {
+        if (shape[axis] > 1 && strides[axis] != stride) return false;
+    }
+    return true;
+}
+
 Shape Layout::order() const {
     Shape result = identity_axes(rank());
     const auto has_say = [&](int64_t axis) { return shape[axis] > 1 && strides[axis] != 0; };

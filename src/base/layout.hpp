@@ -27,7 +27,7 @@ struct Layout {
 
     /// Whether both step alike through the same shape. Offsets, and the strides of axes of size 1, do not matter.
     bool steps_like(const Layout& other) const;
-    bool is_contiguous() const { return steps_like(contiguous(shape)); }
+    bool is_contiguous() const;
 
     /// The axes from outermost to innermost in memory. Those with no say (size 1, or broadcast) keep their place.
     Shape order() const;

@@ -26,6 +26,7 @@ public:
     }
 
     void push_back(const T& value) { append({&value, 1}); }
+    T& operator[](std::size_t index) { return size_ <= Capacity ? few_[index] : many_[index]; }
     std::span<const T> view() const { return {size_ <= Capacity ? few_.data() : many_.data(), size_}; }
 
 private:

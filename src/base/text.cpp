@@ -66,4 +66,9 @@ std::string_view trimmed(std::string_view text) {
     return text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
+std::string duration_in_words(double seconds) {
+    if (seconds >= 1) return fmt::format("{:.2f} s", seconds);
+    return fmt::format("{:.{}f} ms", seconds * 1e3, seconds < 1e-3 ? 3 : seconds < 1e-2 ? 2 : 1);
+}
+
 }  // namespace muster

@@ -48,4 +48,7 @@ inline std::string shortened(std::string_view name) {
 /// Unicode's line separators and its bidirectional controls.
 std::string printable(std::string_view text);
 
+/// Such as "0.012 ms", "31.4 ms" or "2.50 s".
+std::string duration_in_words(double seconds);
+
 }  // namespace muster

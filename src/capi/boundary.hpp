@@ -9,8 +9,20 @@
 #include "base/error.hpp"
 #include "base/function_ref.hpp"
 #include "base/integers.hpp"
+#include "muster/c/cancel.h"
 #include "muster/c/tensors.h"
+#include "muster/cancel.hpp"
 #include "muster/tensor.hpp"
+
+struct muster_error {
+    muster::ErrorCode code;
+    std::string message;
+    bool is_spare = false;  ///< and so is never freed
+};
+
+struct muster_cancel_token {
+    muster::CancelToken token;
+};
 
 struct muster_tensor {
     muster::Tensor tensor;
@@ -56,6 +68,9 @@ inline Device device_from(const char* key) { return not_null(key, "the device ke
 
 inline const Tensor& given(const muster_tensor* handle, const char* what) { return not_null(handle, what)->tensor; }
 inline Tensor optional(const muster_tensor* handle) { return handle != nullptr ? handle->tensor : Tensor(); }
+
+/// Takes null.
+StopOptions stop_options(const muster_stop_options* pointer);
 
 Shape integers(const int64_t* first, int count, const char* what);
 

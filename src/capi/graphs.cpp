@@ -60,6 +60,14 @@ std::optional<Device> device_or_default(const char* key) {
 
 const Event& event_of(const muster_event* handle) { return not_null(handle, "the event")->event; }
 
+void replay(const muster_graph* graph, const muster_tensor* const* inputs, int input_count,
+            std::span<muster_tensor*> places, const muster_stop_options* stop) {
+    const Graph& captured = not_null(graph, "the graph")->graph;
+    require(places.size() == captured.output_count(), "the graph has {} outputs, not {}", captured.output_count(),
+            places.size());
+    hand_out(captured(tensors_from(inputs, input_count, "inputs"), stop_options(stop)), places);
+}
+
 }  // namespace
 
 muster_error* muster_capture(muster_captured_function function, void* context, const muster_tensor* const* examples,
@@ -81,13 +89,14 @@ muster_error* muster_capture(muster_captured_function function, void* context, c
 
 muster_error* muster_graph_replay(const muster_graph* graph, const muster_tensor* const* inputs, int input_count,
                                   muster_tensor** outputs, int output_count) {
-    return guard(__func__, [&] {
-        const Graph& captured = not_null(graph, "the graph")->graph;
-        const std::span places = elements(outputs, output_count, "outputs");
-        require(places.size() == captured.output_count(), "the graph has {} outputs, not {}", captured.output_count(),
-                output_count);
-        hand_out(captured(tensors_from(inputs, input_count, "inputs")), places);
-    });
+    return guard(__func__,
+                 [&] { replay(graph, inputs, input_count, elements(outputs, output_count, "outputs"), nullptr); });
+}
+
+muster_error* muster_graph_replay_until(const muster_graph* graph, const muster_tensor* const* inputs, int input_count,
+                                        muster_tensor** outputs, int output_count, const muster_stop_options* stop) {
+    return guard(__func__,
+                 [&] { replay(graph, inputs, input_count, elements(outputs, output_count, "outputs"), stop); });
 }
 
 muster_error* muster_graph_id(const muster_graph* graph, uint32_t* out) {

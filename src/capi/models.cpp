@@ -1,12 +1,8 @@
 #include <array>
 
-#include "capi/boundary.hpp"
-#include "muster/c/models.h"
-#include "muster/model.hpp"
-
-struct muster_model {
-    muster::Model model;
-};
+#include "base/value_info.hpp"
+#include "capi/model_handles.hpp"
+#include "muster/ranking.hpp"
 
 struct muster_report {
     muster::RunReport report;
@@ -17,6 +13,7 @@ using namespace muster::capi;
 
 namespace {
 
+constexpr std::array score_kinds{ScoreKind::logits, ScoreKind::probabilities, ScoreKind::log_probabilities};
 constexpr std::array precisions{Precision::standard, Precision::strict, Precision::fast};
 
 ModelOptions options_from(const muster_model_options* pointer) {
@@ -34,7 +31,6 @@ ModelOptions options_from(const muster_model_options* pointer) {
     return options;
 }
 
-const Model& model_of(const muster_model* handle) { return not_null(handle, "model")->model; }
 const RunReport& report_of(const muster_report* handle) { return not_null(handle, "report")->report; }
 
 muster_value_info info_of(const ValueInfo& value, const muster_value_info* out) {
@@ -79,6 +75,55 @@ muster_error* muster_model_input(const muster_model* model, int index, muster_va
 
 muster_error* muster_model_output(const muster_model* model, int index, muster_value_info* out) {
     return give(__func__, out, [&] { return info_of(choice(model_of(model).outputs(), index, "index"), out); });
+}
+
+muster_error* muster_model_overridable_count(const muster_model* model, int* out) {
+    return give(__func__, out, [&] { return static_cast<int>(model_of(model).overridable_inputs().size()); });
+}
+
+muster_error* muster_model_overridable(const muster_model* model, int index, muster_value_info* out) {
+    return give(__func__, out,
+                [&] { return info_of(choice(model_of(model).overridable_inputs(), index, "index"), out); });
+}
+
+muster_error* muster_model_value_flags(const muster_model* model, const char* name, int* out) {
+    return give(__func__, out, [&] {
+        const Model& loaded = model_of(model);
+        for (const auto* values : {&loaded.inputs(), &loaded.outputs(), &loaded.overridable_inputs()}) {
+            if (const ValueInfo* value = find_input(*values, not_null(name, "name")))
+                return (value->is_sequence ? MUSTER_VALUE_SEQUENCE : 0) |
+                       (value->is_optional ? MUSTER_VALUE_OPTIONAL : 0);
+        }
+        fail(ErrorCode::invalid_argument, "the model has no input or output '{}'", name);
+    });
+}
+
+muster_error* muster_model_score_kind(const muster_model* model, const char* output, muster_score_kind* out) {
+    return give(__func__, out,
+                [&] { return static_cast<muster_score_kind>(model_of(model).score_kind(not_null(output, "output"))); });
+}
+
+muster_error* muster_rank(const muster_tensor* scores, int count, muster_score_kind kind, muster_tensor** indices,
+                          muster_tensor** probabilities) {
+    return guard(__func__, [&] {
+        not_null(indices, "indices");
+        not_null(probabilities, "probabilities");
+        const auto rows = rank(given(scores, "scores"), count, choice(score_kinds, kind, "kind"));
+        const Shape shape{std::ssize(rows), std::min<int64_t>(count, class_count(scores->tensor))};
+        const std::vector both{Tensor::empty(DType::i64, shape, "cpu"), Tensor::empty(DType::f64, shape, "cpu")};
+        auto* index = static_cast<int64_t*>(both[0].data());
+        auto* probability = static_cast<double*>(both[1].data());
+        for (const std::vector<Guess>& row : rows) {
+            for (const Guess& guess : row) {
+                *index++ = guess.index;
+                *probability++ = guess.probability;
+            }
+        }
+        std::array<muster_tensor*, 2> handles{};
+        hand_out(both, handles);
+        *indices = handles[0];
+        *probabilities = handles[1];
+    });
 }
 
 muster_error* muster_model_run(const muster_model* model, const muster_tensor* const* inputs, int input_count,

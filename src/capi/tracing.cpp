@@ -1,5 +1,7 @@
 #include "muster/c/tracing.h"
 
+#include <array>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -9,6 +11,7 @@
 #include "capi/boundary.hpp"
 #include "muster/profile.hpp"
 #include "muster/recorder.hpp"
+#include "muster/trace.hpp"
 
 using namespace muster;
 using namespace muster::capi;
@@ -117,3 +120,45 @@ muster_error* muster_graph_hooks_add(muster_graph_visitor instantiated, void (*d
 }
 
 void muster_graph_hooks_free(muster_graph_hooks* hooks) { delete hooks; }
+
+struct muster_trace {
+    Trace trace;
+    std::string svg;
+    std::array<std::vector<muster_trace_row>, 4> tables;
+};
+
+muster_error* muster_trace_read(const char* path, muster_trace** out) {
+    return give(__func__, out, [&] {
+        auto read = std::make_unique<muster_trace>(muster_trace{Trace(not_null(path, "path"))});
+        read->svg = read->trace.svg();
+        const TraceSummary& summary = read->trace.summary();
+        auto* table = read->tables.data();
+        for (const auto* totals : {&summary.ops, &summary.nodes, &summary.critical_path}) {
+            for (const auto& [name, count, time] : *totals)
+                table->push_back({sizeof(muster_trace_row), name.c_str(), count, time, 0});
+            ++table;
+        }
+        for (const auto& [key, busy, idle] : summary.devices)
+            table->push_back({sizeof(muster_trace_row), key.c_str(), 0, busy, idle});
+        return read.release();
+    });
+}
+
+muster_error* muster_trace_row_count(const muster_trace* trace, muster_trace_table table, int* out) {
+    return give(__func__, out,
+                [&] { return static_cast<int>(choice(not_null(trace, "trace")->tables, table, "table").size()); });
+}
+
+muster_error* muster_trace_row_at(const muster_trace* trace, muster_trace_table table, int index,
+                                  muster_trace_row* out) {
+    return give(__func__, out, [&] {
+        sized(out, "the output");
+        return choice(choice(not_null(trace, "trace")->tables, table, "table"), index, "index");
+    });
+}
+
+muster_error* muster_trace_svg(const muster_trace* trace, const char** out) {
+    return give(__func__, out, [&] { return not_null(trace, "trace")->svg.c_str(); });
+}
+
+void muster_trace_free(muster_trace* trace) { delete trace; }

@@ -62,7 +62,7 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
         ->type_name("LEVEL");
 }
 
-CLI::App& add_run(CLI::App& app, RunOptions& options) {
+CLI::App& add_run(CLI::App& app, RunArguments& options) {
     CLI::App& run = add_command(app, "run", "Run a model on images or tensors", options);
     run.add_option("FILE|FOLDER", options.files,
                    "JPEG and PNG images, or folders of them, which form a batch;\n"
@@ -88,6 +88,7 @@ CLI::App& add_run(CLI::App& app, RunOptions& options) {
     add_count(run, "--batch-size", "N", options.batch_size,
               "Rows to run at a time (default: chosen by their size and the devices)");
     add_model_options(run, options.model_options);
+    run.add_option("--timeout", options.timeout, "Stop after this long, and write no results")->type_name("SECONDS");
     add_text(run, "--trace", "FILE", options.trace, "Save a trace of the run, for Perfetto or 'muster trace'");
     run.footer(
         "Examples:\n"
@@ -191,7 +192,7 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
         "  MUSTER_LOG                debug, info, warning (the default), error or off\n"
         "  MUSTER_PROBE_SECONDS      How long a driver may take to start (default: 10; 0 loads it untried)");
 
-    RunOptions run_options;
+    RunArguments run_options;
     BenchOptions bench_options;
     CommonOptions inspect_options;
     const CLI::App& run = add_run(app, run_options);

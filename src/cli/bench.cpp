@@ -5,8 +5,8 @@
 #include "base/error.hpp"
 #include "base/integers.hpp"
 #include "cli/commands.hpp"
+#include "cli/input_names.hpp"
 #include "cli/json_output.hpp"
-#include "cli/made_up_inputs.hpp"
 #include "sys/host.hpp"
 
 namespace muster::cli {

@@ -18,7 +18,7 @@ struct CommonOptions {
     bool json = false;
 };
 
-struct RunOptions : CommonOptions {
+struct RunArguments : CommonOptions {
     ModelOptions model_options;
     std::vector<std::string> files;
     std::vector<std::string> named_files;  ///< NAME=FILE
@@ -31,6 +31,7 @@ struct RunOptions : CommonOptions {
     std::optional<std::string> pool;
     bool normalize = false;
     std::optional<std::string> trace;
+    std::optional<double> timeout;
 };
 
 struct BenchOptions : CommonOptions {
@@ -53,7 +54,7 @@ struct TraceOptions {
     bool json = false;
 };
 
-ExitStatus run_command(const RunOptions& options);
+ExitStatus run_command(const RunArguments& options);
 ExitStatus bench_command(const BenchOptions& options);
 ExitStatus inspect_command(const CommonOptions& options);
 ExitStatus devices_command(const DeviceOptions& options);

@@ -1,4 +1,4 @@
-#include "cli/made_up_inputs.hpp"
+#include "cli/input_names.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,6 @@
 #include "base/error.hpp"
 #include "base/integers.hpp"
 #include "base/text.hpp"
-#include "cli/input_names.hpp"
 #include "formats/parsing.hpp"
 
 namespace muster::cli {

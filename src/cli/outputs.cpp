@@ -5,8 +5,6 @@
 
 #include "base/error.hpp"
 #include "cli/console.hpp"
-#include "cli/delivery.hpp"
-#include "cli/rows.hpp"
 #include "formats/array_files.hpp"
 #include "sys/interrupts.hpp"
 #include "sys/output_file.hpp"
@@ -28,15 +26,12 @@ Outputs::Outputs(std::vector<ValueInfo> declared, Wanted wanted)
     folder_ = OutputFile(*wanted_.file).folder();
 }
 
-void Outputs::add(const NamedTensors& batch, const std::string& origin) {
+void Outputs::add(const NamedTensors& batch) {
     for (size_t i = 0; i < declared_.size(); ++i) {
         const Tensor& part = batch.at(declared_[i].name);
         if (i == joined_.size()) {
             joined_.push_back({declared_[i].name, part.dtype(), part.shape(), {}, std::make_unique<Spool>(folder_)});
         } else {
-            require(part.dtype() == joined_[i].dtype && row_shape(part.shape()) == row_shape(joined_[i].shape),
-                    "output '{}' is {} for {} but was {} before it, so they cannot be joined; run them separately",
-                    joined_[i].name, part.shape(), origin, joined_[i].shape);
             joined_[i].shape[0] += part.shape()[0];
         }
         if (wanted_.statistics) joined_[i].statistics.add(part);
@@ -44,27 +39,9 @@ void Outputs::add(const NamedTensors& batch, const std::string& origin) {
         const std::span bytes(static_cast<const std::byte*>(part.data()), part.nbytes());
         delivering(*wanted_.file, [&] { joined_[i].elements->append(bytes); });
     }
-    if (wanted_.ranker) rank(batch);
 }
 
-void Outputs::rank(const NamedTensors& batch) {
-    const Ranker& ranker = *wanted_.ranker;
-    if (ranking_.output.empty()) ranking_ = ranker.start(declared_, batch);
-    const Tensor& scores = batch.at(ranking_.output);
-    if (scores.shape().rank() == 1 && !ranker.one_axis_is_rows) {
-        scores_.push_back(scores);
-    } else {
-        ranker.rank(scores, ranking_);
-    }
-}
-
-std::optional<Ranking> Outputs::finish_ranking() {
-    if (!wanted_.ranker) return std::nullopt;
-    if (!scores_.empty()) wanted_.ranker->rank(join_rows(scores_), ranking_);
-    return std::move(ranking_);
-}
-
-void Outputs::save(const std::vector<std::string_view>& images) const {
+void Outputs::save(const std::vector<std::string>& images) const {
     const fs::path& file = wanted_.file.value();
     formats::StoredArrays arrays;
     for (const Joined& output : joined_) {
@@ -80,7 +57,7 @@ void Outputs::save(const std::vector<std::string_view>& images) const {
         std::optional<OutputFile> rows;
         if (!images.empty()) rows.emplace(rows_file_of(file));
         std::string lines;
-        for (const std::string_view& image : images) {
+        for (const std::string& image : images) {
             lines += printable(image) + '\n';
             if (lines.size() >= 1 << 16 || &image == &images.back()) rows->write(std::exchange(lines, {}));
         }

@@ -2,11 +2,11 @@
 #include <iterator>
 
 #include "base/error.hpp"
-#include "cli/batch_sizes.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/input_names.hpp"
+#include "cli/outputs.hpp"
 #include "cli/overwriting.hpp"
-#include "cli/run_output.hpp"
 #include "muster/io.hpp"
 #include "muster/profile.hpp"
 #include "sys/interrupts.hpp"
@@ -17,23 +17,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void check_destination(const fs::path& out, const Feeds& feeds, const RunOptions& options) {
-    std::vector<std::string> inputs = feeds.tensor_files;
+void check_destination(const fs::path& out, const FileJob& job, const RunArguments& options) {
+    std::vector<std::string> inputs = job.tensor_files();
     inputs.push_back(options.model);
     if (options.labels) inputs.push_back(*options.labels);
     // A rows file may serve as the list of images, since it is written again.
-    if (options.files_from && !feeds.image_input) inputs.push_back(*options.files_from);
+    if (options.files_from && !job.has_images()) inputs.push_back(*options.files_from);
     for (const std::string& input : inputs) {
         std::error_code ignored;
         require(!fs::equivalent(input, out, ignored) && !fs::equivalent(input, rows_file_of(out), ignored),
                 "-o would overwrite the input '{}'", input);
     }
     const DeferredInterrupts deferred;
-    if (feeds.image_input) const OutputFile trial(rows_file_of(out));
+    if (job.has_images()) const OutputFile trial(rows_file_of(out));
 }
 
 /// A trace is written even if the run fails, as it does when --trace has taken an input for its value.
-void check_trace_path(const RunOptions& options) {
+void check_trace_path(const RunArguments& options) {
     refuse_to_overwrite_other("--trace", options.trace.value(),
                               {"trace", ".json", R"({"otherData":{"producer":"muster")"});
     std::vector<std::string> used = options.files;
@@ -55,20 +55,47 @@ void finish_trace(Profile& profile, std::vector<std::string>& notes) try {
     throw DeliveryFailure(error.what());
 }
 
-std::optional<Ranker> ranker_for(const Model& model, const RunOptions& options, const Feeds& feeds) {
-    if (!options.top && !options.labels) return std::nullopt;
-    Ranker ranker{.model = model, .one_axis_is_rows = feeds.image_input || has_rows_of_features(model, feeds)};
-    if (options.top) ranker.count = *options.top;
-    if (options.labels) {
-        ranker.labels = load_labels(*options.labels);
-        ranker.labels_file = *options.labels;
+FileOptions file_options(const Model& model, const RunArguments& arguments) {
+    FileOptions options{.files = arguments.files,
+                        .preprocess = arguments.preprocess,
+                        .batch_size = arguments.batch_size,
+                        .threads = arguments.model_options.threads,
+                        .top = arguments.top,
+                        .names_flags = true};
+    const std::vector<ValueInfo>& inputs = model.inputs();
+    for (const std::string& text : arguments.named_files) {
+        const auto is_named = [&](const ValueInfo& input) { return text.starts_with(input.name + '='); };
+        const auto overridable = std::ranges::find_if(model.overridable_inputs(), is_named);
+        // Only the model knows which inputs --output has pruned.
+        const bool may_be_pruned = !arguments.model_options.outputs.empty() && std::ranges::none_of(inputs, is_named);
+        const size_t equals = overridable != model.overridable_inputs().end() ? overridable->name.size()
+                              : may_be_pruned                                 ? text.find('=')
+                                                                              : std::string::npos;
+        if (equals != std::string::npos) {
+            options.named_files.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+        } else {
+            const Assignment named = parse_assignment(inputs, "-i", text);
+            options.named_files.emplace_back(named.input.name, named.value);
+        }
     }
-    return ranker;
+    if (arguments.files_from)
+        std::ranges::move(read_file_list(*arguments.files_from), std::back_inserter(options.files));
+    if (arguments.labels) options.labels = load_labels(*arguments.labels);
+    return options;
+}
+
+FileResults run_job(FileJob job, Outputs& outputs, std::optional<double> timeout) {
+    Progress progress;
+    const auto take = [&](const FileBatch& batch) {
+        outputs.add(batch.outputs);
+        if (batch.total > 1) progress.show(batch.done, batch.total, batch.report);
+    };
+    return std::move(job).run(take, {timeout});
 }
 
 }  // namespace
 
-ExitStatus run_command(const RunOptions& options) {
+ExitStatus run_command(const RunArguments& options) {
     std::optional<Profile> profile;
     if (options.trace) {
         check_trace_path(options);
@@ -80,15 +107,14 @@ ExitStatus run_command(const RunOptions& options) {
     model_options.pool = options.pool.value_or("");
     model_options.normalize = options.normalize;
     const Model model(fs::path(options.model), model_options);
-    const Feeds feeds = gather_feeds(model.inputs(), options);
-    const std::optional<Ranker> ranker = ranker_for(model, options, feeds);
-    Outputs outputs(model.outputs(), {options.out, ranker, !options.out && !ranker && !options.json});
-    if (options.out) check_destination(*options.out, feeds, options);
+    FileJob job(model, file_options(model, options));
+    Outputs outputs(model.outputs(), {options.out, !options.out && !options.top && !options.labels && !options.json});
+    if (options.out) check_destination(*options.out, job, options);
 
-    RunResult result = run_batches(model, feeds, options, outputs);
-    const std::optional<Ranking> ranking = outputs.finish_ranking();
-    if (ranking && model.outputs().size() > 1) {
-        result.report.notes.push_back(fmt::format("ranked output '{}'; --output picks another", ranking->output));
+    FileResults result = run_job(std::move(job), outputs, options.timeout);
+    if (result.ranking && model.outputs().size() > 1) {
+        result.report.notes.push_back(
+            fmt::format("ranked output '{}'; --output picks another", result.ranking->output));
     }
     if (options.out) outputs.save(result.images);
     if (profile) finish_trace(*profile, result.report.notes);
@@ -102,9 +128,9 @@ ExitStatus run_command(const RunOptions& options) {
     }
     if (options.trace) tell("wrote", *options.trace);
     if (options.json) {
-        print_as_json(outputs, result, ranking);
-    } else if (ranking) {
-        print_ranking(result, *ranking);
+        print_as_json(outputs, result);
+    } else if (result.ranking) {
+        print_ranking(result, *result.ranking);
     } else if (!options.out) {
         print_summary(outputs);
     }

@@ -1,4 +1,4 @@
-#include "cli/run_output.hpp"
+#include "cli/outputs.hpp"
 
 #include <array>
 
@@ -9,11 +9,11 @@ namespace muster::cli {
 namespace {
 
 /// Null unless the ranked rows are those of the images.
-const std::string_view* image_of(const RunResult& result, const Ranking& ranking, size_t row) {
+const std::string* image_of(const FileResults& result, const Ranking& ranking, size_t row) {
     return result.images.size() == ranking.rows.size() ? &result.images[row] : nullptr;
 }
 
-Json ranking_as_json(const RunResult& result, const Ranking& ranking) {
+Json ranking_as_json(const FileResults& result, const Ranking& ranking) {
     Json rows = Json::array();
     for (size_t row = 0; row < ranking.rows.size(); ++row) {
         Json classes = Json::array();
@@ -23,7 +23,7 @@ Json ranking_as_json(const RunResult& result, const Ranking& ranking) {
                                {"score", guess.score},
                                {"probability", guess.probability}});
         }
-        const std::string_view* image = image_of(result, ranking, row);
+        const std::string* image = image_of(result, ranking, row);
         rows.push_back({{"picture", image != nullptr ? Json(*image) : Json()}, {"classes", classes}});
     }
     return rows;
@@ -31,18 +31,18 @@ Json ranking_as_json(const RunResult& result, const Ranking& ranking) {
 
 }  // namespace
 
-void tell_about(const RunResult& result) {
+void tell_about(const FileResults& result) {
     if (result.preprocess) tell("preprocess", *result.preprocess);
     for (const std::string& note : result.report.notes) tell("note", note);
     for (const std::string& reason : result.skip_reasons) tell("skipped", reason);
 }
 
-void print_ranking(const RunResult& result, const Ranking& ranking) {
+void print_ranking(const FileResults& result, const Ranking& ranking) {
     Table table;
     for (size_t row = 0; row < ranking.rows.size(); ++row) {
-        const std::string_view* image = image_of(result, ranking, row);
+        const std::string* image = image_of(result, ranking, row);
         for (const Guess& guess : ranking.rows[row]) {
-            table.push_back({image != nullptr ? std::string(*image) : fmt::format("row {}", row),
+            table.push_back({image != nullptr ? *image : fmt::format("row {}", row),
                              fmt::format("{:5.1f}%", 100 * guess.probability),
                              guess.label.empty() ? fmt::format("class {}", guess.index) : guess.label});
         }
@@ -58,7 +58,7 @@ void print_summary(const Outputs& outputs) {
     }
 }
 
-void print_as_json(const Outputs& outputs, const RunResult& result, const std::optional<Ranking>& ranking) {
+void print_as_json(const Outputs& outputs, const FileResults& result) {
     const RunReport& report = result.report;
     Json json = {{"seconds", report.seconds},
                  {"devices", Json::array()},
@@ -74,7 +74,7 @@ void print_as_json(const Outputs& outputs, const RunResult& result, const std::o
                                    {"dtype", name_of(output.dtype)},
                                    {"shape", Ints(output.shape.begin(), output.shape.end())}});
     }
-    if (ranking) {
+    if (const auto& ranking = result.ranking) {
         constexpr std::array kinds{"logits", "probabilities", "log_probabilities"};
         json["scores"] = kinds.at(static_cast<size_t>(ranking->kind));
         json["top"] = ranking_as_json(result, *ranking);

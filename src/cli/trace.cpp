@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "cli/commands.hpp"
-#include "cli/delivery.hpp"
+#include "cli/console.hpp"
 #include "cli/json_output.hpp"
 #include "cli/overwriting.hpp"
-#include "cli/trace_drawing.hpp"
+#include "muster/trace.hpp"
 #include "sys/output_file.hpp"
 
 namespace muster::cli {
@@ -30,10 +30,10 @@ Json totals_as_json(const Totals& totals) {
     return list;
 }
 
-void print_as_json(const TraceFile& trace, const TraceSummary& summary) {
+void print_as_json(const TraceSummary& summary) {
     std::vector<std::string> path;
     path.reserve(summary.critical_path.size());
-    for (const size_t span : summary.critical_path) path.push_back(trace.spans[span].name);
+    for (const auto& span : summary.critical_path) path.push_back(span.name);
     Json devices = Json::array();
     for (const auto& [key, busy, idle] : summary.devices) {
         devices.push_back({{"key", key}, {"busy_us", to_nanosecond(busy)}, {"idle_us", to_nanosecond(idle)}});
@@ -43,8 +43,8 @@ void print_as_json(const TraceFile& trace, const TraceSummary& summary) {
                 {"ops", totals_as_json(summary.ops)},
                 {"nodes", totals_as_json(summary.nodes)},
                 {"devices", devices},
-                {"dropped_events", trace.dropped},
-                {"notes", trace.notes}});
+                {"dropped_events", summary.dropped},
+                {"notes", summary.notes}});
 }
 
 // Names come last in each table, because they can be long.
@@ -62,8 +62,8 @@ void print_totals(const char* kind, const Totals& totals) {
     print("\n");
 }
 
-void print_as_tables(const TraceFile& trace, const TraceSummary& summary) {
-    if (trace.spans.empty()) return print("The trace has no spans.\n");
+void print_as_tables(const TraceSummary& summary) {
+    if (summary.nodes.empty()) return print("The trace has no spans.\n");
     print_totals("op", summary.ops);
     print_totals("node", summary.nodes);
     Table devices{{"busy", "idle", "idle share", "device"}};
@@ -73,13 +73,13 @@ void print_as_tables(const TraceFile& trace, const TraceSummary& summary) {
     print(devices);
 
     constexpr size_t most_steps = 100;
-    const std::vector<size_t>& path = summary.critical_path;
+    const Totals& path = summary.critical_path;
     print(fmt::format("\ncritical path: {} in {} span{}\n", microseconds_in_words(summary.critical_time), path.size(),
                       path.size() == 1 ? "" : "s"));
     Table steps;
     for (size_t i = 0; i < std::min(path.size(), most_steps); ++i) {
-        const TraceFile::Span& span = trace.spans[path[i]];
-        steps.push_back({microseconds_in_words(span.duration), share(span.duration, summary.critical_time), span.name});
+        const TraceSummary::Total& span = path[i];
+        steps.push_back({microseconds_in_words(span.time), share(span.time, summary.critical_time), span.name});
     }
     if (path.size() > most_steps) steps.push_back({"", "", fmt::format("and {} more", path.size() - most_steps)});
     print(steps);
@@ -92,18 +92,19 @@ ExitStatus trace_command(const TraceOptions& options) {
         refuse_to_overwrite("--svg", *options.svg, {options.file});
         refuse_to_overwrite_other("--svg", *options.svg, {"SVG drawing", ".svg", "<svg"});
     }
-    const TraceFile trace = formats::parse_file(options.file, parse_trace);
-    const TraceSummary summary(trace);
+    const Trace trace(options.file);
+    const TraceSummary& summary = trace.summary();
     if (options.svg) {
         OutputFile drawing(*options.svg);
         delivering(*options.svg, [&] {
-            drawing.write(draw_trace(trace, summary));
+            drawing.write(trace.svg());
             drawing.commit();
         });
     }
-    for (const std::string& note : trace.notes) tell("note", note);
-    if (trace.dropped > 0) tell("warning", fmt::format("{} events were dropped while it was recorded", trace.dropped));
-    options.json ? print_as_json(trace, summary) : print_as_tables(trace, summary);
+    for (const std::string& note : summary.notes) tell("note", note);
+    if (summary.dropped > 0)
+        tell("warning", fmt::format("{} events were dropped while it was recorded", summary.dropped));
+    options.json ? print_as_json(summary) : print_as_tables(summary);
     return ExitStatus::done;
 }
 

@@ -4,7 +4,10 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include "formats/stored_array.hpp"
+#include "muster/dtype.hpp"
+#include "muster/shape.hpp"
 #include "sys/output_file.hpp"
 
 namespace muster::formats {
@@ -25,5 +28,18 @@ void write_npz(OutputFile& file, const StoredArrays& arrays);
 ArrayFile open_safetensors(const std::shared_ptr<const InputFile>& file);
 
 void write_safetensors(OutputFile& file, const StoredArrays& arrays);
+
+/// The Python dictionary at the start of a .npy file.
+struct NpyHeader {
+    DType dtype = DType::f32;
+    Shape shape;
+    bool big_endian = false;
+    bool fortran_order = false;
+};
+
+NpyHeader parse_npy_header(std::string_view text);
+
+/// The dictionary for little-endian, row-major elements.
+std::string format_npy_header(DType dtype, const Shape& shape);
 
 }  // namespace muster::formats

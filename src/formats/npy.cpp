@@ -5,7 +5,6 @@
 
 #include "base/elements.hpp"
 #include "base/layout.hpp"
-#include "formats/npy_header.hpp"
 #include "formats/parsing.hpp"
 
 namespace muster::formats {

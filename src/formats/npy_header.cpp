@@ -1,4 +1,4 @@
-#include "formats/npy_header.hpp"
+#include "formats/array_formats.hpp"
 
 #include <fmt/format.h>
 

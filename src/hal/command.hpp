@@ -31,6 +31,7 @@ struct Binding {
     int64_t offset = 0;  ///< of the first element, in bytes from the slot's address
     Range touched;       ///< the bytes it may touch, counted likewise
     bool writes = false;
+    bool updates = false;  ///< it writes only part of them, and what they held before still counts
 };
 
 struct Command {

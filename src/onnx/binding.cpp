@@ -1,4 +1,4 @@
-#include "onnx/binding.hpp"
+#include "onnx/flat_graph.hpp"
 
 #include <algorithm>
 
@@ -49,6 +49,8 @@ void bind_attribute(FlatNode& node, std::string_view name, const proto::Attribut
         if (is_right) return;
         fail(ErrorCode::invalid_file, "is damaged: the attribute '{}' of {} is of the wrong kind", name, node.label);
     };
+    if (*values == "IGNORED") return;
+    if (*values == "GRAPH") return check_kind(attribute.graphs.size() == 1);
     if (*values == "TENSOR") {
         check_kind(attribute.tensors.size() == 1);
         return bind_tensor(node, attribute.tensors.front());
@@ -68,10 +70,10 @@ void bind_attribute(FlatNode& node, std::string_view name, const proto::Attribut
 }
 
 void check_arity(FlatNode& node) {
-    const auto& [required, inputs, outputs] = node.row->arity;
+    const auto& [required, inputs, outputs, optional_first] = node.row->arity;
     for (size_t index = 0; index < (inputs == Operator::many ? std::max(node.inputs.size(), required) : required);
          ++index) {
-        if (index >= node.inputs.size() || node.inputs[index] == absent) {
+        if (index >= node.inputs.size() || (node.inputs[index] == absent && index >= optional_first)) {
             fail(ErrorCode::invalid_file, "is damaged: {} lacks its input number {}", node.label, index + 1);
         }
     }

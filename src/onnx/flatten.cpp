@@ -3,24 +3,12 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "onnx/binding.hpp"
 #include "onnx/flat_graph.hpp"
-#include "ops/constants.hpp"
 
 namespace muster::onnx {
 namespace {
 
-/// The guards of an If's two branches.
-Values decide(const Call& call) {
-    const bool condition = call[0].read_integer() != 0;
-    return {op::full(call.builder, {}, condition ? 1 : 0, DType::boolean),
-            op::full(call.builder, {}, condition ? 0 : 1, DType::boolean)};
-}
-
-constexpr Operator decide_row{"", {}, decide};
-constexpr Operator merge_row{"", {}, [](const Call& call) { return call[call[0].read_integer() != 0 ? 1 : 2]; }};
-
-/// Every step and command of a node has a copy, so it is kept short.
+/// Every command of a node has a copy, so it is kept short.
 std::string label_of(std::string_view type, std::string_view name) {
     return fmt::format("{} '{}'", shortened(type), shortened(name));
 }
@@ -29,21 +17,30 @@ using NamedAttributes = std::map<std::string_view, const proto::Attribute*>;
 
 /// What the nodes of one graph or function body can see.
 struct Scope {
-    const Scope* outer = nullptr;
+    FlatGraph* graph = nullptr;  ///< that they join
+    Scope* outer = nullptr;      ///< of the graph that encloses theirs; a function's body sees none
     const proto::Opsets* opsets = nullptr;
     const NamedAttributes* arguments = nullptr;  ///< in a function: the attributes of its call
-    int guard = absent;
     int depth = 0;
     std::unordered_map<std::string_view, int> variables;
 
-    Scope inner(int inner_guard) const { return {this, opsets, arguments, inner_guard, depth + 1, {}}; }
+    int fresh() const { return graph->variable_count++; }
 
-    int find(std::string_view name, std::string_view user) const {
+    int define(std::string_view name) {
+        const auto [entry, is_new] = variables.emplace(name, fresh());
+        if (!is_new) fail(ErrorCode::invalid_file, "is damaged: the value '{}' is defined twice", name);
+        return entry->second;
+    }
+
+    int find(std::string_view name, std::string_view user) {
         if (name.empty()) return absent;
-        for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
-            if (const auto found = scope->variables.find(name); found != scope->variables.end()) return found->second;
-        }
-        fail(ErrorCode::invalid_file, "is damaged: {} uses the value '{}', which nothing computes", user, name);
+        if (const auto found = variables.find(name); found != variables.end()) return found->second;
+        if (outer == nullptr)
+            fail(ErrorCode::invalid_file, "is damaged: {} uses the value '{}', which nothing computes", user, name);
+        const int there = outer->find(name, user);
+        if (there == absent) return absent;
+        graph->captures.push_back({define(name), there});
+        return graph->captures.back().inner;
     }
 
     /// With references to the call's attributes resolved. Those that the call leaves out are left out.
@@ -68,11 +65,20 @@ public:
         }
     }
 
-    FlatGraph run() && {
-        Scope scope{.opsets = &model_.opsets};
+    FlatModel run() && {
+        Scope scope{.graph = &flat_.graph, .opsets = &model_.opsets};
         add_initializers(model_.graph, scope);
+        const size_t initializers = flat_.graph.nodes.size();
         for (const proto::Declaration& input : model_.graph.inputs) {
-            if (scope.variables.emplace(input.name, fresh()).second) flat_.inputs.push_back(&input);
+            const int variable = scope.fresh();
+            const auto [named, is_new] = scope.variables.emplace(input.name, variable);
+            if (is_new) flat_.inputs.push_back({&input, variable, false});
+            // Each initializer has a node and a variable, so their numbers are the same.
+            FlatNode* constant =
+                static_cast<size_t>(named->second) < initializers ? &flat_.graph.nodes[named->second] : nullptr;
+            if (constant == nullptr || !constant->inputs.empty()) continue;
+            constant->inputs = {variable};
+            flat_.inputs.push_back({&input, variable, true});
         }
         add_nodes(model_.graph, scope);
         flat_.variables = std::move(scope.variables);
@@ -80,28 +86,15 @@ public:
     }
 
 private:
-    int fresh() { return flat_.variable_count++; }
-
-    int define(std::string_view name, Scope& scope) {
-        const auto [entry, is_new] = scope.variables.emplace(name, fresh());
-        if (!is_new) fail(ErrorCode::invalid_file, "is damaged: the value '{}' is defined twice", name);
-        return entry->second;
-    }
-
-    /// Adds a step that helps `node`.
-    void add_helper(const FlatNode& node, const Operator& row, std::vector<int> inputs, std::vector<int> outputs) {
-        flat_.nodes.push_back({node.label, &row, std::move(inputs), std::move(outputs), node.guard});
-    }
-
-    void add_initializers(const proto::Graph& graph, Scope& scope) {
+    static void add_initializers(const proto::Graph& graph, Scope& scope) {
         for (const proto::Tensor& tensor : graph.initializers) {
-            FlatNode node{label_of("initializer", tensor.name), find_operator("Constant")};
-            node.outputs = {define(tensor.name, scope)};
+            FlatNode node{label_of("initializer", tensor.name), find_operator("", "Constant")};
+            node.outputs = {scope.define(tensor.name)};
             bind_tensor(node, tensor);
-            flat_.nodes.push_back(std::move(node));
+            scope.graph->nodes.push_back(std::move(node));
         }
         for (const std::string_view name : graph.sparse_initializers) {
-            flat_.nodes.push_back({.outputs = {define(name, scope)}, .lacking = {"type sparse tensor"}});
+            scope.graph->nodes.push_back({.outputs = {scope.define(name)}, .lacking = {"type sparse tensor"}});
         }
     }
 
@@ -112,7 +105,7 @@ private:
         }
         for (const proto::Node& node : graph.nodes) {
             for (const std::string_view name : node.outputs) {
-                if (!name.empty()) define(name, scope);
+                if (!name.empty()) scope.define(name);
             }
         }
         for (const proto::Node& node : graph.nodes) add_node(node, scope);
@@ -124,78 +117,59 @@ private:
         return outputs;
     }
 
-    std::vector<int> add_subgraph(const proto::Graph& graph, Scope scope) {
+    FlatGraph body_of(std::string_view attribute, const proto::Graph& graph, Scope& outer) {
+        FlatGraph body{attribute, &graph};
+        Scope scope{&body, &outer, outer.opsets, outer.arguments, outer.depth + 1};
         add_initializers(graph, scope);
-        for (const proto::Declaration& input : graph.inputs) scope.variables.emplace(input.name, fresh());
-        return add_nodes(graph, scope);
+        for (const proto::Declaration& input : graph.inputs) {
+            if (!scope.variables.contains(input.name)) body.inputs.push_back(scope.define(input.name));
+        }
+        body.outputs = add_nodes(graph, scope);
+        return body;
     }
 
-    void add_node(const proto::Node& given, const Scope& scope) {
+    void add_node(const proto::Node& given, Scope& scope) {
         const std::string type = fmt::format("{}{}{}", given.domain, given.domain.empty() ? "" : ".", given.type);
         const std::string_view name = given.name.empty() && !given.outputs.empty() ? given.outputs[0] : given.name;
-        FlatNode node{.label = label_of(type, name), .guard = scope.guard};
+        FlatNode node{.label = label_of(type, name), .row = find_operator(given.domain, given.type)};
         for (const std::string_view input : given.inputs) node.inputs.push_back(scope.find(input, node.label));
         for (const std::string_view output : given.outputs) node.outputs.push_back(scope.find(output, node.label));
         NamedAttributes attributes = scope.attributes_of(given);
         if (scope.arguments != nullptr) charge_node(attributes);
 
-        node.row = given.domain.empty() ? find_operator(given.type) : nullptr;
+        // Only ONNX's own operators outrank what the model says they mean.
         const auto function = functions_.find({given.domain, given.type, given.overload});
-        if (node.row == nullptr && function != functions_.end()) {
+        if (function != functions_.end() && (node.row == nullptr || !given.domain.empty())) {
             return add_call(node, *function->second, std::move(attributes), scope);
         }
         ++flat_.operator_counts[type];
-        if (type == "If") return add_if(node, attributes, scope);
-        if (node.row != nullptr) return add_operator(std::move(node), attributes, scope);
-
-        // Its subgraphs are walked so that what they lack is listed too.
-        node.lacking = {type};
-        for (const auto& [_, attribute] : attributes) {
-            for (const proto::Graph& graph : attribute->graphs) {
-                for (const int output : add_subgraph(graph, scope.inner(absent))) node.inputs.push_back(output);
-            }
+        // Those of an unsupported operator too, so that what they lack is listed.
+        for (const auto& [attribute, content] : attributes) {
+            for (const proto::Graph& graph : content->graphs) node.bodies.push_back(body_of(attribute, graph, scope));
         }
-        flat_.nodes.push_back(std::move(node));
+        if (node.row != nullptr) {
+            bind(node, given.domain, attributes, scope);
+        } else {
+            node.lacking = {type};
+        }
+        scope.graph->nodes.push_back(std::move(node));
     }
 
-    void add_operator(FlatNode node, const NamedAttributes& attributes, const Scope& scope) {
-        const proto::Opsets& opsets = scope.opsets->contains("") ? *scope.opsets : model_.opsets;
-        if (!opsets.contains("")) {
+    void bind(FlatNode& node, std::string_view domain, const NamedAttributes& attributes, const Scope& scope) const {
+        const proto::Opsets& opsets = scope.opsets->contains(domain) ? *scope.opsets : model_.opsets;
+        if (!opsets.contains(domain) && domain.empty()) {
             fail(ErrorCode::invalid_file, "is truncated or damaged: it names no operator set for {}", node.label);
         }
-        node.opset = opsets.at("");
+        // ONNX Runtime runs its own operators in files that do not import their domain.
+        node.opset = opsets.contains(domain) ? opsets.at(domain) : 1;
         check_arity(node);
         for (const auto& [name, attribute] : attributes) bind_attribute(node, name, *attribute);
 
-        if (node.row->measure != nullptr) {
-            const int measured = fresh();
-            add_helper(node, *node.row->measure, node.inputs, {measured});
-            node.inputs.push_back(measured);
-        }
-        flat_.nodes.push_back(std::move(node));
-    }
-
-    /// Both branches join the list, each behind its guard. Only the one that is taken emits anything.
-    void add_if(const FlatNode& node, const NamedAttributes& attributes, const Scope& scope) {
-        const auto add_branch = [&](std::string_view name, int guard) {
-            const auto branch = attributes.find(name);
-            const proto::Graph* graph =
-                branch == attributes.end() || branch->second->graphs.empty() ? nullptr : branch->second->graphs.data();
-            if (graph == nullptr || !graph->inputs.empty() || graph->outputs.size() != node.outputs.size()) {
-                fail(ErrorCode::invalid_file, "is damaged: {} has no {} that fits it", node.label, name);
-            }
-            return add_subgraph(*graph, scope.inner(guard));
-        };
-        if (node.inputs.size() != 1 || node.inputs[0] == absent) {
-            fail(ErrorCode::invalid_file, "is damaged: {} must have one input", node.label);
-        }
-        const std::vector<int> guards{fresh(), fresh()};
-        add_helper(node, decide_row, node.inputs, guards);
-        const std::vector<int> if_true = add_branch("then_branch", guards[0]);
-        const std::vector<int> if_false = add_branch("else_branch", guards[1]);
-        for (size_t i = 0; i < node.outputs.size(); ++i) {
-            add_helper(node, merge_row, {guards[0], if_true[i], if_false[i]}, {node.outputs[i]});
-        }
+        if (node.row->measure == nullptr) return;
+        const int measured = scope.fresh();
+        scope.graph->nodes.push_back({node.label, node.row->measure, node.inputs, {measured}});
+        node.inputs.resize(node.row->arity.inputs, absent);
+        node.inputs.push_back(measured);
     }
 
     void add_call(const FlatNode& node, const proto::Function& function, NamedAttributes arguments,
@@ -206,13 +180,13 @@ private:
         }
         charge(function.encoded_size + node.outputs.size() * (sizeof(FlatNode) + node.label.size()));
         for (const proto::Attribute& fallback : function.defaults) arguments.emplace(fallback.name, &fallback);
-        Scope scope{nullptr, &function.opsets, &arguments, caller.guard, caller.depth + 1, {}};
+        Scope scope{caller.graph, nullptr, &function.opsets, &arguments, caller.depth + 1};
         for (size_t i = 0; i < body.inputs.size(); ++i) {
             scope.variables[body.inputs[i].name] = i < node.inputs.size() ? node.inputs[i] : absent;
         }
         const std::vector<int> results = add_nodes(body, scope);
         for (size_t i = 0; i < node.outputs.size(); ++i) {
-            add_helper(node, *find_operator("Identity"), {results[i]}, {node.outputs[i]});
+            caller.graph->nodes.push_back({node.label, find_operator("", "Identity"), {results[i]}, {node.outputs[i]}});
         }
     }
 
@@ -232,11 +206,11 @@ private:
     const proto::Model& model_;
     std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const proto::Function*> functions_;
     size_t inlined_bytes_ = 0;
-    FlatGraph flat_;
+    FlatModel flat_;
 };
 
 }  // namespace
 
-FlatGraph flatten(const proto::Model& model) { return Flattener(model).run(); }
+FlatModel flatten(const proto::Model& model) { return Flattener(model).run(); }
 
 }  // namespace muster::onnx

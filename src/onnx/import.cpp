@@ -1,11 +1,11 @@
 #include "onnx/import.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <unordered_map>
 
 #include "base/error.hpp"
-#include "onnx/binding.hpp"
 #include "onnx/flat_graph.hpp"
 #include "onnx/score_kinds.hpp"
 #include "onnx/weights.hpp"
@@ -17,7 +17,11 @@ namespace {
 using Declarations = std::vector<proto::Declaration>;
 
 ValueInfo to_value_info(const proto::Declaration& declaration) {
-    ValueInfo info{std::string(declaration.name), find_dtype(declaration.type), {}};
+    ValueInfo info{std::string(declaration.name),
+                   find_dtype(declaration.type),
+                   {},
+                   declaration.is_sequence,
+                   declaration.is_optional};
     if (!declaration.shape) return info;
     info.shape.emplace();
     for (const auto& [size, name] : *declaration.shape) info.shape->push_back({size, std::string(name)});
@@ -43,66 +47,64 @@ Declarations declarations_of(const proto::Graph& graph, std::span<const std::str
 }
 
 /// The part of a model that some outputs need.
-struct Selection {
-    Selection(const proto::Model& model, std::span<const std::string> names) : flat(flatten(model)) {
-        for (const std::string& name : names) require(flat.variables.contains(name), "has no value named '{}'", name);
-        const Declarations wanted = names.empty() ? model.graph.outputs : declarations_of(model.graph, names);
-        if (wanted.empty()) fail(ErrorCode::invalid_file, "has no outputs");
-
-        is_used.resize(flat.variable_count);
-        for (const proto::Declaration& output : wanted) {
-            const int variable = flat.variables.at(output.name);
-            if (is_used[variable]) continue;
-            is_used[variable] = true;
-            imported.source.outputs.push_back(variable);
-            imported.outputs.push_back(to_value_info(output));
-        }
-        nodes = needed_nodes(flat, imported.source.outputs);
-        for (const FlatNode* node : nodes) {
-            lacking.insert(node->lacking.begin(), node->lacking.end());
-            if (node->guard != absent) is_used[node->guard] = true;
-            for (const int input : node->inputs) {
-                if (input != absent) is_used[input] = true;
+struct Pruned {
+    Pruned(const proto::Model& model, std::span<const std::string> names)
+        : flat(flatten(model)), selection(flat.graph, choose_outputs(model.graph, names), lacking) {
+        for (const bool has_default : {false, true}) {
+            for (const FlatModel::Input& input : flat.inputs) {
+                if (input.has_default == has_default)
+                    add_input(input, names.empty() || selection.is_used[input.variable]);
             }
         }
-        for (const proto::Declaration* input : flat.inputs) {
-            const int variable = flat.variables.at(input->name);
-            if (!names.empty() && !is_used[variable]) {
-                imported.pruned.push_back({to_value_info(*input), variable});
-                continue;
-            }
-            if (const auto lack = lacking_for(*input)) lacking.insert(*lack);
-            imported.source.inputs.push_back(variable);
-            imported.inputs.push_back(to_value_info(*input));
-        }
-        imported.source.variable_count = flat.variable_count;
     }
 
-    FlatGraph flat;
-    std::vector<const FlatNode*> nodes;
-    std::vector<bool> is_used;  ///< per variable
+    std::vector<int> choose_outputs(const proto::Graph& graph, std::span<const std::string> names) {
+        for (const std::string& name : names) require(flat.variables.contains(name), "has no value named '{}'", name);
+        const Declarations wanted = names.empty() ? graph.outputs : declarations_of(graph, names);
+        if (wanted.empty()) fail(ErrorCode::invalid_file, "has no outputs");
+        std::vector<int> variables;
+        std::set<std::string_view> seen;
+        for (const proto::Declaration& output : wanted) {
+            if (!seen.insert(output.name).second) continue;
+            variables.push_back(flat.variables.at(output.name));
+            imported.outputs.push_back(to_value_info(output));
+        }
+        return variables;
+    }
+
+    void add_input(const FlatModel::Input& input, bool is_needed) {
+        ValueInfo info = to_value_info(*input.declared);
+        if (input.has_default) {
+            imported.overridable.push_back(std::move(info));
+        } else if (is_needed) {
+            if (const auto lack = lacking_for(*input.declared)) lacking.insert(*lack);
+            imported.inputs.push_back(std::move(info));
+        } else {
+            return imported.pruned.push_back({std::move(info), input.variable});
+        }
+        inputs.push_back(input.variable);
+    }
+
+    FlatModel flat;
     std::set<std::string> lacking;
-    Imported imported;  ///< without steps
+    Imported imported;  ///< without its function
+    std::vector<int> inputs;
+    Selection selection;
 };
 
-/// A node's step. It keeps nothing of the parsed model.
+/// A node's ir::Op. It keeps nothing of the parsed model.
 struct Lowering {
     const Operator* row;
     op::Attributes attributes;
     int64_t opset;
     std::vector<bool> wanted;
     std::shared_ptr<const op::Weight> weight;
-    bool is_guarded;  ///< by its last input
 
     Values operator()(op::Builder& builder, std::span<const Value> inputs) const {
-        if (is_guarded) {
-            // In a branch that is not taken every output is the false guard, which closes inner branches too.
-            if (inputs.back().read_integer() == 0) return Values(wanted.size(), inputs.back());
-            inputs = inputs.first(inputs.size() - 1);
-        }
-        const Value tensor = weight ? builder.weight(weight) : Value{};
-        const Call call{builder, inputs, attributes, opset, wanted, tensor};
-        Values results = std::visit([&](auto lower) { return Values{lower(call)}; }, row->lower);
+        const Call call{builder, inputs, attributes, opset, wanted, weight ? builder.weight(weight) : Value{}};
+        const auto* single = std::get_if<Value (*)(const Call&)>(&row->lower);
+        Values results =
+            single != nullptr ? Values{(*single)(call)} : std::get<Values (*)(const Call&)>(row->lower)(call);
         results.resize(wanted.size());
         for (size_t i = 0; i < results.size(); ++i) {
             require(results[i] || !wanted[i], "has no output number {} with these attributes", i + 1);
@@ -111,19 +113,82 @@ struct Lowering {
     }
 };
 
-graph::Source::Step to_step(const FlatNode& node, const std::vector<bool>& is_used, WeightFinder& weights) {
-    graph::Source::Step step{
-        .label = node.label, .inputs = node.inputs, .outputs = node.outputs, .keeps_halves_wide = true};
-    Lowering lowering{node.row, node.attributes, node.opset, {}, {}, node.guard != absent};
-    if (node.tensor != nullptr) lowering.weight = weights.find(*node.tensor);
-    if (lowering.is_guarded) step.inputs.push_back(node.guard);
-    for (int& output : step.outputs) {
-        if (output != absent && !is_used[output]) output = absent;
-        lowering.wanted.push_back(output != absent);
+/// Turns a selection into a function over the same variables.
+class FunctionBuilder {
+public:
+    FunctionBuilder(const Selection& selection, WeightFinder& weights, bool& has_objects)
+        : selection_(selection), weights_(weights), has_objects_(has_objects), aliases_(selection.is_used.size()) {
+        std::iota(aliases_.begin(), aliases_.end(), 0);
     }
-    step.lower = std::move(lowering);
-    return step;
-}
+
+    ir::Function build(std::vector<int> inputs) && {
+        ir::Function function{static_cast<int>(aliases_.size()), std::move(inputs)};
+        function.nodes.reserve(selection_.nodes.size());
+        const Operator* identity = find_operator("", "Identity");
+        for (const Selection::Node& node : selection_.nodes) {
+            // As another name for its input, it passes on sequences and optionals too.
+            if (node.flat->row == identity) {
+                aliases_[node.flat->outputs[0]] = resolved(node.flat->inputs)[0];
+            } else {
+                function.nodes.push_back(to_node(node));
+            }
+        }
+        function.outputs = resolved(selection_.outputs);
+        return function;
+    }
+
+private:
+    std::vector<int> resolved(std::vector<int> variables) const {
+        for (int& variable : variables) variable = variable == absent ? absent : aliases_[variable];
+        return variables;
+    }
+
+    ir::Function::Node to_node(const Selection::Node& selected) {
+        const FlatNode& flat = *selected.flat;
+        ir::Function::Node node{flat.label, resolved(flat.inputs), flat.outputs};
+        std::vector<bool> wanted;
+        for (int& output : node.outputs) {
+            if (output != absent && !selection_.is_used[output]) output = absent;
+            wanted.push_back(output != absent);
+        }
+        if (const auto* nest = std::get_if<void (*)(Nesting&)>(&flat.row->lower)) {
+            Nesting nesting{node, flat.attributes, flat.opset};
+            for (size_t i = 0; i < flat.bodies.size(); ++i)
+                nesting.bodies.push_back(to_body(flat.bodies[i], selected.bodies[i]));
+            (*nest)(nesting);
+        } else if (const auto* host = std::get_if<ir::Object (*)(const HostCall&)>(&flat.row->lower)) {
+            has_objects_ = true;
+            node.action =
+                ir::HostOp{[run = *host, attributes = flat.attributes](ir::Objects inputs, runtime::Device& device) {
+                    ir::Objects outputs;
+                    outputs.push_back(run({inputs, attributes, device}));
+                    return outputs;
+                }};
+        } else {
+            const auto weight = flat.tensor != nullptr ? weights_.find(*flat.tensor) : nullptr;
+            node.action = ir::Op{Lowering{flat.row, flat.attributes, flat.opset, std::move(wanted), weight}, true};
+        }
+        return node;
+    }
+
+    Body to_body(const FlatGraph& graph, const Selection& selection) {
+        std::vector<int> inputs = graph.inputs;
+        std::vector<int> captured;
+        for (const auto [inner, outer] : graph.captures) {
+            if (!selection.is_used[inner]) continue;
+            inputs.push_back(inner);
+            captured.push_back(outer);
+        }
+        return {graph.attribute, graph.declared,
+                FunctionBuilder(selection, weights_, has_objects_).build(std::move(inputs)),
+                resolved(std::move(captured))};
+    }
+
+    const Selection& selection_;
+    WeightFinder& weights_;
+    bool& has_objects_;
+    std::vector<int> aliases_;  // by variable
+};
 
 std::string subject(const std::optional<std::filesystem::path>& path) {
     return path ? fmt::format("'{}'", path->string()) : "the model";
@@ -132,40 +197,52 @@ std::string subject(const std::optional<std::filesystem::path>& path) {
 Imported import_model(const std::shared_ptr<const InputFile>& file, const std::optional<std::filesystem::path>& path,
                       std::span<const std::string> outputs) try {
     const proto::Model model = proto::parse_model(*file);
-    Selection selection(model, outputs);
-    if (!selection.lacking.empty()) {
+    Pruned pruned(model, outputs);
+    if (!pruned.lacking.empty()) {
         std::string list;
-        for (const std::string& lack : selection.lacking) list += (list.empty() ? "" : ", ") + lack;
+        for (const std::string& lack : pruned.lacking) list += (list.empty() ? "" : ", ") + lack;
         fail(ErrorCode::unsupported, "uses what Muster does not support: {}", list);
     }
     WeightFinder weights(file, path);
-    std::vector<graph::Source::Step>& steps = selection.imported.source.steps;
-    steps.reserve(selection.nodes.size());
-    for (const FlatNode* node : selection.nodes) steps.push_back(to_step(*node, selection.is_used, weights));
-    selection.imported.score_kinds = score_kinds(selection.flat, selection.imported.source.outputs, weights);
+    Imported& imported = pruned.imported;
+    bool has_objects = false;
+    imported.function = FunctionBuilder(pruned.selection, weights, has_objects).build(pruned.inputs);
+    const auto is_tensor = [&](const ValueInfo& value) {
+        return !value.is_sequence && !value.is_optional && (value.dtype || !has_objects);
+    };
+    imported.has_only_tensors =
+        std::ranges::all_of(imported.inputs, is_tensor) && std::ranges::all_of(imported.outputs, is_tensor);
+    imported.score_kinds = score_kinds(pruned.flat.graph, pruned.selection.outputs, weights);
     file->check_unchanged();  // or the external data might be that of a newer export
-    selection.imported.file_bytes = weights.file_bytes();
-    return std::move(selection.imported);
+    imported.file_bytes = weights.file_bytes();
+    return std::move(imported);
 } catch (const Error& error) {
     file->check_unchanged();  // the better explanation
     rethrow_with(subject(path), error);
 }
 
+std::uint64_t weight_bytes_of(const FlatGraph& graph, std::set<const proto::Tensor*>& counted) {
+    std::uint64_t bytes = 0;
+    for (const FlatNode& node : graph.nodes) {
+        if (counted.insert(node.tensor).second) bytes += stored_bytes(*node.tensor);
+        for (const FlatGraph& body : node.bodies) bytes += weight_bytes_of(body, counted);
+    }
+    return bytes;
+}
+
 ModelSummary summarize(const proto::Model& model) {
-    Selection selection(model, {});
+    Pruned pruned(model, {});
     ModelSummary summary;
     summary.producer = model.producer;
     if (!model.producer_version.empty()) summary.producer += fmt::format(" {}", model.producer_version);
     summary.ir_version = model.ir_version;
     summary.opset = model.opsets.contains("") ? model.opsets.at("") : 0;
     std::set<const proto::Tensor*> counted{nullptr};
-    for (const FlatNode& node : selection.flat.nodes) {
-        if (counted.insert(node.tensor).second) summary.weight_bytes += stored_bytes(*node.tensor);
-    }
-    summary.inputs = std::move(selection.imported.inputs);
-    summary.outputs = std::move(selection.imported.outputs);
-    summary.ops = std::move(selection.flat.operator_counts);
-    summary.unsupported_ops.assign(selection.lacking.begin(), selection.lacking.end());
+    summary.weight_bytes = weight_bytes_of(pruned.flat.graph, counted);
+    summary.inputs = std::move(pruned.imported.inputs);
+    summary.outputs = std::move(pruned.imported.outputs);
+    summary.ops = std::move(pruned.flat.operator_counts);
+    summary.unsupported_ops.assign(pruned.lacking.begin(), pruned.lacking.end());
     return summary;
 }
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/source.hpp"
+#include "ir/function.hpp"
 #include "muster/model.hpp"
 
 namespace muster::onnx {
@@ -19,11 +19,13 @@ struct PrunedInput {
 };
 
 struct Imported {
-    graph::Source source;
+    ir::Function function;
 
-    /// Parallel to the source's. Inputs that have an initializer are left out.
+    /// The function takes these, and then the overridable ones, which have an initializer for when they are not given.
     std::vector<ValueInfo> inputs;
+    std::vector<ValueInfo> overridable;
     std::vector<ValueInfo> outputs;
+    bool has_only_tensors = true;  ///< no input or output may be a sequence or an optional
     std::vector<PrunedInput> pruned;
     std::vector<ScoreKind> score_kinds;  ///< of the outputs
 

@@ -1,7 +1,7 @@
 #include "onnx/operator.hpp"
 
 #include <algorithm>
-#include <unordered_map>
+#include <map>
 
 #include "base/error.hpp"
 
@@ -31,27 +31,26 @@ std::optional<Ints> Call::list(std::string_view name, size_t input) const {
     return std::nullopt;
 }
 
-std::span<const Operator* const> all_operators() {
-    static const auto all = [] {
-        std::vector<const Operator*> rows;
-        for (const Operators topic :
-             {elementwise_operators(), activation_operators(), constant_operators(), shape_operators(),
-              indexing_operators(), reduction_operators(), matmul_operators(), attention_operators(),
-              convolution_operators(), pool_operators(), normalization_operators(), image_operators()}) {
-            for (const Operator& row : topic) rows.push_back(&row);
-        }
-        return rows;
-    }();
+std::span<const Topic> topics() {
+    static const Topic all[] = {
+        {"", elementwise_operators()},  {"", activation_operators()},    {"", constant_operators()},
+        {"", shape_operators()},        {"", indexing_operators()},      {"", reduction_operators()},
+        {"", matmul_operators()},       {"", attention_operators()},     {"", convolution_operators()},
+        {"", pool_operators()},         {"", normalization_operators()}, {"", image_operators()},
+        {"", control_flow_operators()}, {"", sequence_operators()},      {"com.microsoft", microsoft_operators()},
+    };
     return all;
 }
 
-const Operator* find_operator(std::string_view name) {
+const Operator* find_operator(std::string_view domain, std::string_view name) {
     static const auto by_name = [] {
-        std::unordered_map<std::string_view, const Operator*> rows;
-        for (const Operator* row : all_operators()) rows.emplace(row->name, row);
+        std::map<std::pair<std::string_view, std::string_view>, const Operator*> rows;
+        for (const Topic& topic : topics()) {
+            for (const Operator& row : topic.rows) rows[{topic.domain, row.name}] = &row;
+        }
         return rows;
     }();
-    const auto found = by_name.find(name);
+    const auto found = by_name.find({domain, name});
     return found == by_name.end() ? nullptr : found->second;
 }
 

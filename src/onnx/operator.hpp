@@ -6,11 +6,16 @@
 #include <string_view>
 #include <variant>
 
+#include "ir/function.hpp"
 #include "ops/attributes.hpp"
 #include "ops/function.hpp"
 #include "ops/value.hpp"
 
 namespace muster::onnx {
+
+namespace proto {
+struct Graph;
+}
 
 using op::Function;
 using op::Value;
@@ -40,6 +45,31 @@ struct Call {
     std::optional<Ints> list(std::string_view name, size_t input) const;
 };
 
+/// A node while it runs on the host, between planned segments. It may take its inputs.
+struct HostCall {
+    ir::Objects& inputs;
+    const op::Attributes& attributes;
+    runtime::Device& device;
+};
+
+/// A graph that a node holds.
+struct Body {
+    size_t own_inputs() const { return function.inputs.size() - captured.size(); }
+
+    std::string_view attribute;
+    const proto::Graph* declared;
+    ir::Function function;      ///< it takes the graph's own inputs, and then what it captures
+    std::vector<int> captured;  ///< as variables of the enclosing function
+};
+
+/// A node with graphs while it is loaded. Its row gives it an action, and arranges its inputs and outputs for that.
+struct Nesting {
+    ir::Function::Node& node;
+    const op::Attributes& attributes;
+    int64_t opset;
+    std::vector<Body> bodies;
+};
+
 /// One row of the table of operators, which follows the operator sets up to 29. A node of a newer one runs if its row
 /// knows all of its attributes, inputs and outputs, since that is how ONNX's operators grow.
 struct Operator {
@@ -49,18 +79,22 @@ struct Operator {
         size_t required = 1;
         size_t inputs = required;
         size_t outputs = 1;
+        size_t optional_first = 0;  ///< of many inputs, these may be left out
     };
 
     std::string_view name;
     Arity arity;
-    std::variant<Value (*)(const Call&), Values (*)(const Call&)> lower;
+    std::variant<Value (*)(const Call&), Values (*)(const Call&), ir::Object (*)(const HostCall&), void (*)(Nesting&)>
+        lower;
 
     /// All that it takes, between spaces; any other is refused at load. "mode=a|b" also lists the values, "to=TYPE"
-    /// takes the element types that Muster has, and "value=TENSOR" a tensor of one.
+    /// takes the element types that Muster has, "value=TENSOR" a tensor of one, "body=GRAPH" a graph, and
+    /// "type=IGNORED" anything.
     std::string_view attributes = {};
 
     /// The program is planned anew for each content of an input that `lower` reads. Where a shape depends on a whole
-    /// tensor, this computes from the same inputs the little that must be read; `lower` gets it as a further input.
+    /// tensor, this computes from the same inputs the little that must be read; `lower` gets it after the last
+    /// input that the row takes.
     const Operator* measure = nullptr;
 };
 
@@ -78,11 +112,19 @@ Operators convolution_operators();
 Operators pool_operators();
 Operators normalization_operators();
 Operators image_operators();
+Operators control_flow_operators();
+Operators sequence_operators();
+Operators microsoft_operators();
 
-/// The rows of all those topics.
-std::span<const Operator* const> all_operators();
+/// Rows of one domain. ONNX's own is "".
+struct Topic {
+    std::string_view domain;
+    Operators rows;
+};
 
-/// An operator of ONNX's own domain, or null.
-const Operator* find_operator(std::string_view name);
+std::span<const Topic> topics();
+
+/// Null if there is no such row.
+const Operator* find_operator(std::string_view domain, std::string_view name);
 
 }  // namespace muster::onnx

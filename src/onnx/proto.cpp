@@ -87,7 +87,14 @@ std::vector<Declaration::Axis> parse_shape(Reader shape) {
 
 Declaration parse_declaration(std::string_view message) {
     Declaration declaration{.name = field_of(message, 1)};
-    const std::string_view type = field_of(message, 2);
+    std::string_view type = field_of(message, 2);
+    const auto unwrap = [&](uint32_t field) {
+        const std::string_view wrapper = field_of(type, field);
+        if (!wrapper.empty()) type = field_of(wrapper, 1);
+        return !wrapper.empty();
+    };
+    declaration.is_optional = unwrap(9);
+    declaration.is_sequence = unwrap(4);
     for (Reader reader = reader_of(type); reader.next(); reader.skip()) {
         switch (reader.tag_and_type()) {
             case bytes(4): declaration.container = "sequence"; break;

@@ -68,7 +68,9 @@ struct Declaration {
     };
 
     std::string_view name;
-    std::string_view container;  ///< "sequence", "map" and so on; empty for a tensor
+    bool is_optional = false;
+    bool is_sequence = false;
+    std::string_view container;  ///< what those two hold if that is no tensor: "map", "sequence" and so on
     int64_t type = 0;
     std::optional<std::vector<Axis>> shape;
 };

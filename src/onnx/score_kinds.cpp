@@ -63,7 +63,9 @@ Bounds bounds_of_constant(const FlatNode& node, WeightFinder& weights) {
 
 class BoundsFinder {
 public:
-    BoundsFinder(const FlatGraph& graph, WeightFinder& weights) : weights_(weights), producers_(graph.variable_count) {
+    BoundsFinder(const FlatGraph& graph, WeightFinder& weights, BoundsFinder* outer = nullptr)
+        : weights_(weights), outer_(outer), producers_(graph.variable_count) {
+        for (const auto [inner, there] : graph.captures) captures_[inner] = there;
         for (const FlatNode& node : graph.nodes) {
             for (const int output : node.outputs) {
                 if (output != absent) producers_[output] = &node;
@@ -73,14 +75,27 @@ public:
 
     Bounds of(int variable, int depth = 0) {
         constexpr int max_depth = 200;  // bounds the use of the stack
-        if (variable == absent || producers_[variable] == nullptr || depth > max_depth) return {};
+        if (variable == absent || depth > max_depth) return {};
+        if (captures_.contains(variable)) return outer_->of(captures_[variable], depth + 1);
+        if (producers_[variable] == nullptr) return {};
         if (const auto found = known_.find(variable); found != known_.end()) return found->second;
         const FlatNode& node = *producers_[variable];
+        if (node.row->name == "If") return known_[variable] = of_branches(node, variable, depth + 1);
         const bool is_main_output = variable == node.outputs.front() || node.row->name == "Split";
         return known_[variable] = is_main_output ? of_node(node, depth + 1) : Bounds{};
     }
 
 private:
+    Bounds of_branches(const FlatNode& node, int variable, int depth) {
+        const auto output = std::ranges::find(node.outputs, variable) - node.outputs.begin();
+        const auto of_branch = [&](const FlatGraph& branch) {
+            auto& finder = branches_[&branch];
+            if (!finder) finder = std::make_unique<BoundsFinder>(branch, weights_, this);
+            return finder->of(branch.outputs[output], depth);
+        };
+        return hull(of_branch(node.bodies.front()), of_branch(node.bodies.back()));
+    }
+
     Bounds of_node(const FlatNode& node, int depth) {
         const auto is = [&](std::string_view names) {
             return std::ranges::count(split(names, ' '), node.row->name) > 0;
@@ -102,7 +117,7 @@ private:
             return input(0);
         }
         if (is("Concat Mean Min Max")) return fold(0, hull);
-        if (is("Where") || node.row->name.empty()) return fold(1, hull);  // the nameless step joins an If's branches
+        if (is("Where")) return fold(1, hull);
         if (is("Add Sum")) return fold(0, sum_of);
         if (is("Sub") && reduced_from(node.inputs[1], "ReduceLogSumExp") == node.inputs[0]) return {-INFINITY, 0, true};
         if (is("Sub")) return sum_of(input(0), negated(input(1)));
@@ -162,6 +177,9 @@ private:
     }
 
     WeightFinder& weights_;
+    BoundsFinder* outer_;
+    std::unordered_map<int, int> captures_;
+    std::unordered_map<const FlatGraph*, std::unique_ptr<BoundsFinder>> branches_;
     std::vector<const FlatNode*> producers_;  // by variable; null for an input
     std::unordered_map<int, Bounds> known_;
 };

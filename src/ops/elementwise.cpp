@@ -46,6 +46,18 @@ Value widened(Value x) { return x && is_half_float(x.dtype()) ? cast(x, DType::f
 
 Value copy(Value x) { return emit(Map{{{{Function::cast}, x.dtype(), {}}}}, {x}); }
 
+// Unlike exp(x) - 1, this loses nothing near zero.
+Value expm1(Value x) { return unary(Function::tanh, x * 0.5) * (unary(Function::exp, x) + 1); }
+
+// The quotient undoes the rounding of 1 + x. It is NaN at 0 and at infinity, where x itself is the answer.
+Value log1p(Value x) {
+    const Value sum = x + 1;
+    const Value correction = x / (sum - 1);
+    const Value is_exact = binary(Function::bit_or, binary(Function::equal, sum, scalar_like(x, 1)),
+                                  binary(Function::equal, x, scalar_like(x, INFINITY)));
+    return where(is_exact, x, unary(Function::log, sum) * correction);
+}
+
 Value clamp(Value x, double low, double high) {
     if (is_float(x.dtype())) {
         return std::isnan(low) || std::isnan(high) ? x * NAN : unary(Function::clamp, x, low, high);

@@ -20,6 +20,10 @@ Value copy(Value x);
 /// start, so that they round only at the end.
 Value widened(Value x);
 
+/// exp(x) - 1 and log(1 + x), accurate near zero. Half floats should be widened first.
+Value expm1(Value x);
+Value log1p(Value x);
+
 /// Bounds may be infinite. Unlike Function::clamp, these two take integers too.
 Value clamp(Value x, double low, double high);
 Value relu(Value x);

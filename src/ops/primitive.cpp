@@ -19,6 +19,13 @@ void write(Key& key, const T& value) {
 
 }  // namespace
 
+Primitive::Primitive() = default;
+Primitive::Primitive(const Primitive& other) = default;
+Primitive::Primitive(Primitive&& other) noexcept = default;
+Primitive& Primitive::operator=(const Primitive& other) = default;
+Primitive& Primitive::operator=(Primitive&& other) noexcept = default;
+Primitive::~Primitive() = default;
+
 const char* Primitive::name() const {
     return apply([](const auto& primitive) { return primitive.name; });
 }
@@ -54,6 +61,33 @@ Array Primitive::reference(Arrays inputs) const {
         }
     });
     return output;
+}
+
+bool Primitive::only_moves_elements() const {
+    return apply([]<class T>(const T& primitive) {
+        if constexpr (requires { primitive.only_moves_elements(); }) return primitive.only_moves_elements();
+        return View<T>;
+    });
+}
+
+bool Primitive::updates_input() const {
+    return apply([]<class T>(const T&) { return requires { requires T::updates_input; }; });
+}
+
+double Primitive::flops(Types inputs, const Shape& output) const {
+    if (is_view() || output.numel() == 0) return 0;
+    return apply([&](const auto& primitive) {
+        if constexpr (requires { primitive.flops(inputs, output); }) return primitive.flops(inputs, output);
+        return std::max(element_count(output), element_count(inputs[0]->shape));
+    });
+}
+
+Places Primitive::for_one_row(const RowSplit& split) {
+    const auto ask = [&](auto& primitive) -> Places {
+        if constexpr (requires { primitive.for_one_row(split); }) return primitive.for_one_row(split);
+        return std::nullopt;
+    };
+    return std::visit(ask, static_cast<variant&>(*this));
 }
 
 Key& operator<<(Key& key, const Primitive& primitive) {

@@ -108,6 +108,10 @@ Value gather_elements(Value x, Value indices, int64_t axis) {
     return emit(GatherElements{normalize_axis(axis, x.rank())}, {x, as_indices(indices)});
 }
 
+Value update_slice(Value x, Value update, int64_t axis, Value offsets) {
+    return emit(UpdateSlice{normalize_axis(axis, x.rank())}, {x, update, flatten(as_indices(offsets))});
+}
+
 Value scatter_elements(Value x, Value indices, Value updates, int64_t axis, Function combine) {
     result_dtype(combine, std::array{&x.type(), &updates.type()});
     return emit(ScatterElements{normalize_axis(axis, x.rank()), combine}, {x, as_indices(indices), updates});

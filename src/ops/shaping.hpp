@@ -38,6 +38,9 @@ Value gather_elements(Value x, Value indices, int64_t axis);
 /// `combine` is add, mul, min or max; cast overwrites.
 Value scatter_elements(Value x, Value indices, Value updates, int64_t axis, Function combine = Function::cast);
 
+/// `x`, with `update` put at an offset along an axis: one for all, or one for each index of the first axis.
+Value update_slice(Value x, Value update, int64_t axis, Value offsets);
+
 /// Replaces an axis by indices.size() / taps weighted sums, each of `taps` of its slices.
 Value resample(Value x, int64_t axis, int64_t taps, const Ints& indices, const std::vector<double>& weights);
 

@@ -16,6 +16,9 @@ struct Type {
     friend bool operator==(const Type&, const Type&) = default;
 };
 
+/// As a double, so that sums and products of such counts cannot overflow.
+inline double element_count(const Shape& shape) { return static_cast<double>(shape.numel()); }
+
 /// The types of a primitive's inputs. An absent optional input is null.
 using Types = std::span<const Type* const>;
 

@@ -4,6 +4,7 @@
 #include "base/layout.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/primitive.hpp"
+#include "ops/type.hpp"
 
 namespace muster::op {
 namespace {
@@ -28,20 +29,20 @@ T read_one(const Value& value) {
     return read_as<T>(value).front();
 }
 
-bool only_moves_elements(const Primitive& primitive) {
-    if (const Map* map = primitive.as<Map>()) return map->steps.back().formula.function == Function::cast;
-    if (const auto* scatter = primitive.as<ScatterElements>()) return scatter->combine == Function::cast;
-    return primitive.is_view() || primitive.as<Concat>() || primitive.as<Gather>() || primitive.as<GatherElements>();
-}
-
-Type infer(const Primitive& primitive, const Values& inputs) {
-    std::vector<const Type*> types;
-    types.reserve(inputs.size());
-    for (const Value& input : inputs) types.push_back(input ? &input.type() : nullptr);
-    return primitive.infer(types);
-}
-
 }  // namespace
+
+void require_one_dtype(Types inputs) {
+    for (const Type* input : inputs) {
+        if (input == nullptr) continue;
+        require(input->dtype == inputs[0]->dtype, "inputs must have one dtype, not {} and {}", inputs[0]->dtype,
+                input->dtype);
+    }
+}
+
+void require_one_float_dtype(Types inputs) {
+    require(is_float(inputs[0]->dtype), "input must be floating point, not {}", inputs[0]->dtype);
+    require_one_dtype(inputs);
+}
 
 Builder& Value::builder() const {
     require(builder_ != nullptr, "a required input is missing");
@@ -57,10 +58,17 @@ std::vector<double> Value::read_reals() const { return read_as<double>(*this); }
 int64_t Value::read_integer() const { return read_one<int64_t>(*this); }
 double Value::read_real() const { return read_one<double>(*this); }
 
+std::vector<const Type*> types_of(std::span<const Value> values) {
+    std::vector<const Type*> types;
+    types.reserve(values.size());
+    for (const Value& value : values) types.push_back(value ? &value.type() : nullptr);
+    return types;
+}
+
 Value emit(Primitive primitive, Values inputs) {
     Builder& builder = inputs.at(0).builder();
-    const Type wanted = infer(primitive, inputs);
-    if (only_moves_elements(primitive)) return builder.add(std::move(primitive), inputs, wanted);
+    const Type wanted = primitive.infer(types_of(inputs));
+    if (primitive.only_moves_elements()) return builder.add(std::move(primitive), inputs, wanted);
 
     for (Value& input : inputs) {
         if (input && is_half_float(input.dtype())) input = cast(input, DType::f32);

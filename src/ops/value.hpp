@@ -56,6 +56,9 @@ private:
 
 using Values = std::vector<Value>;
 
+/// Null for those that are absent.
+std::vector<const Type*> types_of(std::span<const Value> values);
+
 /// Row-major elements somewhere in a file, aligned or not. Programs for all shapes share what is made of them.
 struct Weight {
     Type type;
@@ -63,7 +66,7 @@ struct Weight {
     std::uint64_t offset = 0;
 };
 
-/// Receives the primitives that ops are made of. Use the functions of ops/emit.hpp and its neighbours, not `add`.
+/// Receives the primitives that ops are made of. Use `emit` and the functions that are built on it, not `add`.
 class Builder {
 public:
     Builder() = default;

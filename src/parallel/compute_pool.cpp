@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/cancellation.hpp"
 #include "base/log.hpp"
 #include "parallel/mailbox.hpp"
 #include "sys/host.hpp"
@@ -29,10 +30,15 @@ public:
     }
 
     void work(int lane) noexcept {
+        const Cancellation::Adopted cancellation(cancellation_);
         try {
             for (size_t i = 0; i < stretches_.size(); ++i) {
                 Stretch& stretch = stretches_[(lane + i) % stretches_.size()];
-                for (int64_t index = stretch.next++; index < stretch.end; index = stretch.next++) task_(index, lane);
+                for (int64_t index = stretch.next++; index < stretch.end; index = stretch.next++) {
+                    if (failed_.load(std::memory_order_relaxed)) return;
+                    if (lane == 0) check_cancelled();
+                    task_(index, lane);
+                }
             }
         } catch (...) {
             if (!failed_.exchange(true)) error_ = std::current_exception();
@@ -50,6 +56,7 @@ private:
     };
 
     Task task_;
+    Cancellation* cancellation_ = Cancellation::current();
     std::vector<Stretch> stretches_;
     std::atomic<bool> failed_ = false;
     std::exception_ptr error_;
@@ -114,7 +121,10 @@ void ComputePool::start_workers() {
 void ComputePool::for_each(int64_t count, int lanes, Task task) {
     lanes = static_cast<int>(std::min<int64_t>({lanes, size_, count}));
     if (lanes <= 1) {
-        for (int64_t index = 0; index < count; ++index) task(index, 0);
+        for (int64_t index = 0; index < count; ++index) {
+            check_cancelled();
+            task(index, 0);
+        }
         return;
     }
     std::call_once(started_, &ComputePool::start_workers, this);

@@ -26,7 +26,8 @@ public:
     int size() const { return size_; }
 
     /// Runs tasks 0 to count - 1 on lanes below `lanes`. If any throws, the first error is rethrown once all have
-    /// stopped; the rest may not have run.
+    /// stopped; the rest may not have run. The caller checks for cancellation between its tasks, and a long task should
+    /// too.
     void for_each(int64_t count, int lanes, Task task);
 
     /// Counts this thread as occupying a core, also between its loops, so that others do not call helpers onto it.

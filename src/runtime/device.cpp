@@ -9,7 +9,6 @@
 #include "drivers/cpu/cpu_driver.hpp"
 #include "drivers/cuda_like/telemetry/gpu_sensors.hpp"
 #include "runtime/health.hpp"
-#include "runtime/watched_device.hpp"
 
 namespace muster::runtime {
 

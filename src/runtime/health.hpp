@@ -3,13 +3,14 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-
 #include "base/fork_safe_mutex.hpp"
 #include "hal/device_info.hpp"
 #include "hal/diagnosis.hpp"
+#include "hal/driver.hpp"
 #include "muster/error.hpp"
 #include "sys/threads.hpp"
 
@@ -103,5 +104,20 @@ private:
     std::chrono::steady_clock::time_point reported_at_ = std::chrono::steady_clock::now();
     Activity reported_;  // the totals then
 };
+
+/// A driver's device, behind which it and its queues report to a Health and refuse work when that says so. Events are
+/// the driver's own.
+class WatchedDevice : public hal::Device {
+public:
+    /// Waits for the work of all its queues.
+    virtual void synchronize() = 0;
+
+    /// Whether a queue has work that has not ended. It takes a few milliseconds if so.
+    virtual bool has_pending_work() = 0;
+};
+
+/// `health` must outlive the result.
+std::unique_ptr<WatchedDevice> watch(std::unique_ptr<hal::Device> device, const hal::DeviceInfo& info, Health& health,
+                                     const std::string& root);
 
 }  // namespace muster::runtime

@@ -1,11 +1,10 @@
-#include "runtime/watched_device.hpp"
+#include "runtime/health.hpp"
 
 #include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <thread>
 
-#include "runtime/health.hpp"
 #include "sys/host_memory.hpp"
 
 namespace muster::runtime {

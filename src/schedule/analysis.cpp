@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "exec/eager.hpp"
+
 namespace muster::schedule {
 
-Analysis::Analysis(const graph::Source& source, std::vector<op::Type> inputs, std::optional<Rows> rows)
-    : source_(source),
+Analysis::Analysis(const ir::Function& function, std::vector<op::Type> inputs, std::optional<Rows> rows)
+    : function_(function),
       inputs_(std::move(inputs)),
       rows_(std::move(rows)),
-      workload_(estimate(source, inputs_for(items()))) {
+      workload_(estimate(function, inputs_for(items()))) {
     const auto count = static_cast<double>(items());
     const double runs = rows_ && rows_->fixed ? count : 1;
     workload_.flops = std::max(workload_.flops * runs, count);
@@ -24,12 +26,13 @@ std::vector<op::Type> Analysis::inputs_for(int64_t items) const {
     return types;
 }
 
-const graph::Obstacle& Analysis::obstacle() const {
+const ir::Obstacle& Analysis::obstacle() const {
     const std::scoped_lock lock(proving_);
     if (obstacle_) return *obstacle_;
     if (!rows_) return obstacle_.emplace("no input has a batch axis");
 
-    graph::Obstacle found = proof_.emplace(source_, inputs_for(items()), rows_->is_batched).obstacle();
+    ir::Obstacle found =
+        proof_.emplace(function_, inputs_for(items()), rows_->is_batched, exec::evaluator()).obstacle();
     // Rows that run one at a time cannot meet, so there it is enough that nothing speaks against it.
     if (rows_->fixed == 1 && found.is_undecided) found = {};
     // Some models cannot take a single row, which is then run as two.

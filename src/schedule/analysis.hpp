@@ -3,19 +3,33 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
-
-#include "graph/rows.hpp"
+#include "ir/function.hpp"
+#include "ir/row_proof.hpp"
 #include "schedule/batch.hpp"
-#include "schedule/workload.hpp"
 
 namespace muster::schedule {
 
-/// What is known of a source for inputs of some types. Safe to call from any thread.
+/// What one run of a function asks of any device. The amounts are doubles, so that none can overflow.
+struct Workload {
+    double flops = 0;
+    DType dtype = DType::f32;  ///< f64 if most of the work is
+    int kernels = 0;
+    double weight_bytes = 0;
+    double working_bytes = 0;  ///< the most that inputs, intermediates and outputs take at once
+    double output_bytes = 0;
+};
+
+/// Lowers the function without preparing a weight or a kernel. It counts the nodes up to the first that needs the
+/// inputs' data, or that they do not suit.
+Workload estimate(const ir::Function& function, std::span<const op::Type> inputs);
+
+/// What is known of a function for inputs of some types. Safe to call from any thread.
 class Analysis {
 public:
-    /// The source must outlive it.
-    Analysis(const graph::Source& source, std::vector<op::Type> inputs, std::optional<Rows> rows);
+    /// The function must outlive it.
+    Analysis(const ir::Function& function, std::vector<op::Type> inputs, std::optional<Rows> rows);
 
     const std::vector<op::Type>& inputs() const { return inputs_; }
     const std::optional<Rows>& rows() const { return rows_; }
@@ -30,7 +44,7 @@ public:
     std::vector<op::Type> inputs_for(int64_t items) const;
 
     /// Why several items must run whole, or a fixed batch size cannot be departed from. The first call makes the proof.
-    const graph::Obstacle& obstacle() const;
+    const ir::Obstacle& obstacle() const;
 
     /// Where there is no obstacle: how many rows to run so that these get what they would in the whole batch.
     int64_t run_size(int64_t rows) const;
@@ -39,14 +53,14 @@ public:
     mutable std::atomic<int> runs_on_the_host = 0;
 
 private:
-    const graph::Source& source_;
+    const ir::Function& function_;
     std::vector<op::Type> inputs_;
     std::optional<Rows> rows_;
     Workload workload_;
 
     mutable std::mutex proving_;
-    mutable std::optional<graph::RowProof> proof_;
-    mutable std::optional<graph::Obstacle> obstacle_;
+    mutable std::optional<ir::RowProof> proof_;
+    mutable std::optional<ir::Obstacle> obstacle_;
 };
 
 }  // namespace muster::schedule

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "graph/eager.hpp"
+#include "exec/eager.hpp"
 #include "runtime/registry.hpp"
 
 namespace muster::schedule {
@@ -17,7 +17,7 @@ Shape with_rows(Shape shape, int64_t rows) {
 size_t row_bytes(const StridedTensor& tensor) { return op::Type{tensor.dtype, with_rows(tensor.shape(), 1)}.bytes(); }
 
 StridedTensor padded(const StridedTensor& tensor, int64_t size) {
-    const StridedTensor given = graph::contiguous(on_the_host(tensor));
+    const StridedTensor given = exec::contiguous(exec::moved_to(tensor, runtime::host_device()));
     StridedTensor result = StridedTensor::empty(runtime::host_device(), given.dtype, with_rows(given.shape(), size));
     const size_t bytes = row_bytes(given);
     for (int64_t row = 0; row < size; ++row) {

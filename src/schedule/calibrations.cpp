@@ -8,6 +8,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -76,7 +77,7 @@ std::optional<Rates> Calibrations::saved(const runtime::Device& device) {
 
 Rates Calibrations::of(runtime::Device& device) {
     if (const auto rates = saved(device)) return *rates;
-    const std::scoped_lock lock(measuring());
+    const auto lock = lock_unless_cancelled(measuring());
     const auto measured_meanwhile = saved(device);
     return measured_meanwhile ? *measured_meanwhile : measure(device);
 }
@@ -108,6 +109,7 @@ std::vector<Rated> rate_devices(Calibrations& calibrations, std::span<runtime::D
         try {
             rated.push_back({device, calibrations.of(*device)});
         } catch (const Error& error) {
+            if (error.code() == ErrorCode::cancelled) throw;
             if (!first_failure) first_failure = std::current_exception();
             log(LogLevel::warning, error.what());
         }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "graph/executable.hpp"
+#include "exec/executable.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/layers.hpp"
 #include "parallel/compute_pool.hpp"
@@ -48,11 +48,12 @@ double time_operation(runtime::Device& device, Operation operation, DType dtype,
     const auto lower = [operation](op::Builder&, std::span<const op::Value> values) {
         return op::Values{operation(values[0], values[1])};
     };
-    graph::Executable executable({3, {0, 1}, {2}, {{"calibration", {0, 1}, {2}, lower}}}, device,
-                                 {parallel::compute_pool().size()});
-    const auto segment = executable.plan(inputs);
-    const auto pointers = graph::pointers_to(inputs);
-    return best_of(tries, queue_of(device), [&] { segment->program.replay(pointers, &result, &queue_of(device)); });
+    exec::Executable executable(ir::Function{3, {0, 1}, {2}, {{"calibration", {0, 1}, {2}, ir::Op{lower}}}}, device,
+                                {parallel::compute_pool().size()});
+    const auto plan = executable.plan(inputs);
+    const auto pointers = exec::pointers_to(inputs);
+    return best_of(tries, queue_of(device),
+                   [&] { exec::replay(plan->segment.program, pointers, {std::array{&result}, &queue_of(device)}); });
 }
 
 /// The matmul grows until it lasts about 25 ms. With the smaller ones and the repeats, that is a third of a second.

@@ -1,6 +1,7 @@
 #include "schedule/replica.hpp"
 
-#include "graph/eager.hpp"
+#include "base/cancellation.hpp"
+#include "exec/eager.hpp"
 #include "muster/error.hpp"
 #include "runtime/registry.hpp"
 #include "tensor/strided_tensor.hpp"
@@ -14,7 +15,7 @@ using runtime::QueueRole;
 size_t bytes_of(const StridedTensor& tensor) { return op::Type{tensor.dtype, tensor.shape()}.bytes(); }
 
 StridedTensor upload(const StridedTensor& tensor, runtime::Device& device) {
-    const StridedTensor source = graph::contiguous(on_the_host(tensor));
+    const StridedTensor source = exec::contiguous(exec::moved_to(tensor, runtime::host_device()));
     const size_t bytes = bytes_of(source);
     trace::Span span("transfer", "upload");
     span.with("device", device.info().key).with("bytes", static_cast<int64_t>(bytes));
@@ -37,30 +38,26 @@ void download(const StridedTensor& source, std::span<std::byte> destination) {
     source.device().queue(QueueRole::download).download(source.address(), destination);
 }
 
-StridedTensor on_the_host(const StridedTensor& tensor) {
-    return is_the_host(tensor.device()) ? tensor : transfer(graph::contiguous(tensor), runtime::host_device(), true);
-}
-
-Tensors Replica::run(Tensors inputs) {
+Tensors Replica::run(Tensors inputs, const exec::Bindings& bindings) {
     const bool is_host = is_the_host(device_);
     for (StridedTensor& input : inputs) {
-        if (&input.device() != &device_) input = is_host ? on_the_host(input) : upload(input, device_);
+        if (&input.device() != &device_) input = is_host ? exec::moved_to(input, device_) : upload(input, device_);
     }
-    return is_host ? executable_.run(std::move(inputs)) : compute(inputs);
+    return is_host ? executable_.run(std::move(inputs), bindings) : compute(inputs, bindings);
 }
 
-Tensors Replica::compute(const Tensors& inputs) {
+Tensors Replica::compute(const Tensors& inputs, const exec::Bindings& bindings) {
     hal::Queue& queue = device_.queue();
     try {
         const auto uploaded = device_.queue(QueueRole::upload).record();
         // Chunks whose kernels took turns would both end late, and each would need an arena.
-        std::unique_lock lock(submitting_);
+        auto lock = lock_unless_cancelled(submitting_);
         queue.wait_for(*uploaded);
-        Tensors outputs = executable_.run(inputs);
+        Tensors outputs = executable_.run(inputs, bindings);
         const auto computed = queue.record();
         lock.unlock();
         try {
-            computed->wait();
+            exec::wait_unless_cancelled(*computed);
         } catch (const Error& error) {
             device_.note_failure(error);
             throw;

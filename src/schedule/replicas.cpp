@@ -37,13 +37,12 @@ void keep_fit(std::vector<Assignment>& assignments, const Predicate& is_unfit) {
 
 }  // namespace
 
-Replicas::Replicas(graph::Source source, const std::vector<runtime::Device*>& devices, bool is_named,
-                   const op::PlanOptions& options, Calibrations& calibrations)
+Replicas::Replicas(const std::shared_ptr<const ir::Function>& function, const std::vector<runtime::Device*>& devices,
+                   bool is_named, const op::PlanOptions& options, Calibrations& calibrations)
     : is_named_(is_named),
       host_fraction_(static_cast<double>(options.threads) / parallel::compute_pool().size()),
       calibrations_(calibrations) {
-    members_.emplace_back(std::move(source), *devices.front(), options);
-    for (size_t i = 1; i < devices.size(); ++i) members_.emplace_back(replica(0).source(), *devices[i], options);
+    for (runtime::Device* device : devices) members_.emplace_back(function, *device, options);
 }
 
 Replicas::Experience Replicas::experience_of(size_t member) {
@@ -126,6 +125,7 @@ bool Replicas::calibrate(std::vector<Assignment>& assignments, DType dtype, std:
                     fmt::format("{} went unused: it cannot compute in {}", assignment.participant.key, dtype));
             }
         } catch (const Error& error) {
+            if (error.code() == ErrorCode::cancelled) throw;
             notes.emplace_back(error.what());
             const std::scoped_lock lock(mutex_);
             Experience& experience = members_[assignment.member].experience;

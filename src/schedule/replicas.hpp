@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <vector>
-
 #include "schedule/analysis.hpp"
 #include "schedule/calibrations.hpp"
 #include "schedule/chooser.hpp"
@@ -41,8 +40,8 @@ struct Placement {
 class Replicas {
 public:
     /// `is_named` is false for "auto". The calibrations must outlive it.
-    Replicas(graph::Source source, const std::vector<runtime::Device*>& devices, bool is_named,
-             const op::PlanOptions& options, Calibrations& calibrations);
+    Replicas(const std::shared_ptr<const ir::Function>& function, const std::vector<runtime::Device*>& devices,
+             bool is_named, const op::PlanOptions& options, Calibrations& calibrations);
 
     size_t size() const { return members_.size(); }
     Replica& replica(size_t member) { return members_[member].replica; }
@@ -72,8 +71,8 @@ private:
     };
 
     struct Member {
-        Member(graph::Source source, runtime::Device& device, const op::PlanOptions& options)
-            : replica(std::move(source), device, options) {}
+        Member(std::shared_ptr<const ir::Function> function, runtime::Device& device, const op::PlanOptions& options)
+            : replica(std::move(function), device, options) {}
 
         Replica replica;
         Experience experience;  // guarded by the mutex
@@ -95,5 +94,13 @@ private:
     Chooser chooser_;
     double uncalibrated_seconds_ = 0;
 };
+
+/// What a report counts for a whole run. Without a batch axis it is one row, unless the first input is empty.
+int64_t row_count(const Tensors& inputs, const std::optional<Rows>& rows);
+
+/// Carries out a placement, and leaves in its assignments what each device did. `notes` gets the failures that were
+/// recovered from. If there is no recovering, it throws the cause.
+Tensors carry_out(Placement& placement, Replicas& replicas, const Analysis& analysis, const Tensors& inputs,
+                  const Delivery& delivery, std::vector<std::string>& notes);
 
 }  // namespace muster::schedule

@@ -1,8 +1,9 @@
-#include "schedule/run.hpp"
+#include "schedule/replicas.hpp"
 
 #include <algorithm>
 #include <mutex>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/run_limit.hpp"
@@ -21,13 +22,14 @@ struct Unfit : Error {
 
 class Run {
 public:
-    Run(Placement& placement, Replicas& replicas, const Analysis& analysis, const Tensors& inputs)
-        : placement_(placement), replicas_(replicas), analysis_(analysis), inputs_(inputs) {}
+    Run(Placement& placement, Replicas& replicas, const Analysis& analysis, const Tensors& inputs,
+        const Delivery& delivery)
+        : placement_(placement), replicas_(replicas), analysis_(analysis), inputs_(inputs), delivery_(delivery) {}
 
     Tensors operator()() {
         const std::optional<Rows>& rows = analysis_.rows();
         Participant& first = placement_.assignments[placement_.choice.candidates.front()].participant;
-        const int64_t capacity = std::min(first.capacity, placement_.overlap_capacity);
+        const int64_t capacity = std::min(first.capacity, delivery_.to_host ? placement_.overlap_capacity : INT64_MAX);
         if (placement_.is_split() || (rows && rows->is_resized()) || (capacity < analysis_.items() && can_split())) {
             first.capacity = capacity;
             return in_parts();
@@ -50,8 +52,8 @@ private:
         Tensors outputs;
         const auto work = [&](Replica& replica, Range) {
             try {
-                outputs = replica.run(inputs_);
-                for (StridedTensor& output : outputs) output = brought_back(output);
+                outputs = replica.run(inputs_, {delivery_.destinations});
+                if (delivery_.to_host) std::ranges::transform(outputs, outputs.begin(), brought_back);
             } catch (const Error& error) {
                 outputs.clear();
                 if (error.code() == ErrorCode::out_of_memory && can_split()) throw NeedsSmallerChunks();
@@ -125,6 +127,7 @@ private:
         callbacks.run = [&](size_t index, Range items) { run_on(*assignments[index], work, items); };
         callbacks.trim = [&](size_t index) { device_of(*assignments[index]).trim(); };
         callbacks.classify = classify_run;
+        callbacks.while_waiting = check_cancelled;
         const Outcome outcome = dispatch(std::move(job), callbacks);
 
         for (size_t i = 0; i < assignments.size(); ++i) {
@@ -146,6 +149,7 @@ private:
 
     void run_on(Assignment& assignment, Work work, Range items) {
         const runtime::RunLimit limit(limit_);
+        const Cancellation::Adopted cancellation(cancellation_);
         try {
             const int64_t rows = work(replicas_.replica(assignment.member), items);
             const std::scoped_lock lock(counting_);
@@ -189,7 +193,10 @@ private:
     Replicas& replicas_;
     const Analysis& analysis_;
     const Tensors& inputs_;
-    std::optional<runtime::RunLimit::Terms> limit_ = runtime::RunLimit::current();  // the caller's holds for each chunk
+    const Delivery& delivery_;
+    // The caller's hold for each chunk.
+    std::optional<runtime::RunLimit::Terms> limit_ = runtime::RunLimit::current();
+    Cancellation* cancellation_ = Cancellation::current();
     std::mutex counting_;
     std::vector<std::string> notes_;
 };
@@ -202,8 +209,8 @@ int64_t row_count(const Tensors& inputs, const std::optional<Rows>& rows) {
 }
 
 Tensors carry_out(Placement& placement, Replicas& replicas, const Analysis& analysis, const Tensors& inputs,
-                  std::vector<std::string>& notes) {
-    Run run(placement, replicas, analysis, inputs);
+                  const Delivery& delivery, std::vector<std::string>& notes) {
+    Run run(placement, replicas, analysis, inputs, delivery);
     Tensors outputs = run();
     notes.insert(notes.end(), run.notes().begin(), run.notes().end());
     return outputs;

@@ -6,7 +6,7 @@
 #include "base/key.hpp"
 #include "muster/model.hpp"
 #include "schedule/rates.hpp"
-#include "schedule/run.hpp"
+#include "schedule/replicas.hpp"
 
 namespace muster::schedule {
 namespace {
@@ -14,8 +14,8 @@ namespace {
 /// As many as an executable keeps plans.
 constexpr CacheCapacity cached_analyses{.entries = 128, .bytes = 32 << 20};
 
-/// What a proof of rows keeps for a step.
-constexpr size_t proof_bytes_per_step = 256;
+/// What a proof of rows keeps for a node.
+constexpr size_t proof_bytes_per_node = 256;
 
 /// Choosing takes some microseconds. Once the host has been chosen for a short run, the choice stands for this long.
 constexpr double standing_seconds = 10e-3;
@@ -31,9 +31,9 @@ std::string unneeded(const std::string& key) { return key + " went unused: it wo
 
 }  // namespace
 
-Runner::Runner(graph::Source source, const std::vector<runtime::Device*>& devices, bool is_named,
-               const op::PlanOptions& options, Calibrations& calibrations)
-    : replicas_(std::move(source), devices, is_named, options, calibrations),
+Runner::Runner(const std::shared_ptr<const ir::Function>& function, const std::vector<runtime::Device*>& devices,
+               bool is_named, const op::PlanOptions& options, Calibrations& calibrations)
+    : replicas_(function, devices, is_named, options, calibrations),
       has_only_the_host_(devices.size() == 1 && is_the_host(*devices.front())),
       analyses_(cached_analyses) {}
 
@@ -46,8 +46,8 @@ std::shared_ptr<const Analysis> Runner::analyse(std::vector<op::Type> inputs, co
     Key key;
     for (const op::Type& input : inputs) key << input.dtype << input.shape;
     if (auto analysis = analyses_.find(key.bytes())) return analysis;
-    auto analysis = std::make_shared<const Analysis>(source(), std::move(inputs), rows);
-    analyses_.insert(key.bytes(), analysis, source().steps.size() * proof_bytes_per_step);
+    auto analysis = std::make_shared<const Analysis>(function(), std::move(inputs), rows);
+    analyses_.insert(key.bytes(), analysis, function().nodes.size() * proof_bytes_per_node);
     return analysis;
 }
 
@@ -56,10 +56,10 @@ std::string Runner::obstacle(std::vector<op::Type> inputs, const Rows& rows) {
 }
 
 std::optional<Tensors> Runner::try_on_the_host(const Tensors& inputs, const std::optional<Rows>& rows,
-                                               RunReport& report) {
+                                               RunReport& report, const Delivery& delivery) {
     try {
         const Stopwatch clock;
-        Tensors outputs = replicas_.replica(0).run(inputs);
+        Tensors outputs = replicas_.replica(0).run(inputs, {delivery.destinations});
         report.devices.push_back({replicas_.replica(0).device().info().key, row_count(inputs, rows), clock.seconds()});
         for (size_t other = 1; other < replicas_.size(); ++other) {
             report.remarks.push_back(unneeded(replicas_.replica(other).device().info().key));
@@ -73,21 +73,22 @@ std::optional<Tensors> Runner::try_on_the_host(const Tensors& inputs, const std:
     }
 }
 
-Tensors Runner::run(const Tensors& inputs, const std::optional<Rows>& rows, RunReport& report) {
+Tensors Runner::run(const Tensors& inputs, const std::optional<Rows>& rows, RunReport& report,
+                    const Delivery& delivery) {
     if (is_plain(rows)) {
-        if (auto outputs = try_on_the_host(inputs, rows, report)) return std::move(*outputs);
+        if (auto outputs = try_on_the_host(inputs, rows, report, delivery)) return std::move(*outputs);
     }
     const auto analysis = analyse(types_of(inputs), rows);
     const bool is_on_the_host =
         std::ranges::all_of(inputs, [](const auto& input) { return is_the_host(input.device()); });
     if (is_on_the_host && analysis->runs_on_the_host > 0 && analysis->runs_on_the_host-- > 0) {
-        if (auto outputs = try_on_the_host(inputs, rows, report)) return std::move(*outputs);
+        if (auto outputs = try_on_the_host(inputs, rows, report, delivery)) return std::move(*outputs);
     }
 
     std::vector<std::string> notes;
     Placement placement = replicas_.place(*analysis, &inputs, notes);
     const Stopwatch clock;
-    Tensors outputs = carry_out(placement, replicas_, *analysis, inputs, notes);
+    Tensors outputs = carry_out(placement, replicas_, *analysis, inputs, delivery, notes);
     const double seconds = clock.seconds();
     replicas_.learn(*analysis, placement, seconds);
 
@@ -123,8 +124,8 @@ void Runner::warm(const std::vector<op::Type>& inputs, const std::optional<Rows>
             replicas_.note_prepared(assignment.member);
         } catch (const Error& error) {
             // A run will turn to another device, and say so.
-            if (placement.assignments.size() == 1 || assignment.candidate.is_host ||
-                error.code() == ErrorCode::invalid_argument)
+            if (error.code() == ErrorCode::cancelled || placement.assignments.size() == 1 ||
+                assignment.candidate.is_host || error.code() == ErrorCode::invalid_argument)
                 throw;
         }
     }

@@ -1,45 +1,44 @@
-#include "schedule/workload.hpp"
+#include "schedule/analysis.hpp"
 
 #include <algorithm>
 #include <map>
 #include <vector>
 
-#include "graph/passes/passes.hpp"
-#include "graph/work.hpp"
+#include "exec/eager.hpp"
 #include "muster/error.hpp"
+#include "passes/passes.hpp"
 #include "runtime/registry.hpp"
 
 namespace muster::schedule {
 namespace {
 
-using graph::Source;
-
 double bytes_of(const op::Type& type) { return static_cast<double>(type.bytes()); }
 
-/// The graph's outputs become the source's or, if it stops short, whatever the remaining steps would use.
-void lower(graph::Graph& graph, const Source& source, std::span<const op::Type> inputs) {
-    graph::Variables variables(static_cast<size_t>(source.variable_count));
+/// The graph's outputs become the function's or, if it stops short, whatever the remaining nodes would use.
+void lower(ir::Graph& graph, const ir::Function& function, std::span<const op::Type> inputs) {
+    ir::Variables variables(static_cast<size_t>(function.variable_count));
     for (size_t i = 0; i < inputs.size(); ++i)
-        variables[source.inputs[i]].stored = graph.add_input(static_cast<int>(i), inputs[i]);
-    auto step = source.steps.begin();
+        variables[function.inputs[i]].stored = graph.add_input(static_cast<int>(i), inputs[i]);
+
+    auto node = function.nodes.begin();
     try {
-        for (; step != source.steps.end(); ++step) graph::lower_step(graph, *step, variables);
-    } catch (const graph::NeedsData&) {
+        for (; node != function.nodes.end(); ++node) ir::lower_node(graph, *node, variables, [](const auto&) {});
+    } catch (const ir::NeedsData&) {
         // The rest cannot be known yet.
-    } catch (const Error&) {
-        // The run will report it.
+    } catch (const Error& error) {
+        if (error.code() == ErrorCode::cancelled) throw;  // the run will report any other
     }
-    std::vector<int> wanted = source.outputs;
-    for (; step != source.steps.end(); ++step) wanted.insert(wanted.end(), step->inputs.begin(), step->inputs.end());
+    std::vector<int> wanted = function.outputs;
+    for (; node != function.nodes.end(); ++node) wanted.insert(wanted.end(), node->inputs.begin(), node->inputs.end());
     for (const int variable : wanted) {
-        if (variable != Source::absent && variables[variable].stored) graph.add_output(variables[variable].rounded());
+        if (variable != ir::absent && variables[variable].stored) graph.add_output(variables[variable].rounded());
     }
 }
 
-double peak_bytes(const graph::Graph& graph, const op::Values& order) {
+double peak_bytes(const ir::Graph& graph, const op::Values& order) {
     // Backwards, a value comes to life at its last use and ends where it is made. Inputs last throughout.
     std::vector<bool> is_live(graph.size());
-    graph::Owners owners(graph);
+    ir::Owners owners(graph);
     double live = 0;
     const auto use = [&](op::Value value) {
         if (!value || value.is_constant()) return;
@@ -53,7 +52,7 @@ double peak_bytes(const graph::Graph& graph, const op::Values& order) {
     for (const op::Value value : graph.outputs()) use(value);
     double peak = live;
     for (auto value = order.rbegin(); value != order.rend(); ++value) {
-        const graph::Node& node = graph[*value];
+        const ir::Node& node = graph[*value];
         if (!node.is_computed() || node.primitive.is_view()) continue;
         for (const op::Value input : node.inputs) use(input);
         peak = std::max(peak, live);
@@ -64,19 +63,19 @@ double peak_bytes(const graph::Graph& graph, const op::Values& order) {
 
 }  // namespace
 
-Workload estimate(const Source& source, std::span<const op::Type> inputs) {
-    graph::ConstantPool constants({});
-    graph::Graph graph(constants);
-    lower(graph, source, inputs);
-    graph::optimize(graph, runtime::host_device());
+Workload estimate(const ir::Function& function, std::span<const op::Type> inputs) {
+    ir::ConstantPool constants(exec::evaluator(), {});
+    ir::Graph graph(constants);
+    lower(graph, function, inputs);
+    passes::optimize(graph, runtime::host_device());
 
     Workload workload;
     double f64_flops = 0;
-    std::map<const graph::Constant::Data*, double> weights;
+    std::map<const ir::Constant::Data*, double> weights;
     const op::Values order = graph.ancestry(graph.outputs());
     for (const op::Value value : order) {
-        const graph::Node& node = graph[value];
-        const double flops = graph::flops_of(node);
+        const ir::Node& node = graph[value];
+        const double flops = node.flops();
         workload.flops += flops;
         workload.kernels += flops > 0 ? 1 : 0;
         if (node.type.dtype == DType::f64) f64_flops += flops;

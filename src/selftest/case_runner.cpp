@@ -8,7 +8,7 @@
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
-#include "graph/eager.hpp"
+#include "exec/eager.hpp"
 #include "runtime/registry.hpp"
 #include "sys/input_file.hpp"
 
@@ -91,7 +91,7 @@ StridedTensor upload(runtime::Device& device, const op::Array& array, CaseRunner
     std::ranges::reverse(order);
     auto strided = StridedTensor::empty(device, tensor.dtype, doubled);
     strided.layout = Layout::in_order(doubled, order).sliced(0, doubled[0] - 1, shape[0], -2);
-    graph::copy_into(strided, tensor);
+    exec::copy_into(strided, tensor);
     return strided;
 }
 
@@ -114,7 +114,7 @@ CaseRunner::Mismatch CaseRunner::compare(const StridedTensor& result) const {
     if (op::Type{result.dtype, result.shape()} != expected_.type) {
         return fmt::format("the result is {}{}", result.dtype, result.shape());
     }
-    const op::Array actual = array_of(expected_.type, graph::read_bytes(result));
+    const op::Array actual = array_of(expected_.type, exec::read_bytes(result));
     const op::Array rounded = array_of(expected_.type, bytes_of(expected_));
     double largest = 0;
     for (const double value : rounded.values)
@@ -145,29 +145,29 @@ CaseRunner::Mismatch CaseRunner::eager_mismatch(runtime::Device& device, Inputs 
     std::deque<StridedTensor> tensors;
     std::vector<const StridedTensor*> pointers;
     for (const op::Array& input : inputs_) pointers.push_back(&tensors.emplace_back(upload(device, input, layouts)));
-    return compare(graph::call(as_op, pointers, attributes).at(0));
+    return compare(exec::call(as_op, pointers, attributes).at(0));
 }
 
-graph::Source CaseRunner::source() const {
-    graph::Source source{.variable_count = static_cast<int>(inputs_.size()) + 1,
-                         .outputs = {static_cast<int>(inputs_.size())}};
-    graph::Source::Step last{"case", {}, source.outputs, [this](op::Builder&, CaseInputs inputs) {
-                                 return op::Values{case_.build(inputs)};
-                             }};
+ir::Function CaseRunner::function() const {
+    ir::Function function{.variable_count = static_cast<int>(inputs_.size()) + 1,
+                          .outputs = {static_cast<int>(inputs_.size())}};
+    ir::Function::Node last{"case", {}, function.outputs, ir::Op{[this](op::Builder&, CaseInputs inputs) {
+                                return op::Values{case_.build(inputs)};
+                            }}};
     for (int i = 0; i < std::ssize(inputs_); ++i) {
         last.inputs.push_back(i);
         if (!case_.inputs[i].is_weight) {
-            source.inputs.push_back(i);
+            function.inputs.push_back(i);
             continue;
         }
         const auto file = std::make_shared<const InputFile>(bytes_of(inputs_[i]));
         const auto stored = std::make_shared<const op::Weight>(op::Weight{inputs_[i].type, file});
-        source.steps.push_back({"weight", {}, {i}, [stored](op::Builder& builder, CaseInputs) {
-                                    return op::Values{builder.weight(stored)};
-                                }});
+        function.nodes.push_back({"weight", {}, {i}, ir::Op{[stored](op::Builder& builder, CaseInputs) {
+                                      return op::Values{builder.weight(stored)};
+                                  }}});
     }
-    source.steps.push_back(last);
-    return source;
+    function.nodes.push_back(last);
+    return function;
 }
 
 std::vector<StridedTensor> CaseRunner::model_inputs(runtime::Device& device) const {
@@ -179,15 +179,15 @@ std::vector<StridedTensor> CaseRunner::model_inputs(runtime::Device& device) con
 }
 
 CaseRunner::Mismatch CaseRunner::replayed_mismatch(runtime::Device& device, const op::PlanOptions& options) const {
-    graph::Executable executable(source(), device, options);
+    exec::Executable executable(function(), device, options);
     const auto tensors = model_inputs(device);
     const auto first = compare(executable.run(tensors).at(0));
     return first ? first : compare(executable.run(tensors).at(0));
 }
 
 std::vector<hal::Command> CaseRunner::commands(const op::PlanOptions& options) const {
-    graph::Executable executable(source(), runtime::host_device(), options);
-    return executable.plan(model_inputs(runtime::host_device()))->program.commands;
+    exec::Executable executable(function(), runtime::host_device(), options);
+    return executable.plan(model_inputs(runtime::host_device()))->segment.program.commands;
 }
 
 std::vector<std::string> CaseRunner::command_names(const op::PlanOptions& options) const {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "graph/executable.hpp"
+#include "exec/executable.hpp"
 #include "ops/array.hpp"
 #include "selftest/op_case.hpp"
 
@@ -32,7 +32,7 @@ public:
     std::vector<std::string> command_names(const op::PlanOptions& options = {}) const;
 
 private:
-    graph::Source source() const;
+    ir::Function function() const;
     std::vector<StridedTensor> model_inputs(runtime::Device& device) const;
     Mismatch compare(const StridedTensor& result) const;
 

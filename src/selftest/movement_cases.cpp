@@ -28,6 +28,10 @@ void add_movement_cases(OpCases& cases) {
                 [=](CaseInputs in) { return op::gather(in[0], in[1], axis); });
             add("gather elements", {data({7, 7, 7}), indices({3, 6, 5}, 7)},
                 [=](CaseInputs in) { return op::gather_elements(in[0], in[1], axis); });
+            Shape update{7, 7, 7};
+            update[axis] = 3;
+            add("update slice", {data({7, 7, 7}), data(update), {{axis == 0 ? 1 : 7}, DType::i64, 0, 4}},
+                [=](CaseInputs in) { return op::update_slice(in[0], in[1], axis, in[2]); });
             add("scatter elements", {data({7, 7, 7}), indices({3, 6, 5}, 7), data({3, 6, 5})},
                 [=](CaseInputs in) { return op::scatter_elements(in[0], in[1], in[2], axis); });
         }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "runtime/device.hpp"
 
@@ -16,7 +17,10 @@ public:
     /// For first use on `queue`, one of the device's.
     Storage(runtime::Device& device, size_t bytes, hal::Queue& queue,
             runtime::Lifetime lifetime = runtime::Lifetime::transient)
-        : device_(device), block_(device.allocator().allocate(bytes, queue, lifetime)), buffer_(block_.buffer()) {}
+        : device_(device),
+          block_(device.allocator().allocate(bytes, queue, lifetime)),
+          buffer_(block_.buffer()),
+          bytes_(bytes) {}
 
     /// `release` is called once the work on the device's compute queue has ended.
     Storage(runtime::Device& device, void* buffer, std::function<void()> release)
@@ -27,6 +31,10 @@ public:
     ~Storage();
 
     runtime::Device& device() const { return device_; }
+
+    /// Whether it is the caller's, and so of unknown size and perhaps seen by others.
+    bool is_borrowed() const { return !bytes_; }
+    std::optional<size_t> bytes() const { return bytes_; }
 
     /// Waits for contents that are still on their way.
     void* buffer() const {
@@ -47,6 +55,7 @@ private:
     runtime::Device& device_;
     runtime::Block block_;
     void* buffer_;
+    std::optional<size_t> bytes_;
     std::function<void()> release_;
     std::shared_ptr<hal::Event> arrival_;
 };

@@ -1,6 +1,8 @@
 #include "tensor/strided_tensor.hpp"
 #include "base/error.hpp"
+#include "muster/error.hpp"
 #include "runtime/registry.hpp"
+#include "tensor/storage.hpp"
 #include "trace/span.hpp"
 
 namespace muster {
@@ -44,6 +46,16 @@ void download_later(hal::Queue& queue, hal::Address source, const StridedTensor&
 }
 
 }  // namespace
+
+Storage::~Storage() {
+    try {
+        if (arrival_) arrival_->wait();
+        if (release_ && !device_.is_host()) device_.queue().record()->wait();
+    } catch (const Error&) {
+        // A device that has failed no longer touches the memory.
+    }
+    if (release_) release_();
+}
 
 void check_dtype(DType dtype) { require(dtype <= DType::boolean, "{} is not a dtype", static_cast<int>(dtype)); }
 

@@ -1,4 +1,4 @@
-#include "drivers/cuda_like/libraries/conflicts.hpp"
+#include "drivers/cuda_like/libraries/search.hpp"
 
 #include <gmock/gmock.h>
 

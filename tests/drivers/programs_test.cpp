@@ -3,7 +3,7 @@
 #include <random>
 
 #include "drivers/driver_under_test.hpp"
-#include "graph/eager.hpp"
+#include "exec/eager.hpp"
 #include "selftest/op_table.hpp"
 #include "support/case_runner.hpp"
 #include "support/errors.hpp"
@@ -94,11 +94,11 @@ TEST_F(Programs, FailingEachAllocationGivesTheResultOrATypedErrorAndNoLeak) {
 }
 
 TEST_F(Programs, MemoryAndCompilesLevelOffOverEverNewShapes) {
-    graph::Source source{.variable_count = 2, .inputs = {0}, .outputs = {1}};
-    source.steps.push_back({"scores", {0}, {1}, [](op::Builder&, CaseInputs in) {
+    ir::Function source{.variable_count = 2, .inputs = {0}, .outputs = {1}};
+    source.nodes.push_back({"scores", {0}, {1}, ir::Op{[](op::Builder&, CaseInputs in) {
                                 return op::Values{op::softmax(op::matmul(in[0], op::transpose(in[0])), 1) + 1.0};
-                            }});
-    graph::Executable executable(source, first(), {});
+                            }}});
+    exec::Executable executable(source, first(), {});
     std::vector<Shape> shapes;
     for (int64_t rows = 1; rows <= 10; ++rows) {
         for (int64_t columns = 1; columns <= 40; ++columns) shapes.push_back({rows, columns});
@@ -107,7 +107,7 @@ TEST_F(Programs, MemoryAndCompilesLevelOffOverEverNewShapes) {
     const auto run = [&](std::span<const Shape> some) {
         for (const Shape& shape : some) {
             const std::vector<std::byte> zeros(4 * shape.numel());
-            graph::read_bytes(executable.run({StridedTensor::from_host(first(), DType::f32, shape, zeros)})[0]);
+            exec::read_bytes(executable.run({StridedTensor::from_host(first(), DType::f32, shape, zeros)})[0]);
         }
     };
     first().trim();
@@ -132,7 +132,7 @@ TEST_F(Programs, TensorsMoveBetweenAnyTwoDevicesBlockingOrNot) {
             StridedTensor::from_host(previous, DType::u8, tensor.shape(), std::vector<std::byte>(bytes.size()));
             EXPECT_EQ(&tensor.device(), next);
         }
-        EXPECT_TRUE(graph::read_bytes(tensor) == bytes);
+        EXPECT_TRUE(exec::read_bytes(tensor) == bytes);
     }
 }
 

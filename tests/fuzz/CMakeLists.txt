@@ -11,14 +11,17 @@ endif()
 set(guided -O1 -fsanitize=fuzzer-no-link)
 target_compile_options(muster_formats PRIVATE ${guided})
 target_compile_options(muster_images PRIVATE ${guided})
+target_compile_options(muster_trace PRIVATE ${guided} -O0)
 
 # Watching comparisons would halve the speed, and models have a mutator that knows which numbers matter.
-foreach(layer base ops onnx graph)
+foreach(layer base sys ops onnx ir passes plan exec)
   target_compile_options(muster_${layer} PRIVATE ${guided} -fno-sanitize-coverage=trace-cmp)
 endforeach()
 
 # Optimising these takes minutes.
-target_compile_options(muster_graph PRIVATE -O0)
+foreach(layer ir passes plan exec)
+  target_compile_options(muster_${layer} PRIVATE -O0)
+endforeach()
 
 # Models do not use the ops that have names.
 get_target_property(sources muster_ops SOURCES)
@@ -36,18 +39,15 @@ add_custom_target(fuzz_targets)
 function(muster_fuzzer name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
   add_executable(fuzz_${name} ${name}.cpp ${arg_SOURCES})
+  muster_compile_in_batches(fuzz_${name})
   target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(fuzz_${name} PRIVATE ${arg_LINKS})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzz_targets fuzz_${name})
 endfunction()
 
-set(trace_reader console.cpp svg.cpp trace_file.cpp trace_image.cpp trace_summary.cpp)
-list(TRANSFORM trace_reader PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
-set_source_files_properties(${trace_reader} PROPERTIES COMPILE_OPTIONS "${guided}")
-
 muster_fuzzer(arrays LINKS muster_formats_linked)
 muster_fuzzer(images LINKS muster_images_linked)
-muster_fuzzer(texts SOURCES ${trace_reader} LINKS muster_images_linked)
-muster_fuzzer(models SOURCES model_mutator.cpp model_tree.cpp LINKS muster_onnx_linked muster_graph_linked)
+muster_fuzzer(texts LINKS muster_images_linked muster_trace_linked)
+muster_fuzzer(models SOURCES model_mutator.cpp model_tree.cpp LINKS muster_onnx_linked)
 target_compile_options(fuzz_models PRIVATE -O1)

@@ -140,7 +140,7 @@ private:
     /// One that the node's operator takes. Its row does not tell numbers from lists, so that is guessed.
     void add_attribute() {
         Field* node = any(Message::node);
-        const onnx::Operator* row = node && node->find(4) ? onnx::find_operator(node->find(4)->text) : nullptr;
+        const onnx::Operator* row = node && node->find(4) ? onnx::find_operator("", node->find(4)->text) : nullptr;
         if (row == nullptr || row->attributes.empty()) return;
         const std::vector<std::string_view> entries = split(row->attributes, ' ');
         const std::vector<std::string_view> parts = split(entries[below(entries.size())], '=');
@@ -183,10 +183,12 @@ private:
     void append_node() {
         Field* graph = any(Message::graph);
         if (graph == nullptr) return;
-        const onnx::Operator& row = *onnx::all_operators()[below(onnx::all_operators().size())];
+        const onnx::Topic& topic = onnx::topics()[below(onnx::topics().size())];
+        const onnx::Operator& row = topic.rows[below(topic.rows.size())];
         const std::string name = "v" + std::to_string(below(1000));
-        Field node{
-            .tag = 1, .message = Message::node, .children = {Field::of_text(2, name), Field::of_text(4, row.name)}};
+        Field node{.tag = 1,
+                   .message = Message::node,
+                   .children = {Field::of_text(2, name), Field::of_text(4, row.name), Field::of_text(7, topic.domain)}};
         for (size_t i = 0; i < row.arity.required; ++i) node.children.push_back(Field::of_text(1, any_value()));
         graph->children.push_back(std::move(node));
         graph->children.push_back({.tag = 12, .message = Message::value, .children = {Field::of_text(1, name)}});

@@ -3,16 +3,18 @@
 
 #include <algorithm>
 
+#include "base/cancellation.hpp"
 #include "base/elements.hpp"
 #include "base/text.hpp"
+#include "exec/eager.hpp"
+#include "exec/executable.hpp"
 #include "fuzz/support.hpp"
-#include "graph/executable.hpp"
-#include "graph/passes/passes.hpp"
-#include "graph/rows.hpp"
-#include "graph/wide_halves.hpp"
-#include "graph/work.hpp"
+#include "ir/row_proof.hpp"
+#include "ir/wide_halves.hpp"
 #include "onnx/import.hpp"
+#include "passes/passes.hpp"
 #include "runtime/registry.hpp"
+#include "runtime/run_limit.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace muster::fuzz {
@@ -35,23 +37,31 @@ bool is_small(Shape shape) {
     return shape.numel() <= most_elements;
 }
 
-/// Makes each step throw rather than leave a large constant, which the next might read, or with `runs` anything large.
-graph::Source within_budget(graph::Source source, bool runs) {
-    for (graph::Source::Step& step : source.steps) {
-        step.lower = [lower = std::move(step.lower), runs](op::Builder& builder, std::span<const Value> inputs) {
-            const auto* wide = dynamic_cast<const graph::WideHalves*>(&builder);
-            const auto& graph = static_cast<const graph::Graph&>(wide != nullptr ? wide->inner() : builder);
+/// Makes each op throw rather than leave a large constant, which the next might read, or with `runs` anything large.
+ir::Function within_budget(ir::Function function, bool runs) {
+    const auto limit = [runs](std::shared_ptr<const ir::Function>& child) {
+        child = std::make_shared<const ir::Function>(within_budget(*child, runs));
+    };
+    for (ir::Function::Node& node : function.nodes) {
+        if (auto* choice = std::get_if<ir::If>(&node.action)) std::ranges::for_each(choice->branches, limit);
+        if (auto* loop = std::get_if<ir::Loop>(&node.action)) limit(loop->body);
+        auto* operation = std::get_if<ir::Op>(&node.action);
+        if (operation == nullptr) continue;
+        operation->lower = [lower = std::move(operation->lower), runs](op::Builder& builder,
+                                                                       std::span<const Value> inputs) {
+            const auto* wide = dynamic_cast<const ir::WideHalves*>(&builder);
+            const auto& graph = static_cast<const ir::Graph&>(wide != nullptr ? wide->inner() : builder);
             size_t id = graph.size();
             Values outputs = lower(builder, inputs);
             for (; id < graph.size(); ++id) {
-                const graph::Node& node = graph[{builder, static_cast<int>(id)}];
-                if ((runs || node.constant) && !is_small(node.type.shape)) throw TooMuchWork{};
-                if (runs && node.is_computed() && graph::flops_of(node) > most_flops) throw TooMuchWork{};
+                const ir::Node& made = graph[{builder, static_cast<int>(id)}];
+                if ((runs || made.constant) && !is_small(made.type.shape)) throw TooMuchWork{};
+                if (runs && made.flops() > most_flops) throw TooMuchWork{};
             }
             return outputs;
         };
     }
-    return source;
+    return function;
 }
 
 op::Type type_for(const ValueInfo& input) {
@@ -64,16 +74,17 @@ op::Type type_for(const ValueInfo& input) {
 }
 
 /// Returns false where the model needs data to go on.
-bool lower_and_optimize(const graph::Source& source, const std::vector<op::Type>& inputs) try {
-    graph::ConstantPool constants(options);
-    graph::Graph graph(constants);
-    graph::Variables variables(source.variable_count);
-    for (int i = 0; i < std::ssize(inputs); ++i) variables[source.inputs[i]].stored = graph.add_input(i, inputs[i]);
-    for (const graph::Source::Step& step : source.steps) graph::lower_step(graph, step, variables);
-    for (const int variable : source.outputs) graph.add_output(variables[variable].rounded());
-    graph::optimize(graph, runtime::host_device());
+bool lower_and_optimize(const ir::Function& function, const std::vector<op::Type>& inputs) try {
+    ir::ConstantPool constants(exec::evaluator(), options);
+    ir::Graph graph(constants);
+    ir::Variables given;
+    for (int i = 0; i < std::ssize(inputs); ++i) given.push_back({graph.add_input(i, inputs[i])});
+    for (const ir::Variable& output : ir::lower_function(graph, function, given, [](const ir::Function::Node&) {})) {
+        if (output.stored) graph.add_output(output.rounded());
+    }
+    passes::optimize(graph, runtime::host_device());
     return true;
-} catch (const graph::NeedsData&) {
+} catch (const ir::NeedsData&) {
     return false;
 }
 
@@ -88,17 +99,24 @@ StridedTensor made_up(const op::Type& type) {
 void use(const onnx::Imported& model) try {
     std::vector<op::Type> types(model.inputs.size());
     std::ranges::transform(model.inputs, types.begin(), type_for);
-    const bool is_static = lower_and_optimize(within_budget(model.source, false), types);
+    const bool is_static = lower_and_optimize(within_budget(model.function, false), types);
     if (!std::ranges::all_of(types, is_small, &op::Type::shape)) return;
 
     std::vector<StridedTensor> inputs(types.size());
     std::ranges::transform(types, inputs.begin(), made_up);
-    graph::Executable(within_budget(model.source, true), runtime::host_device(), options).run(inputs);
+    {
+        // A loop may be endless, and may grow what it carries.
+        const StopOptions stop{.timeout = 0.2};
+        const Cancellation cancellation(stop);
+        const runtime::RunLimit limit(runtime::RunLimit::Terms{.base_bytes = 64 << 20});
+        exec::Executable(within_budget(model.function, true), runtime::host_device(), options)
+            .call({inputs.begin(), inputs.end()});
+    }
 
     if (!is_static || types.empty() || types[0].shape.empty() || types[0].shape[0] == 0) return;
     std::vector<bool> is_batched;
     for (const op::Type& type : types) is_batched.push_back(!type.shape.empty() && type.shape[0] == types[0].shape[0]);
-    const graph::RowProof proof(model.source, types, is_batched);
+    const ir::RowProof proof(model.function, types, is_batched, exec::evaluator());
 } catch (const TooMuchWork&) {
     return;
 }

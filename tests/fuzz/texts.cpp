@@ -3,11 +3,11 @@
 
 #include <cmath>
 
-#include "cli/trace_drawing.hpp"
 #include "formats/images/preprocessor.hpp"
 #include "formats/images/preprocessor_config.hpp"
 #include "formats/labels.hpp"
 #include "formats/parsing.hpp"
+#include "formats/trace_file.hpp"
 #include "fuzz/support.hpp"
 
 namespace muster::fuzz {
@@ -33,10 +33,10 @@ void read_as_config(Bytes bytes) {
 }
 
 void read_as_trace(Bytes bytes) {
-    const cli::TraceFile trace = cli::parse_trace(bytes);
-    const cli::TraceSummary summary(trace);
+    const trace::TraceFile file = formats::parse_trace(bytes);
+    const trace::Analysis summary(file);
     check(std::isfinite(summary.critical_time), "the critical path has a length");
-    cli::draw_trace(trace, summary);
+    trace::draw(file, summary);
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "exec/eager.hpp"
 #include "gpu/recorder.hpp"
-#include "graph/eager.hpp"
 #include "kernels/gpu/strided_iterator.hpp"
 #include "selftest/op_table.hpp"
 #include "support/errors.hpp"
@@ -35,7 +35,7 @@ std::vector<Launched> launches_of(const Recorder& recorder, const op::Primitive&
         inputs[i] = StridedTensor::empty(recorder.device(), dtype, shapes[i]);
     }
     const op::Type type = primitive.infer(pointers);
-    graph::run_primitive(primitive, inputs, StridedTensor::empty(recorder.device(), type.dtype, type.shape), options);
+    exec::run_primitive(primitive, inputs, StridedTensor::empty(recorder.device(), type.dtype, type.shape), options);
     return recorder.take();
 }
 
@@ -141,7 +141,7 @@ TEST(GpuPlanning, ManyShortLinesAndThinTransposesKeepWithinHipsGrid) {
 
     StridedTensor pixels = StridedTensor::empty(recorder.device(), u8, {1 << 29, 4});
     pixels.layout = pixels.layout.permuted({1, 0});
-    graph::contiguous(pixels);
+    exec::contiguous(pixels);
     expect_fit(recorder.take());
 }
 

@@ -7,8 +7,8 @@
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
+#include "exec/eager.hpp"
 #include "gpu/recorder.hpp"
-#include "graph/eager.hpp"
 #include "ops/primitive.hpp"
 #include "runtime/registry.hpp"
 #include "selftest/op_table.hpp"
@@ -37,8 +37,8 @@ HostTensor tensor_of(DType dtype, const Shape& shape, const std::vector<T>& valu
 
 Bytes run_on(const op::Primitive& primitive, const std::vector<StridedTensor>& inputs, const op::Type& type) {
     const auto result = StridedTensor::empty(inputs[0].device(), type.dtype, type.shape);
-    graph::run_primitive(primitive, inputs, result, {});
-    return graph::read_bytes(result);
+    exec::run_primitive(primitive, inputs, result, {});
+    return exec::read_bytes(result);
 }
 
 Bytes run_on(runtime::Device& device, const op::Primitive& primitive, const std::vector<HostTensor>& inputs,
@@ -235,7 +235,7 @@ TEST_F(OnPocl, ElementsThatAreMoreThanTwoToThe31ApartAreFound) {
     for (int64_t row = 0; row < 3; ++row) {
         gpu->queue().upload(std::span(values.bytes).subspan(2 * row, 2), {rows.storage->buffer(), row * apart});
     }
-    EXPECT_EQ(graph::read_bytes(graph::contiguous(rows)), values.bytes);
+    EXPECT_EQ(exec::read_bytes(exec::contiguous(rows)), values.bytes);
     EXPECT_EQ(run_on(op::Reduce{Function::add, {0}}, {rows}, {u8, {1, 2}}),
               tensor_of(u8, {1, 2}, std::vector{131, 49}).bytes);
 }

@@ -3,7 +3,7 @@
 #include <gtest/gtest-spi.h>
 
 #include "drivers/cpu/host_kernel.hpp"
-#include "graph/program.hpp"
+#include "exec/replay.hpp"
 
 namespace muster::testing {
 namespace {
@@ -13,7 +13,7 @@ TEST(GuardedDevice, CatchesAWriteJustBeyondTheResult) {
     const auto result = StridedTensor::empty(guarded_device(), DType::f32, {3});
     const auto kernel =
         std::make_shared<cpu::HostKernel>([](cpu::Arguments arguments) { ++arguments.at<std::uint32_t>(1)[3]; });
-    EXPECT_NONFATAL_FAILURE(graph::run_now("clumsy", kernel, source, result), "clumsy wrote out of bounds");
+    EXPECT_NONFATAL_FAILURE(exec::run_now("clumsy", kernel, source, result), "clumsy wrote out of bounds");
 }
 
 }  // namespace

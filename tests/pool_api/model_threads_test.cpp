@@ -90,5 +90,27 @@ TEST(ModelThreads, SixtyFourRunOneModelAtOnceWithMixedLengths) {
     }
 }
 
+TEST(ModelThreads, SessionsRunBesideEachOtherWhileAnotherThreadCancelsThem) {
+    const Model model("examples/digits/digits.onnx", {.devices = "cpu"});
+    const NamedTensors inputs{{"image", tensor(std::vector<float>(128, 0.5F), {2, 1, 8, 8})}};
+    const std::vector<float> expected = model.run(inputs).at("logits").to_vector<float>();
+    const CancelToken token;
+    std::atomic<int> runs = 0;
+    std::vector<std::jthread> threads;
+    for (int thread = 0; thread < 3; ++thread) {
+        threads.emplace_back([&, session = model.session()] {
+            try {
+                for (;; ++runs)
+                    EXPECT_EQ(session.run(inputs, {.cancel = token}).at("logits").to_vector<float>(), expected);
+            } catch (const Error& error) {
+                EXPECT_EQ(error.code(), ErrorCode::cancelled);
+            }
+            EXPECT_EQ(session.run(inputs).at("logits").to_vector<float>(), expected);
+        });
+    }
+    while (runs < 30) std::this_thread::yield();
+    token.cancel();
+}
+
 }  // namespace
 }  // namespace muster

@@ -39,6 +39,15 @@ def make_model(body, inputs, constants=None, *, opset=18, outputs="y", functions
     return model
 
 
+def parse(graph, constants=None, *, opset=18):
+    """A model of a graph's whole text, but for its name."""
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]> test {graph}')
+    model.graph.initializer.extend(
+        numpy_helper.from_array(as_array(value), name) for name, value in (constants or {}).items()
+    )
+    return model
+
+
 def load(model, **options):
     return muster.Model(model.SerializeToString(), **options)
 
@@ -53,14 +62,21 @@ def kernels_of(loaded, inputs, folder):
     return [name for kernel in kernels for name in kernel["args"]["kernels"]]
 
 
-def assert_like_onnx_runtime(model, *runs, tolerance=1e-5):
+def plans_in(work, folder):
+    """How many segments are planned during `work`."""
+    with muster.profile(folder / "plans.json"):
+        work()
+    return sum(event["name"] == "plan" for event in json.loads((folder / "plans.json").read_text())["traceEvents"])
+
+
+def assert_like_onnx_runtime(model, *runs, tolerance=1e-5, devices="auto"):
     """Runs one loaded model on each dict of inputs in turn."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    loaded = load(model)
+    loaded = load(model, devices=devices)
     for inputs in runs:
         for actual, expected in zip(loaded.run(inputs).values(), session.run(None, inputs), strict=True):
             assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
+import mocks
 import numpy as np
 import onnx
 import pytest
-import mocks
 from cli_support import muster, noise, outputs_of, refusal, unit
 from onnx import numpy_helper
 from onnx_models import as_array, floats, whole

@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import mocks
 import numpy as np
 import pytest
-import mocks
 from cli_support import ROOT, muster
 
 DIGITS = ROOT / "examples/digits"

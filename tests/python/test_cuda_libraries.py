@@ -7,8 +7,8 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-import pytest
 import mocks
+import pytest
 from mocks import real
 
 TOOLKIT = Path("/usr/local/cuda/lib64")

@@ -5,8 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-import pytest
 import mocks
+import pytest
 from machines import DIGITS, Machine
 from mocks import real
 

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import mocks
+import pytest
 
 SHOW = "print(*{line.split()[-1] for line in open('/proc/self/maps') if 'libstdc++' in line})"
 

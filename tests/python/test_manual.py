@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import manual_files
-import pytest
 import mocks
+import pytest
 from cli_support import muster
 
 from manual import PAGES, ROOT, Example, blocks, commands

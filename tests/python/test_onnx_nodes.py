@@ -28,6 +28,9 @@ NEEDS_FUSION = re.compile(r"logsoftmax_small_log_probability_float(32|64).*expan
 
 
 def as_array(value):
+    """A sequence stays a list, and an empty optional None."""
+    if value is None or isinstance(value, list):
+        return value and [as_array(item) for item in value]
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
@@ -54,8 +57,20 @@ def data_sets_of(case):
     return [(stored_tensors(folder, "input"), stored_tensors(folder, "output")) for folder in folders]
 
 
+def assert_similar(expected, actual, case):
+    if isinstance(expected, list):
+        assert isinstance(actual, list)
+        assert len(actual) == len(expected)
+        for pair in zip(expected, actual, strict=True):
+            assert_similar(*pair, case)
+    elif expected is None:
+        assert actual is None
+    else:
+        Runner.assert_similar_outputs([expected], [actual], case.rtol, case.atol)
+
+
 def run_case(case, fed_inputs):
-    """Feeds the first `fed_inputs` inputs, and makes the others constants of the model."""
+    """Feeds the first `fed_inputs` inputs, and makes the other tensors constants of the model."""
     model = model_of(case)
     prepared = onnx_backend.prepare(model)
     for given, expected in data_sets_of(case):
@@ -64,10 +79,16 @@ def run_case(case, fed_inputs):
             fixed = onnx.ModelProto()
             fixed.CopyFrom(model)
             for declared, array in list(zip(model.graph.input, inputs, strict=False))[fed_inputs:]:
-                fixed.graph.initializer.append(numpy_helper.from_array(array, declared.name))
+                if declared.type.HasField("tensor_type"):
+                    fixed.graph.initializer.append(numpy_helper.from_array(array, declared.name))
             prepared = onnx_backend.prepare(fixed)
-        outputs = prepared.run(inputs[:fed_inputs])
-        Runner.assert_similar_outputs([as_array(value) for value in expected], list(outputs), case.rtol, case.atol)
+            constants = {initializer.name for initializer in fixed.graph.initializer}
+            inputs = [
+                array
+                for declared, array in zip(model.graph.input, inputs, strict=False)
+                if declared.name not in constants
+            ]
+        assert_similar([as_array(value) for value in expected], list(prepared.run(inputs)), case)
 
 
 def names_its_reason(case, error):
@@ -76,7 +97,7 @@ def names_its_reason(case, error):
     reason = str(error).rpartition("does not support: ")[2]
     operators = set(re.findall(r"= (?:[\w.]+\.)?(\w+)", text))
     return bool(operators & set(re.findall(r"\w+", reason))) or re.search(
-        r"type (string|sequence|optional|float[468]e|u?int[24]\b)", reason
+        r"type (string|float[468]e|u?int[24]\b)", reason
     )
 
 

@@ -4,8 +4,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
 import mocks
+import pytest
 from machines import DIGITS, Machine
 
 RUN_MODEL = f"""
@@ -101,9 +101,7 @@ def test_drivers_are_looked_for_where_the_loader_looks(tmp_path, variable, value
 
 
 def test_a_loader_that_lacks_a_dependency_is_not_called_absent(tmp_path):
-    file = mocks.lacking_a_dependency(
-        mocks.folder("opencl") / "libmock-icd.so", tmp_path / "libOpenCL.so.1"
-    )
+    file = mocks.lacking_a_dependency(mocks.folder("opencl") / "libmock-icd.so", tmp_path / "libOpenCL.so.1")
     opencl = Machine(tmp_path, libraries=[file.parent], drivers="opencl").driver("opencl")
     assert opencl["problem"] == "driver_error" and "libabsent.so.1" in opencl["reason"]
 

@@ -4,8 +4,8 @@ import json
 import subprocess
 import sys
 
-import pytest
 import mocks
+import pytest
 from cli_support import muster as command
 
 import muster

@@ -5,11 +5,11 @@ import json
 import subprocess
 import sys
 
+import mocks
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import mocks
 from onnx_models import floats, load, make_model
 from small_networks import cnn, encoder, images, texts
 

@@ -11,9 +11,9 @@ import subprocess
 import termios
 import uuid
 
+import mocks
 import numpy as np
 import pytest
-import mocks
 from cli_support import save_model, value
 from machines import Machine
 from onnx import helper

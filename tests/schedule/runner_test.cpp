@@ -43,7 +43,7 @@ float product_at(int64_t row, int64_t column) {
 }
 
 /// after(x W)
-graph::Source layer(const std::function<op::Value(op::Value)>& after = std::identity()) {
+ir::Function layer(const std::function<op::Value(op::Value)>& after = std::identity()) {
     const std::vector<float> weights = matrix(width, weight_at);
     const auto bytes = std::as_bytes(std::span(weights));
     const auto file = std::make_shared<const InputFile>(std::vector(bytes.begin(), bytes.end()));
@@ -51,7 +51,7 @@ graph::Source layer(const std::function<op::Value(op::Value)>& after = std::iden
     const auto lower = [=](op::Builder& builder, std::span<const op::Value> inputs) {
         return op::Values{after(op::matmul(inputs[0], builder.weight(weight)))};
     };
-    return {2, {0}, {1}, {{"layer", {0}, {1}, lower}}};
+    return {2, {0}, {1}, {{"layer", {0}, {1}, ir::Op{lower}}}};
 }
 
 class Running : public ::testing::Test, protected OwnCache {
@@ -60,8 +60,8 @@ protected:
         for (Fake* fake : {&one, &two, &tiny}) fake->mend();
     }
 
-    Runner runner(const std::vector<runtime::Device*>& devices, bool is_named = true, graph::Source source = layer()) {
-        return {std::move(source), devices, is_named, {}, calibrations};
+    Runner runner(const std::vector<runtime::Device*>& devices, bool is_named = true, ir::Function source = layer()) {
+        return {std::make_shared<const ir::Function>(std::move(source)), devices, is_named, {}, calibrations};
     }
 
     std::vector<float> run(Runner& model, int64_t rows, std::optional<int64_t> fixed = {},

@@ -1,4 +1,4 @@
-#include "graph/dependencies.hpp"
+#include "plan/dependencies.hpp"
 
 #include <gmock/gmock.h>
 #include <malloc.h>
@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "graph/program.hpp"
+#include "exec/instance.hpp"
 #include "trace/recorder.hpp"
 
-namespace muster::graph {
+namespace muster::plan {
 namespace {
 
 using namespace ::testing;
@@ -28,14 +28,13 @@ hal::Command command(const std::string& origin, std::vector<hal::Binding> bindin
     return {"kernel", nullptr, std::move(bindings), {origin}};
 }
 
-/// As in a plan, a slot is written before it is read.
 std::vector<hal::Command> random_commands(std::mt19937& random) {
     const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
     const auto bytes = [&] {
         const int begin = below(slot_bytes);
         return Range{begin, std::min(slot_bytes, begin + below(8))};
     };
-    std::vector<hal::Command> commands{command("fill", {writes({0, slot_bytes}, 0), writes({0, slot_bytes}, 1)})};
+    std::vector<hal::Command> commands{command("fill", {writes({0, slot_bytes}, 0)})};  // the other slot is an input
     while (commands.size() < command_count) {
         commands.push_back(
             command(std::to_string(below(4)),
@@ -134,14 +133,25 @@ TEST(Dependencies, ListReuseOnlyWhereNothingElseOrdersTwoGroups) {
 // Under AddressSanitizer the heap's size reads as zero, and the leak checker takes over.
 TEST(Instances, AHundredThousandLeaveTheRecorderEmptyAndTheHeapAsItWas) {
     Program program{.commands = {command("a", {writes({0, 8})}), command("b", {reads({0, 8})})}};
-    program.instantiate();
+    std::optional<exec::Instance> instance;
+    instance.emplace(program);
     const size_t before = ::mallinfo2().uordblks;
-    for (int i = 0; i < 100'000; ++i) program.instantiate();
+    for (int i = 0; i < 100'000; ++i) instance.emplace(program);
     EXPECT_LT(::mallinfo2().uordblks, before + 50'000);
     EXPECT_THAT(trace::recorded_graphs(), SizeIs(1));
-    program.instance.reset();
+    instance.reset();
     EXPECT_THAT(trace::recorded_graphs(), IsEmpty());
 }
 
+TEST(Dependencies, AnUpdateOfAnInputFollowsItsReadersAndAnUpdateFollowsItsWriter) {
+    hal::Binding update = writes({0, 8});
+    update.updates = true;
+    const std::vector commands{command("read", {reads({0, 8}), writes({0, 8}, 1)}), command("first", {update}),
+                               command("second", {update}), command("after", {reads({0, 8}), writes({0, 8}, 2)})};
+    EXPECT_THAT(command_predecessors(find_dependencies(commands, {}), {0, 4}),
+                ElementsAre(IsEmpty(), ElementsAre(0), ElementsAre(1), ElementsAre(2)));
+    EXPECT_THAT(find_dependencies(commands, {})[2].predecessors, ElementsAre(1));
+}
+
 }  // namespace
-}  // namespace muster::graph
+}  // namespace muster::plan

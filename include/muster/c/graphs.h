@@ -1,6 +1,7 @@
 /* Capture and replay, events and host functions. <muster/muster.h> has the rules that all functions keep. */
 #pragma once
 
+#include "muster/c/cancel.h"
 #include "muster/c/tensors.h"
 
 #ifdef __cplusplus
@@ -23,6 +24,11 @@ MUSTER_API muster_error* muster_capture(muster_captured_function function, void*
 /* Takes tensors like the examples, and gives new ones. Any number of threads may replay a graph at once. */
 MUSTER_API muster_error* muster_graph_replay(const muster_graph* graph, const muster_tensor* const* inputs,
                                              int input_count, muster_tensor** outputs, int output_count);
+
+/* The same, unless it is stopped first. `stop` may be NULL. */
+MUSTER_API muster_error* muster_graph_replay_until(const muster_graph* graph, const muster_tensor* const* inputs,
+                                                   int input_count, muster_tensor** outputs, int output_count,
+                                                   const muster_stop_options* stop);
 
 /* In traces and in the recorder. */
 MUSTER_API muster_error* muster_graph_id(const muster_graph* graph, uint32_t* out);

@@ -46,6 +46,26 @@ MUSTER_API muster_error* muster_model_output_count(const muster_model* model, in
 MUSTER_API muster_error* muster_model_input(const muster_model* model, int index, muster_value_info* out);
 MUSTER_API muster_error* muster_model_output(const muster_model* model, int index, muster_value_info* out);
 
+/* Further inputs, whose initializers serve unless a run gives them by name. */
+MUSTER_API muster_error* muster_model_overridable_count(const muster_model* model, int* out);
+MUSTER_API muster_error* muster_model_overridable(const muster_model* model, int index, muster_value_info* out);
+
+enum { MUSTER_VALUE_SEQUENCE = 1, MUSTER_VALUE_OPTIONAL = 2 };
+
+/* Which of those the input or output of this name is declared to be. */
+MUSTER_API muster_error* muster_model_value_flags(const muster_model* model, const char* name, int* out);
+
+typedef int32_t muster_score_kind;
+enum { MUSTER_SCORES_LOGITS, MUSTER_SCORES_PROBABILITIES, MUSTER_SCORES_LOG_PROBABILITIES };
+
+/* What the numbers of an output are, as the operators that compute it show. */
+MUSTER_API muster_error* muster_model_score_kind(const muster_model* model, const char* output, muster_score_kind* out);
+
+/* The `count` likeliest classes of each row of scores, or all if there are fewer, best first: int64 indices and float64
+ * probabilities, both host tensors [rows, count]. */
+MUSTER_API muster_error* muster_rank(const muster_tensor* scores, int count, muster_score_kind kind,
+                                     muster_tensor** indices, muster_tensor** probabilities);
+
 /* Takes every input and gives every output, in the model's order. Outputs are contiguous host tensors. */
 MUSTER_API muster_error* muster_model_run(const muster_model* model, const muster_tensor* const* inputs,
                                           int input_count, muster_tensor** outputs, int output_count);

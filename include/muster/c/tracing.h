@@ -91,6 +91,31 @@ MUSTER_API muster_error* muster_graph_hooks_add(muster_graph_visitor instantiate
 /* Removes them, without waiting for a call that another thread has begun. Takes NULL. */
 MUSTER_API void muster_graph_hooks_free(muster_graph_hooks* hooks);
 
+/* A trace file that has been read and analysed. Its texts live as long as it does. */
+typedef struct muster_trace muster_trace;
+
+typedef int32_t muster_trace_table;
+enum { MUSTER_TRACE_OPS, MUSTER_TRACE_NODES, MUSTER_TRACE_CRITICAL_PATH, MUSTER_TRACE_DEVICES };
+
+typedef struct muster_trace_row {
+    size_t size;
+    const char* name;
+    uint64_t count;      /* of spans; zero for a device */
+    double microseconds; /* that they took, or that the device was busy */
+    double idle_microseconds;
+} muster_trace_row;
+
+MUSTER_API muster_error* muster_trace_read(const char* path, muster_trace** out);
+
+/* Ops and nodes come largest first, and the critical path in its order. */
+MUSTER_API muster_error* muster_trace_row_count(const muster_trace* trace, muster_trace_table table, int* out);
+MUSTER_API muster_error* muster_trace_row_at(const muster_trace* trace, muster_trace_table table, int index,
+                                             muster_trace_row* out);
+MUSTER_API muster_error* muster_trace_svg(const muster_trace* trace, const char** out);
+
+/* Takes NULL. */
+MUSTER_API void muster_trace_free(muster_trace* trace);
+
 #ifdef __cplusplus
 }
 #endif

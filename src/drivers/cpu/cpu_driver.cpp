@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/small_buffer.hpp"
 #include "drivers/cpu/host_kernel.hpp"
@@ -42,6 +43,7 @@ public:
     void submit(std::span<const hal::Command> commands, std::span<const hal::Address> slots) override {
         const parallel::ComputePool::Caller caller(parallel::compute_pool());
         for (const hal::Command& command : commands) {
+            check_cancelled();
             SmallBuffer<std::byte*, 16> pointers;
             for (const hal::Binding& binding : command.bindings) {
                 const bool is_absent = binding.slot == hal::Binding::absent;

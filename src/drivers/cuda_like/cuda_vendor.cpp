@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "drivers/cuda_like/drivers.hpp"
 #include "drivers/cuda_like/graphs/profiler.hpp"
-#include "drivers/cuda_like/libraries/conflicts.hpp"
+#include "drivers/cuda_like/libraries/search.hpp"
 #include "drivers/cuda_like/libraries/stack.hpp"
 #include "drivers/cuda_like/symbols.hpp"
 #include "drivers/cuda_like/vendor.hpp"

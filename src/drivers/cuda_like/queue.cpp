@@ -5,7 +5,7 @@
 #include "drivers/cuda_like/blas.hpp"
 #include "drivers/cuda_like/device.hpp"
 #include "drivers/cuda_like/function.hpp"
-#include "drivers/cuda_like/graphs/native_graph.hpp"
+#include "drivers/cuda_like/graphs/instance.hpp"
 
 namespace muster::cuda_like {
 namespace {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/cancellation.hpp"
 #include "kernels/cpu/gemm.hpp"
 #include "kernels/cpu/planning.hpp"
 #include "kernels/cpu/simd/rows.hpp"
@@ -76,6 +77,7 @@ public:
         for (int64_t block = 0; block < key_blocks_; ++block) {
             const Range keys = part_of(keys_, key_blocks_, block, width);
             if (options_.causal && keys.begin >= rows.end) break;
+            if (block % 8 == 7) check_cancelled();
             const Steps key_steps = matrices_[key].steps;
             gemm_.pack(at(key, keys.begin), {key_steps.column, key_steps.row}, features_, keys.size(), packed_keys);
             if (prescale_ != 1) row_kernels_.scale(packed_keys, gemm_.packed_elements(keys.size()), prescale_);

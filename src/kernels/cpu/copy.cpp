@@ -24,6 +24,34 @@ void plan_copy(Planner& planner, const Operand& source, const Operand& destinati
                    {&source, 1}, {&destination, 1});
 }
 
+Operand plan(const Request& request, const op::UpdateSlice& options) {
+    const Operand& buffer = request.inputs[0];
+    const Operand& update = request.inputs[1];
+    const Operand& offsets = request.inputs[2];
+    if (update.shape().numel() == 0) return buffer;
+    if (options.is_assignment) {
+        plan_copy(request.planner, update, buffer);
+        return buffer;
+    }
+    // One copy for each offset.
+    const int64_t parts = offsets.shape()[0];
+    const Layout part = update.layout.sliced(0, 0, update.shape()[0] / parts);
+    const auto copy = copy_kernel(buffer.dtype, part, {part.shape, buffer.layout.strides}, request.threads());
+    const auto element = static_cast<int64_t>(size_of(buffer.dtype));
+    const int axis = options.axis;
+    launch(request.planner, op::UpdateSlice::name, {update, offsets}, {buffer}, [=](Arguments arguments) {
+        for (int64_t i = 0; i < parts; ++i) {
+            const int64_t given = arguments.at<const int64_t>(1)[i * offsets.layout.strides[0]];
+            const int64_t offset = op::UpdateSlice::checked_offset(given, update.shape()[axis], buffer.shape()[axis]);
+            const Strides& steps = buffer.layout.strides;
+            const std::array pointers{arguments.at(0) + i * part.strides[0] * element,
+                                      arguments.at(2) + (i * steps[0] + offset * steps[axis]) * element};
+            static_cast<const HostKernel&>(*copy).function({pointers});
+        }
+    });
+    return buffer;
+}
+
 Operand plan(const Request& request, const op::Concat& concat) {
     const auto stored = [](const Operand& part) { return part.layout.extent().size() > 1 ? part.shape().numel() : 0; };
     const Operand result = request.allocate_result(std::ranges::max(request.inputs, {}, stored).layout.order());

@@ -1,7 +1,6 @@
 // Primitives with an index for each element.
 
 #include "base/elements.hpp"
-#include "kernels/cpu/loops.hpp"
 #include "kernels/cpu/planning.hpp"
 #include "kernels/cpu/strided_iterator.hpp"
 
@@ -56,8 +55,7 @@ Operand plan(const Request& request, const op::GatherElements& gather) {
 Operand plan(const Request& request, const op::ScatterElements& scatter) {
     const Operand& indices = request.inputs[1];
     const Operand& updates = request.inputs[2];
-    const Operand result = request.allocate_result(request.inputs[0].layout.order());
-    plan_copy(request.planner, request.inputs[0], result);
+    const Operand& result = request.inputs[0];
     if (indices.shape().numel() == 0) return result;
 
     const StridedIterator iterator(

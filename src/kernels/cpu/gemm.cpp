@@ -1,8 +1,10 @@
 #include "kernels/cpu/gemm.hpp"
 
+#include "base/cancellation.hpp"
+
 #include <algorithm>
 
-#include "kernels/cpu/loops.hpp"
+#include "kernels/cpu/planning.hpp"
 
 namespace muster::cpu {
 
@@ -32,6 +34,7 @@ void Gemm<T>::pack(const T* matrix, Steps steps, int64_t depth, int64_t columns,
 
 template <class T>
 void Gemm<T>::multiply(const GemmOperands<T>& operands) const {
+    constexpr int64_t multiply_adds_between_checks = 4 << 20;  // some hundred microseconds
     const int64_t width = panel_width();
     const int64_t column_blocks = ceil_div(operands.columns, block_columns_);
     for (int64_t column_block = 0; column_block < column_blocks; ++column_block) {
@@ -65,6 +68,7 @@ void Gemm<T>::multiply(const GemmOperands<T>& operands) const {
                 block.next_b = next == block.b ? 0 : reinterpret_cast<std::uintptr_t>(next);
             }
             multiply(block);
+            if (block.rows * block.columns * depth > multiply_adds_between_checks) check_cancelled();
             first += depth;
         } while (first < depth_);
     }

@@ -1,6 +1,6 @@
 // The elementwise loops that are left to the compiler to vectorise.
 
-#include "kernels/cpu/loops.hpp"
+#include "kernels/cpu/planning.hpp"
 
 #include <array>
 #include <utility>

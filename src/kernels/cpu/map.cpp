@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/loops.hpp"
 #include "kernels/cpu/planning.hpp"
 #include "kernels/cpu/strided_iterator.hpp"
 

@@ -11,10 +11,10 @@ namespace muster::cpu {
 
 Operand plan(Planner& planner, const op::Primitive& primitive, Operands inputs, const op::Type& result) {
     return primitive.apply([&]<class T>(const T& attributes) -> Operand {
-        if constexpr (requires { plan(Request{planner, inputs, result}, attributes); }) {
-            return plan(Request{planner, inputs, result}, attributes);
+        if constexpr (op::View<T>) {
+            fail(ErrorCode::internal, "{} is a view, and needs no kernel", T::name);
         } else {
-            fail(ErrorCode::unsupported, "{} has no CPU kernel", T::name);
+            return plan(Request{{}, planner, inputs, result}, attributes);
         }
     });
 }
@@ -68,6 +68,9 @@ Split::Split(int64_t items, int64_t item_cost, int threads) : items_(items), thr
     constexpr int64_t least_cost = 16 << 10;
     const int64_t worthwhile = items / ceil_div(least_cost, std::max<int64_t>(item_cost, 1));
     tasks_ = threads == 1 ? 1 : std::clamp<int64_t>(worthwhile, 1, tasks_per_thread * threads);
+    // A run can be cancelled only between tasks, so none should last more than some milliseconds.
+    constexpr int64_t most_cost = 4 << 20;
+    tasks_ = std::max(tasks_, items / ceil_div(most_cost, std::max<int64_t>(item_cost, 1)));
 }
 
 int64_t second_level_cache_bytes() {

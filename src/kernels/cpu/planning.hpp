@@ -1,11 +1,13 @@
 #pragma once
 
-// What the kernels' planners share. Each primitive has an overload of `plan` in the file named after it.
+// What the kernels' planners share.
 
 #include <initializer_list>
 #include "base/layout.hpp"
 #include "drivers/cpu/host_kernel.hpp"
 #include "kernels/cpu/planners.hpp"
+#include "kernels/cpu/simd/functions.hpp"
+#include "muster/dtype.hpp"
 #include "parallel/compute_pool.hpp"
 
 namespace muster::cpu {
@@ -14,8 +16,16 @@ using op::Operand;
 using op::Operands;
 using op::Planner;
 
+struct Request;
+
+/// Declares the planner of each primitive that is no view. One that is not defined anywhere fails to link.
+template <class T>
+struct HasPlanner {
+    friend Operand plan(const Request& request, const T& primitive);
+};
+
 /// A primitive's inputs and result type, and where its commands go.
-struct Request {
+struct Request : op::ForEachPrimitive<HasPlanner> {
     Planner& planner;
     Operands inputs;
     const op::Type& result;
@@ -26,25 +36,6 @@ struct Request {
     }
     Operand allocate_result() const { return planner.allocate(result.dtype, Layout::contiguous(result.shape)); }
 };
-
-Operand plan(const Request& request, const op::Map& map);
-Operand plan(const Request& request, const op::Concat& concat);
-Operand plan(const Request& request, const op::Gather& gather);
-Operand plan(const Request& request, const op::GatherElements& gather);
-Operand plan(const Request& request, const op::ScatterElements& scatter);
-Operand plan(const Request& request, const op::Resample& resample);
-Operand plan(const Request& request, const op::Reduce& reduce);
-Operand plan(const Request& request, const op::TopK& top_k);
-Operand plan(const Request& request, const op::CumSum& cumsum);
-Operand plan(const Request& request, const op::Softmax& softmax);
-Operand plan(const Request& request, const op::LayerNorm& norm);
-Operand plan(const Request& request, const op::MatMul& matmul);
-Operand plan(const Request& request, const op::Attention& attention);
-Operand plan(const Request& request, const op::Conv& conv);
-Operand plan(const Request& request, const op::SeparableConv& chain);
-Operand plan(const Request& request, const op::Pool& pool);
-Operand plan(const Request& request, const op::Fold& fold);
-Operand plan(const Request& request, const op::GridSample& options);
 
 void launch(Planner& planner, const char* name, std::initializer_list<Operand> reads,
             std::initializer_list<Operand> writes, HostFunction function);
@@ -114,5 +105,8 @@ inline Shape batch_shape(const Shape& matrices) { return matrices.sub(0, matrice
 inline Layout batch_layout(const Layout& matrices, const Shape& batch) {
     return Layout{batch_shape(matrices.shape), batch_shape(matrices.strides)}.broadcast_to(batch);
 }
+
+/// The loop for a function of arguments of one dtype (apart from a condition), giving `result`.
+Loop find_loop(op::Function function, DType arguments, DType result);
 
 }  // namespace muster::cpu

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/cancellation.hpp"
 #include "base/elements.hpp"
 #include "kernels/cpu/planning.hpp"
 #include "ops/scalar.hpp"
@@ -48,18 +49,22 @@ void select_best(const T* row, int64_t length, int64_t* best, int64_t k) {
     const auto comes_first = [&](int64_t a, int64_t b) {
         return a < b ? !beats(row[b], row[a]) : beats(row[a], row[b]);
     };
+    auto pop = [&, pops = 0U](int64_t size) mutable {
+        if (++pops % (16 << 10) == 0) check_cancelled();  // one row is one task, and may take seconds
+        std::pop_heap(best, best + size, comes_first);
+    };
     std::iota(best, best + k, 0);
     std::make_heap(best, best + k, comes_first);
     T worst = row[*best];
     for (int64_t i = k; i < length; ++i) {
         if (Largest ? row[i] <= worst : row[i] >= worst) continue;
         if (!beats(row[i], worst)) continue;  // only NaN gets this far
-        std::pop_heap(best, best + k, comes_first);
+        pop(k);
         best[k - 1] = i;
         std::push_heap(best, best + k, comes_first);
         worst = row[*best];
     }
-    std::sort_heap(best, best + k, comes_first);
+    for (int64_t size = k; size > 1; --size) pop(size);
 }
 
 template <class T>

@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "kernels/gpu/gemm.hpp"
-#include "kernels/gpu/windows.hpp"
+#include "kernels/gpu/planning.hpp"
 
 namespace muster::gpu {
 namespace {
@@ -125,7 +125,7 @@ Operand plan(const Request& request, const op::SeparableConv& chain) {
         op::Type type{image.dtype, op::window_positions(chain.stages[stage].window, image.shape())};
         type.shape[1] = inputs[op::matmul_weight].shape()[0];
         image = type.shape.numel() == 0 ? request.planner.allocate(type.dtype, Layout::contiguous(type.shape))
-                                        : plan(Request{request.planner, inputs, type}, chain.stages[stage]);
+                                        : plan(Request{{}, request.planner, inputs, type}, chain.stages[stage]);
     }
     return image;
 }

@@ -9,6 +9,7 @@ namespace {
 #include "kernels/gpu/source/gather.cl"
 #include "kernels/gpu/source/resample.cl"
 #include "kernels/gpu/source/scatter.cl"
+#include "kernels/gpu/source/update_slice.cl"
 
 /// A layout's row through each element of `shape`, which is no larger outside the axis.
 Layout rows_beside(const Layout& layout, const Shape& shape, int axis) {
@@ -61,13 +62,34 @@ Operand plan(const Request& request, const op::GatherElements& options) {
     return result;
 }
 
+Operand plan(const Request& request, const op::UpdateSlice& options) {
+    const Operand& buffer = request.inputs[0];
+    const Operand& update = request.inputs[1];
+    const Operand& offsets = request.inputs[2];
+    if (update.shape().numel() == 0) return buffer;
+    if (options.is_assignment) {
+        plan_copy(request.planner, update, buffer);
+        return buffer;
+    }
+    const Layout place{update.shape(), buffer.layout.strides};
+    const Layout each_offset = spread_along({offsets.shape(), {step_along(offsets.layout, 0)}}, update.shape(), 0);
+    const UpdateSliceParameters parameters{.iterator = iterate_over({place, update.layout, each_offset}),
+                                           .size = buffer.shape()[options.axis],
+                                           .count = update.shape()[options.axis],
+                                           .buffer_step = step_along(buffer.layout, options.axis),
+                                           .dtype = static_cast<i64>(bits_dtype(buffer.dtype))};
+    launch_for_each(request.planner, op::UpdateSlice::name,
+                    Source("update_slice").compute_in(bits_dtype(buffer.dtype)).include("faults"),
+                    update.shape().numel(), parameters, {update, offsets}, {buffer, request.planner.fault_record()});
+    return buffer;
+}
+
 Operand plan(const Request& request, const op::ScatterElements& scatter) {
     Planner& planner = request.planner;
     const int axis = scatter.axis;
     const Operand& indices = request.inputs[1];
     const Operand& updates = request.inputs[2];
-    const Operand result = request.allocate_result(request.inputs[0].layout.order());
-    plan_copy(planner, request.inputs[0], result);
+    const Operand& result = request.inputs[0];
     if (updates.shape().numel() == 0) return result;
 
     const int64_t size = result.shape()[axis];

@@ -43,7 +43,7 @@ Operand plan(const Request& request, const op::Map& map) {
 Operand mapped(Planner& planner, const Operand& operand, const op::Formula& formula, DType result) {
     if (!operand || (formula.function == op::Function::cast && operand.dtype == result)) return operand;
     if (operand.shape().numel() == 0) return planner.allocate(result, Layout::contiguous(operand.shape()));
-    return plan(Request{planner, {&operand, 1}, {result, operand.shape()}}, op::Map{{{formula, result, {}}}});
+    return plan(Request{{}, planner, {&operand, 1}, {result, operand.shape()}}, op::Map{{{formula, result, {}}}});
 }
 
 }  // namespace muster::gpu

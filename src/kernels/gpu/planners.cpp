@@ -9,7 +9,7 @@ namespace muster::gpu {
 #include "kernels/gpu/source/faults.cl"
 
 op::Operand plan(Planner& planner, const op::Primitive& primitive, op::Operands inputs, const op::Type& result) {
-    const Request request{planner, inputs, result};
+    const Request request{{}, planner, inputs, result};
     return primitive.apply([&]<class T>(const T& attributes) -> Operand {
         if constexpr (op::View<T>) {
             fail(ErrorCode::internal, "{} is a view, and needs no kernel", T::name);

@@ -1,14 +1,22 @@
 #pragma once
 
-// What the kernels' planners share. Each primitive has an overload of `plan`.
+// What the kernels' planners share.
 
 #include "kernels/gpu/launching.hpp"
 #include "kernels/gpu/strided_iterator.hpp"
 
 namespace muster::gpu {
 
+struct Request;
+
+/// Declares the planner of each primitive that is no view. One that is not defined anywhere fails to link.
+template <class T>
+struct HasPlanner {
+    friend Operand plan(const Request& request, const T& primitive);
+};
+
 /// A primitive's inputs and result type, and where its commands go.
-struct Request {
+struct Request : op::ForEachPrimitive<HasPlanner> {
     Planner& planner;
     Operands inputs;
     const op::Type& result;
@@ -17,25 +25,6 @@ struct Request {
         return planner.allocate(result.dtype, Layout::in_order(result.shape, order));
     }
 };
-
-Operand plan(const Request& request, const op::Map& map);
-Operand plan(const Request& request, const op::Concat& concat);
-Operand plan(const Request& request, const op::Gather& gather);
-Operand plan(const Request& request, const op::GatherElements& gather);
-Operand plan(const Request& request, const op::ScatterElements& scatter);
-Operand plan(const Request& request, const op::Resample& resample);
-Operand plan(const Request& request, const op::Reduce& reduce);
-Operand plan(const Request& request, const op::TopK& top_k);
-Operand plan(const Request& request, const op::CumSum& cumsum);
-Operand plan(const Request& request, const op::Softmax& softmax);
-Operand plan(const Request& request, const op::LayerNorm& norm);
-Operand plan(const Request& request, const op::MatMul& matmul);
-Operand plan(const Request& request, const op::Attention& attention);
-Operand plan(const Request& request, const op::Conv& conv);
-Operand plan(const Request& request, const op::SeparableConv& chain);
-Operand plan(const Request& request, const op::Pool& pool);
-Operand plan(const Request& request, const op::Fold& fold);
-Operand plan(const Request& request, const op::GridSample& options);
 
 /// A copy in a dense layout with this order of axes, unless the operand is so already, or absent, or empty.
 Operand in_order(Planner& planner, const Operand& operand, const Shape& order);
@@ -52,5 +41,19 @@ Operand mapped(Planner& planner, const Operand& operand, const op::Formula& form
 
 /// The positions that sort each row of int64 indices by where they point in an axis of `size`. Ties keep their order.
 Operand order_of_indices(Planner& planner, const Operand& indices, int axis, int64_t size);
+
+// The planners' side of kernels that slide a window. They see every image with three spatial axes.
+
+#include "kernels/gpu/source/windows.cl"
+
+inline constexpr int spatial_axes = 3;
+
+/// With axes of size 1 inserted at `first`, until `spatial_axes` follow it.
+Layout as_volume(Layout layout, int first = 2);
+op::Window as_volume(op::Window window);
+
+/// Fills in how a window slides over an image to give a result, all three being volumes. Returns how far from the
+/// image's first element a kernel may count.
+int64_t describe_sliding(const op::Window& window, const Layout& image, const Shape& result, Sliding* axes);
 
 }  // namespace muster::gpu

@@ -1,4 +1,4 @@
-#include "kernels/gpu/windows.hpp"
+#include "kernels/gpu/planning.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -11,6 +11,7 @@ namespace constant_topic {
 namespace {
 
 Value constant(const Call& call) {
+    if (call[0]) return call[0];  // an initializer that the caller has replaced
     if (call.tensor) return call.tensor;
     require(call.attributes.entries().size() == 1, "must have exactly one value");
     const std::string& name = call.attributes.entries().front().name;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/elements.hpp"
 #include "onnx/operators/common.hpp"
 #include "ops/primitives/indexing.hpp"
 
@@ -119,6 +120,23 @@ Value compress(const Call& call) {
     return gather(x, true_positions(call[1], call[2].read_integer()), call.integer("axis", 0));
 }
 
+/// Writes new keys or values into a cache, in place where nothing else reads that.
+Value write_cache(const Call& call) {
+    const Value cache = call[0];
+    const int axis = normalize_axis(call.integer("axis", -2), cache.rank());
+    require(axis > 0, "the axis of the sequence cannot be that of the batch");
+    // Were the update left in f32, the whole cache would be widened to match.
+    const Value update = is_half_float(call[1].dtype()) ? copy(call[1]) : call[1];
+    const Value offsets = call[2] ? call[2] : int64_scalar(call.builder, 0);
+    if (call.choice("mode", {"linear", "circular"}) == 0) return update_slice(cache, update, axis, offsets);
+
+    Shape column = Shape::filled(update.rank(), 1);
+    column[0] = offsets.shape().numel();
+    const Value positions = reshape(cast(offsets, DType::i64), column) + positions_along(update, axis);
+    const Value wrapped = binary(Function::remainder, positions, int64_scalar(call.builder, cache.size(axis)));
+    return scatter_elements(cache, expand(wrapped, update.shape()), update, axis);
+}
+
 Value gather_slices(const Call& call) { return gather(call[0], call[1], call.integer("axis", 0)); }
 Value gather_each(const Call& call) { return gather_elements(call[0], call[1], call.integer("axis", 0)); }
 
@@ -132,6 +150,7 @@ constexpr Operator rows[] = {
     {"Scatter", {3}, scatter, "axis"},
     {"ScatterElements", {3}, scatter, "axis reduction=none|add|mul|min|max"},
     {"ScatterND", {3}, scatter_nd, "reduction=none|add|mul|min|max"},
+    {"TensorScatter", {2, 3}, write_cache, "axis mode=linear|circular"},
     {"Trilu", {1, 2}, triangle, "upper"},
 };
 

@@ -86,29 +86,87 @@ Value tile(const Call& call) {
 }
 
 /// Bounds count from the end if negative, and are then moved inside the axis.
-Value slice_between(Value x, int64_t axis, int64_t start, int64_t end, int64_t step) {
-    require(step != 0, "a step is zero");
-    const int64_t size = x.size(axis);
-    if (size == 0) return x;
-    step = std::clamp(step, -size, size);
-    const int64_t highest = step > 0 ? size : size - 1;
-    start = std::clamp<int64_t>(start < 0 ? start + size : start, 0, highest);
-    end = std::clamp<int64_t>(end < 0 ? end + size : end, step > 0 ? 0 : -1, highest);
-    const int64_t count = ceil_div(std::max<int64_t>(step > 0 ? end - start : start - end, 0), std::abs(step));
-    return slice(x, axis, count == 0 ? 0 : start, count, count <= 1 ? 1 : step);
+/// How a Slice goes along one axis. Its bounds may be numbers or tensors.
+struct SliceAxis {
+    SliceAxis(Value x, int64_t along, int64_t given_step) : axis(along), size(x.size(along)) {
+        require(given_step != 0, "a step is zero");
+        step = std::clamp(given_step, -std::max<int64_t>(size, 1), std::max<int64_t>(size, 1));
+    }
+
+    int64_t bounded(int64_t position, int64_t lowest) const {
+        return std::clamp(position < 0 ? position + size : position, lowest, step > 0 ? size : size - 1);
+    }
+
+    Value bounded(Value position, int64_t lowest) const {
+        const auto length = static_cast<double>(size);
+        return clamp(where(less(position, 0), position + length, position), static_cast<double>(lowest),
+                     step > 0 ? length : length - 1);
+    }
+
+    /// How far it is from the start to the end, in the direction of the step; negative if it leads away.
+    template <class T>
+    T distance(T start, T end) const {
+        return step > 0 ? bounded(end, 0) - bounded(start, 0) : bounded(start, 0) - bounded(end, -1);
+    }
+
+    int64_t count(int64_t distance) const { return ceil_div(std::max<int64_t>(distance, 0), std::abs(step)); }
+
+    int64_t axis;
+    int64_t size;
+    int64_t step;
+};
+
+std::vector<SliceAxis> sliced_axes(const Call& call, int64_t starts, int64_t ends) {
+    const std::optional<Ints> given_axes = call.list("axes", 3);
+    require(starts <= max_rank, "there are {} starts", starts);
+    const Shape axes =
+        given_axes ? distinct_axes(*given_axes, call[0].rank()) : identity_axes(static_cast<int>(starts));
+    const Ints steps = call.list("steps", 4).value_or(Ints(static_cast<size_t>(starts), 1));
+    require(ends == starts && axes.rank() == starts && std::ssize(steps) == starts,
+            "there are {} starts, {} ends, {} axes and {} steps", starts, ends, axes.size(), steps.size());
+    std::vector<SliceAxis> all;
+    for (int i = 0; i < axes.rank(); ++i) all.emplace_back(call[0], axes[i], steps[i]);
+    return all;
+}
+
+Value item(Value list, int64_t index) { return slice(flatten(cast(list, DType::i64)), 0, index, 1); }
+
+/// A window that moves, as x[i : i + n] does in a loop, needs one plan for each size and not for each place. Where the
+/// starts are constant this gives nothing.
+Value slice_distances(const Call& call) {
+    if (!call[1] || !call[2] || call[1].is_constant() || call[1].shape().numel() == 0 || call[0].shape().numel() == 0)
+        return full(call.builder, {0}, 0, DType::i64);
+    Values distances;
+    for (const SliceAxis& along : sliced_axes(call, call[1].shape().numel(), call[2].shape().numel()))
+        distances.push_back(along.distance(item(call[1], std::ssize(distances)), item(call[2], std::ssize(distances))));
+    return concat(distances, 0);
+}
+
+constexpr Operator slice_measure{"", {}, slice_distances};
+
+Value slice_at_any_start(const Call& call) {
+    const Ints distances = call[5].read_integers();
+    Value x = call[0];
+    int64_t index = 0;
+    for (const SliceAxis& along : sliced_axes(call, std::ssize(distances), std::ssize(distances))) {
+        const Value offsets = arange(call.builder, along.count(distances[index])) * static_cast<double>(along.step);
+        x = gather(x, along.bounded(item(call[1], index++), 0) + offsets, along.axis);
+    }
+    return x;
 }
 
 Value slice_axes(const Call& call) {
-    Value x = call[0];
+    if (call[5].shape().numel() > 0) return slice_at_any_start(call);
     const Ints starts = required_list(call, "starts", 1);
     const Ints ends = required_list(call, "ends", 2);
-    const std::optional<Ints> given_axes = call.list("axes", 3);
-    const Shape axes = given_axes ? distinct_axes(*given_axes, x.rank()) : identity_axes(Shape(starts).rank());
-    const Ints steps = call.list("steps", 4).value_or(Ints(starts.size(), 1));
-    require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
-            "there are {} starts, {} ends, {} axes and {} steps", starts.size(), ends.size(), axes.size(),
-            steps.size());
-    for (int i = 0; i < axes.rank(); ++i) x = slice_between(x, axes[i], starts[i], ends[i], steps[i]);
+    const std::vector<SliceAxis> axes = sliced_axes(call, std::ssize(starts), std::ssize(ends));
+    Value x = call[0];
+    for (size_t i = 0; i < axes.size(); ++i) {
+        if (axes[i].size == 0) continue;
+        const int64_t count = axes[i].count(axes[i].distance(starts[i], ends[i]));
+        x = slice(x, axes[i].axis, count == 0 ? 0 : axes[i].bounded(starts[i], 0), count,
+                  count <= 1 ? 1 : axes[i].step);
+    }
     return x;
 }
 
@@ -183,7 +241,7 @@ constexpr Operator rows[] = {
     {"Identity", {}, [](const Call& call) { return call[0]; }},
     {"Pad", {1, 4}, pad_axes, "mode=constant|reflect|edge|wrap pads value"},
     {"Reshape", {1, 2}, reshape_to, "allowzero shape"},
-    {"Slice", {1, 5}, slice_axes, "starts ends axes"},
+    {"Slice", {1, 5}, slice_axes, "starts ends axes", &slice_measure},
     {"Split", {1, 2, Operator::many}, split, "axis num_outputs split"},
     {"Squeeze", {1, 2}, squeeze_axes, "axes"},
     {"Tile", {2}, tile},

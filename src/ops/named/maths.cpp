@@ -50,18 +50,6 @@ Value rsqrt(Value x) { return reciprocal(unary(sqrt, x)); }
 Value log2(Value x) { return unary(log, x) / std::numbers::ln2; }
 Value log10(Value x) { return unary(log, x) / std::numbers::ln10; }
 
-// Unlike exp(x) - 1, this loses nothing near zero.
-Value expm1(Value x) { return unary(tanh, x * 0.5) * (unary(exp, x) + 1); }
-
-// The quotient undoes the rounding of 1 + x. It is NaN at 0 and at infinity, where x itself is the answer.
-Value log1p(Value x) {
-    const Value sum = x + 1;
-    const Value correction = x / (sum - 1);
-    const Value is_exact =
-        binary(bit_or, binary(equal, sum, scalar_like(x, 1)), binary(equal, x, scalar_like(x, INFINITY)));
-    return op::where(is_exact, x, unary(log, sum) * correction);
-}
-
 template <Function F>
 Value magnitude_against_infinity(Value input) {
     const Value x = op::cast(input, float_for(input.dtype()));

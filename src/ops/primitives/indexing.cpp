@@ -96,4 +96,60 @@ void Resample::reference(Arrays inputs, Array& output) const {
     });
 }
 
+Type UpdateSlice::infer(Types inputs) const {
+    require_one_dtype(inputs.first(2));
+    const Shape& buffer = inputs[0]->shape;
+    Shape fitted = inputs[1]->shape;
+    if (!is_assignment && fitted.rank() == buffer.rank()) fitted[axis] = std::max(fitted[axis], buffer[axis]);
+    require(fitted == buffer, "an update of shape {} does not fit a buffer of shape {} along axis {}", inputs[1]->shape,
+            buffer, axis);
+    if (is_assignment) return *inputs[0];
+    const Shape& offsets = inputs[2]->shape;
+    require(offsets == Shape{1} || (axis > 0 && offsets == Shape{buffer[0]}),
+            "offsets of shape {} do not suit a buffer of shape {} along axis {}", offsets, buffer, axis);
+    return *inputs[0];
+}
+
+void UpdateSlice::reference(Arrays inputs, Array& output) const {
+    output.values = inputs[is_assignment ? 1 : 0]->values;
+    if (is_assignment) return;
+    const Array& update = *inputs[1];
+    for_each_index(update.shape(), [&](const Shape& index) {
+        Shape target = index;
+        target[axis] +=
+            checked_offset(static_cast<int64_t>(inputs[2]->at({index[0]})), update.shape()[axis], output.shape()[axis]);
+        output.at(target) = update.at(index);
+    });
+}
+
+Places Concat::for_one_row(const RowSplit& split) {
+    shape = split.one_row();
+    for (size_t part = 0; part < split.inputs.size(); ++part) {
+        int64_t& corner = corners[part][split.place.axis];
+        if (!split.keeps_rows_together(corner) || !split.keeps_rows_together(split.input(part)[split.place.axis]))
+            return std::nullopt;
+        corner /= split.rows;
+    }
+    return std::vector(split.inputs.size(), split.place);
+}
+
+Places Gather::for_one_row(const RowSplit& split) const {
+    return axis == split.place.axis ? std::vector{Place{}, Place{0, split.place.inner}} : split.only({0});
+}
+
+Places GatherElements::for_one_row(const RowSplit& split) const {
+    if (axis == split.place.axis) return split.only({1});
+    return split.input(0)[split.place.axis] == split.result[split.place.axis] ? split.only({0, 1}) : Places();
+}
+
+Places ScatterElements::for_one_row(const RowSplit& split) const {
+    const bool covers_all_rows = split.input(1)[split.place.axis] == split.result[split.place.axis];
+    return axis != split.place.axis && covers_all_rows ? split.only({0, 1, 2}) : Places();
+}
+
+Places UpdateSlice::for_one_row(const RowSplit& split) const {
+    if (is_assignment || axis == split.place.axis) return std::nullopt;
+    return split.place.axis == 0 && split.input(2)[0] > 1 ? split.only({0, 1, 2}) : split.only({0, 1});
+}
+
 }  // namespace muster::op

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/function.hpp"
+#include "ops/rows.hpp"
 #include "ops/type.hpp"
 
 namespace muster::op {
@@ -28,6 +29,8 @@ struct Map {
     auto fields() const { return std::tie(steps); }
     Type infer(Types inputs) const;
     void reference(std::span<const Array* const> inputs, Array& output) const;
+    static Places for_one_row(const RowSplit& split) { return split.all_broadcast(); }
+    bool only_moves_elements() const { return steps.back().formula.function == Function::cast; }
 };
 
 /// The dtype that `function` gives for these arguments; throws if it does not take them. Not for casts.

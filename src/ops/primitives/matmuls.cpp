@@ -131,4 +131,29 @@ void Attention::reference(Arrays inputs, Array& output) const {
     });
 }
 
+Places MatMul::for_one_row(const RowSplit& split) {
+    std::vector<Place> places = split.all_broadcast();
+    if (split.is_last_axis()) places[matmul_data] = {};
+    if (split.place.axis == split.result.rank() - 2) places[matmul_weight] = {};
+    return places;
+}
+
+double MatMul::flops(Types inputs, const Shape& output) {
+    return 2 * element_count(output) * static_cast<double>(inputs[matmul_data]->shape[-1]);
+}
+
+Places Attention::for_one_row(const RowSplit& split) const {
+    if (dropout != 0 || split.is_last_axis()) return std::nullopt;
+    std::vector<Place> places = split.all_broadcast();
+    if (split.place.axis < split.result.rank() - 2) return places;
+    places[1] = places[2] = {};  // the rows are queries, and all of them see the same keys and values
+    return causal ? Places() : places;
+}
+
+double Attention::flops(Types inputs, const Shape& output) {
+    const double scores =
+        element_count(output) / static_cast<double>(output[-1]) * static_cast<double>(inputs[1]->shape[-2]);
+    return 2 * scores * static_cast<double>(inputs[0]->shape[-1] + output[-1]);
+}
+
 }  // namespace muster::op

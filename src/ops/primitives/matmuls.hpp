@@ -4,6 +4,7 @@
 
 #include "ops/array.hpp"
 #include "ops/function.hpp"
+#include "ops/rows.hpp"
 
 namespace muster::op {
 
@@ -19,6 +20,8 @@ struct MatMul {
     auto fields() const { return std::tie(activation.function, activation.alpha, activation.beta); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    static Places for_one_row(const RowSplit& split);
+    static double flops(Types inputs, const Shape& output);
 };
 
 /// (query [..., Lq, E], key [..., Lk, E], value [..., Lk, Ev], mask?, seed?, visible?) gives [..., Lq, Ev]. The leading
@@ -42,6 +45,8 @@ struct Attention {
     auto fields() const { return std::tie(scale, causal, dropout, undefined); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    Places for_one_row(const RowSplit& split) const;
+    static double flops(Types inputs, const Shape& output);
 
     /// The part of the scale that kernels apply before the product, so that a product overflows only if its score
     /// would. It is a power of two, which rounds nothing.

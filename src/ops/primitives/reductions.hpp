@@ -7,6 +7,7 @@
 
 #include "ops/array.hpp"
 #include "ops/function.hpp"
+#include "ops/rows.hpp"
 
 namespace muster::op {
 
@@ -20,6 +21,7 @@ struct Reduce {
     auto fields() const { return std::tie(combine, axes, mean); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    static Places for_one_row(const RowSplit& split) { return split.only({0}); }  // a reduced axis has size 1
 };
 
 /// The int64 positions of the k largest or smallest along an axis, best first. NaN is largest; ties keep their order.
@@ -32,6 +34,7 @@ struct TopK {
     auto fields() const { return std::tie(axis, k, largest); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    Places for_one_row(const RowSplit& split) const { return split.along(axis); }
 };
 
 struct CumSum {
@@ -41,6 +44,7 @@ struct CumSum {
     auto fields() const { return std::tie(axis); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    Places for_one_row(const RowSplit& split) const { return split.along(axis); }
 };
 
 struct Softmax {
@@ -51,6 +55,7 @@ struct Softmax {
     auto fields() const { return std::tie(axis, log); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    Places for_one_row(const RowSplit& split) const { return split.along(axis); }
 };
 
 /// (x, weight?, bias?), along the last axis. Without centring it is RMS normalisation.
@@ -62,6 +67,7 @@ struct LayerNorm {
     auto fields() const { return std::tie(epsilon, centre); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    static Places for_one_row(const RowSplit& split) { return split.along(split.result.rank() - 1); }
 };
 
 /// The order of TopK: whether `a` is the larger.

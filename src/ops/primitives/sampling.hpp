@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "ops/array.hpp"
+#include "ops/rows.hpp"
 
 namespace muster::op {
 
@@ -28,6 +29,7 @@ struct GridSample {
     auto fields() const { return std::tie(filter, outside, align_corners); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    static Places for_one_row(const RowSplit& split) { return split.place.axis == 0 ? split.only({0, 1}) : Places(); }
 
     /// How many elements along each axis make one sample.
     int taps() const { return filter == Filter::nearest ? 1 : filter == Filter::linear ? 2 : 4; }

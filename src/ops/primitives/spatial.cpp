@@ -122,4 +122,24 @@ void Fold::reference(Arrays inputs, Array& output) const {
     });
 }
 
+Places Conv::for_one_row(const RowSplit& split) {
+    return split.place.axis == 0 ? split.only({matmul_data, matmul_residual}) : Places();
+}
+
+/// Each weight is multiplied and added once at each position of the output.
+double Conv::flops(Types inputs, const Shape& output) {
+    return 2 * element_count(inputs[matmul_weight]->shape) * element_count(output) / static_cast<double>(output[1]);
+}
+
+double SeparableConv::flops(Types inputs, const Shape& /*output*/) const {
+    double total = 0;
+    Type image = *inputs[0];
+    for (size_t stage = 0; stage < stages.size(); ++stage) {
+        const auto own = inputs_of<const Type*>(stage, &image, inputs);
+        image = stages[stage].infer(own);
+        total += Conv::flops(own, image.shape);
+    }
+    return total;
+}
+
 }  // namespace muster::op

@@ -7,6 +7,7 @@
 
 #include "ops/array.hpp"
 #include "ops/function.hpp"
+#include "ops/rows.hpp"
 #include "ops/window.hpp"
 
 namespace muster::op {
@@ -26,6 +27,8 @@ struct Conv {
     auto fields() const { return std::tie(window, groups, activation.function, activation.alpha, activation.beta); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    static Places for_one_row(const RowSplit& split);
+    static double flops(Types inputs, const Shape& output);
 };
 
 /// A depthwise convolution with a 1 x 1 one before it, after it or both, as only fusion makes it. The inputs are x and
@@ -37,6 +40,7 @@ struct SeparableConv {
     auto fields() const { return std::tie(stages); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    double flops(Types inputs, const Shape& output) const;
 
     /// A stage's inputs as Conv takes them, given its image.
     template <class T>
@@ -60,6 +64,7 @@ struct Pool {
     auto fields() const { return std::tie(kind, window, ceil_mode); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    static Places for_one_row(const RowSplit& split) { return split.place.axis < 2 ? split.only({0}) : Places(); }
 };
 
 /// The reverse of sliding a window: (columns [batch, channels, taps, positions...]) are added into an image of
@@ -72,6 +77,7 @@ struct Fold {
     auto fields() const { return std::tie(window, size); }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
+    static Places for_one_row(const RowSplit& split) { return split.place.axis < 2 ? split.only({0}) : Places(); }
 };
 
 }  // namespace muster::op

@@ -49,4 +49,31 @@ std::optional<Layout> Windows::view(const Layout& input) const {
     return result;
 }
 
+/// From one row to the next is as many elements before as after.
+Places Reshape::for_one_row(const RowSplit& split) {
+    shape = split.one_row();
+    const Shape& from = split.input(0);
+    int64_t inner = split.place.inner * split.result.sub(split.place.axis + 1, split.result.rank()).numel();
+    for (int axis = from.rank() - 1; axis >= 0; --axis) {
+        if (from[axis] % (inner * split.rows) == 0) return {{Place{axis, inner}}};
+        if (inner % from[axis] != 0) break;
+        inner /= from[axis];
+    }
+    return std::nullopt;
+}
+
+Places Slice::for_one_row(const RowSplit& split) {
+    if (axis != split.place.axis) return split.only({0});
+    if (step != 1 || !split.keeps_rows_together(start) || !split.keeps_rows_together(split.input(0)[axis]))
+        return std::nullopt;
+    start /= split.rows;
+    count /= split.rows;
+    return split.only({0});
+}
+
+Places Expand::for_one_row(const RowSplit& split) {
+    shape = split.one_row();
+    return split.all_broadcast();
+}
+
 }  // namespace muster::op

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/layout.hpp"
+#include "ops/rows.hpp"
 #include "ops/type.hpp"
 
 namespace muster::op {
@@ -18,6 +19,7 @@ struct Reshape {
     auto fields() const { return std::tie(shape); }
     Type infer(Types inputs) const;
     std::optional<Layout> view(const Layout& input) const { return input.reshaped(shape); }
+    Places for_one_row(const RowSplit& split);
 };
 
 struct Permute {
@@ -27,6 +29,9 @@ struct Permute {
     auto fields() const { return std::tie(axes); }
     Type infer(Types inputs) const;
     std::optional<Layout> view(const Layout& input) const { return input.permuted(axes); }
+    Places for_one_row(const RowSplit& split) const {
+        return {{Place{static_cast<int>(axes[split.place.axis]), split.place.inner}}};
+    }
 };
 
 /// `count` elements along an axis, from `start`. The step may be negative.
@@ -40,6 +45,7 @@ struct Slice {
     auto fields() const { return std::tie(axis, start, count, step); }
     Type infer(Types inputs) const;
     std::optional<Layout> view(const Layout& input) const { return input.sliced(axis, start, count, step); }
+    Places for_one_row(const RowSplit& split);
 };
 
 struct Expand {
@@ -49,6 +55,7 @@ struct Expand {
     auto fields() const { return std::tie(shape); }
     Type infer(Types inputs) const;
     std::optional<Layout> view(const Layout& input) const { return input.broadcast_to(shape); }
+    Places for_one_row(const RowSplit& split);
 };
 
 /// Sliding windows along an axis, which then counts the windows. A new last axis runs through each one.
@@ -62,6 +69,7 @@ struct Windows {
     auto fields() const { return std::tie(axis, size, stride, dilation); }
     Type infer(Types inputs) const;
     std::optional<Layout> view(const Layout& input) const;
+    Places for_one_row(const RowSplit& split) const { return split.is_last_axis() ? Places() : split.along(axis); }
 };
 
 }  // namespace muster::op

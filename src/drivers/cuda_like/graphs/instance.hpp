@@ -3,9 +3,9 @@
 #include <memory>
 #include <span>
 #include <vector>
-
 #include "drivers/cuda_like/context.hpp"
 #include "drivers/cuda_like/graphs/graph_api.hpp"
+#include "hal/native_graphs.hpp"
 
 namespace muster::cuda_like {
 
@@ -53,5 +53,12 @@ private:
     GraphHandle graph_ = nullptr;  // kept, because an executable's nodes are named by the template's
     ExecutableHandle executable_ = nullptr;
 };
+
+class Queue;
+
+/// As hal::NativeGraphs::instantiate, for a queue whose vendor has graphs.
+std::unique_ptr<hal::NativeGraph> instantiate_graph(Queue& queue, std::span<const hal::Command> commands,
+                                                    std::span<const std::vector<int>> predecessors,
+                                                    std::span<const hal::Address> slots);
 
 }  // namespace muster::cuda_like

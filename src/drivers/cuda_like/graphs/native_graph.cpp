@@ -1,4 +1,4 @@
-#include "drivers/cuda_like/graphs/native_graph.hpp"
+#include "drivers/cuda_like/graphs/instance.hpp"
 
 #include <algorithm>
 #include <list>
@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "drivers/cuda_like/graphs/instance.hpp"
 #include "drivers/cuda_like/graphs/profiler.hpp"
 #include "drivers/cuda_like/queue.hpp"
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ir/graph.hpp"
+
+namespace muster::passes {
+
+using ir::Graph;
+using ir::Node;
+
+/// Runs the rules below, in this order. Each gives a value's replacement, or nothing.
+void optimize(Graph& graph, const runtime::Device& device);
+
+/// Joins chains of views, and turns small powers into products.
+op::Value simplify(Graph& graph, op::Value value);
+
+/// These find the ops that exporters spell out.
+op::Value recognize_activation(Graph& graph, op::Value value);
+op::Value recognize_normalization(Graph& graph, op::Value value);
+op::Value recognize_attention(Graph& graph, op::Value value);
+
+/// Turns the powers of one half that are left into square roots.
+op::Value simplify_root(Graph& graph, op::Value value);
+
+/// Moves scales, biases, residuals and activations into the convolution, matmul or normalisation before them.
+op::Value fuse_epilogue(Graph& graph, op::Value value);
+
+/// Computes only what a slice takes, as far back as nothing else needs the rest.
+op::Value narrow_to_slice(Graph& graph, op::Value value);
+
+/// Joins a depthwise convolution and the 1 x 1 ones beside it. That pays only in a CPU's caches.
+op::Value fuse_separable(Graph& graph, op::Value value);
+
+/// Joins elementwise ops into one pass over memory.
+op::Value fuse_maps(Graph& graph, op::Value value);
+
+}  // namespace muster::passes
