@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the build's unity batches and other sources, except those that passed before and have not changed."""
+"""Runs clang-tidy on the build's unity batches and other sources, except those that passed as they are."""
 
 import argparse
 import hashlib

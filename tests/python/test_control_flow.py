@@ -148,7 +148,8 @@ def test_a_scan_goes_along_any_axis_in_either_direction(device, axes, directions
     text = f"""(float[3, 3] h, float[3, 3, 3] x) => (float[3, 3] last, float[3, 3, 3] all) {{
         last, all = Scan(h, x) <num_scan_inputs = 1, scan_input_axes = [{axes[0]}], scan_output_axes = [{axes[1]}],
             scan_input_directions = [{directions[0]}], scan_output_directions = [{directions[1]}],
-            body = b (float[3, 3] s, float[3, 3] e) => (float[3, 3] t, float[3, 3] u) {{ t = MatMul(s, e) u = Neg(t) }}> }}"""
+            body = b (float[3, 3] s, float[3, 3] e) => (float[3, 3] t, float[3, 3] u)
+                {{ t = MatMul(s, e) u = Neg(t) }}> }}"""
     assert_like_onnx_runtime(parse(text), {"h": floats(3, 3), "x": floats(3, 3, 3)}, devices=device)
 
 

@@ -43,7 +43,7 @@ def test_batches_of_a_tensor_file_go_to_a_callback(tmp_path):
     np.testing.assert_array_equal(np.concatenate(batches), x - 3 * x)
     with pytest.raises(ZeroDivisionError):
         muster.run_files(model, named_files=named, on_batch=lambda _: 1 / 0)
-    with pytest.raises(muster.InvalidArgumentError, match="could feed any of .* as in named_files"):
+    with pytest.raises(muster.InvalidArgumentError, match=r"could feed any of .* as in named_files"):
         muster.run_files(model, tmp_path / "a.npy")
 
 

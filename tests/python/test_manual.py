@@ -1,4 +1,4 @@
-"""Runs the examples of the README, the docs and `--help`. One that names cuda:0 gets a mock card."""
+"""Runs the examples of the README, the docs, `--help` and earlier releases. One that names cuda:0 gets a mock card."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import mocks
 import pytest
 from cli_support import muster
 
-from manual import PAGES, ROOT, Example, blocks, commands
+from manual import PAGES, RELEASED_PAGES, ROOT, Example, blocks, commands
 
 BUILD = Path(os.environ["MUSTER_COMMAND"]).resolve().parents[1]
 SUBCOMMANDS = ["run", "bench", "inspect", "devices", "doctor", "selftest", "calibrate", "top", "trace"]
@@ -86,7 +86,7 @@ def test_a_quotation_is_in_the_source(example):
     assert [line for line in example.text.splitlines() if line.strip() not in source] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", PAGES + RELEASED_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_commands_run_in_order_and_its_links_lead_somewhere(run, page):
     for example in commands(page):
         if example.language == "command":

@@ -8,7 +8,10 @@ import muster
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 
-RECURRENT = "(float[?, 4] x, float[2, ?, 4] state) => (float[?, 4] y, float[?, ?, ?] stateN) { stateN = Add(state, x) y = ReduceSum<keepdims = 0>(stateN, first) }"  # noqa: E501
+RECURRENT = """(float[?, 4] x, float[2, ?, 4] state) => (float[?, 4] y, float[?, ?, ?] stateN) {
+    stateN = Add(state, x)
+    y = ReduceSum<keepdims = 0>(stateN, first)
+}"""
 
 
 def recurrent(device):

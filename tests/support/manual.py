@@ -9,6 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples/digits/README.md"]
+RELEASED_PAGES = sorted(ROOT.glob("tests/released/examples-*.md"))
 
 _CLAIM = re.compile(
     r"(?:\bprint\(|\bprintf\(|\bputs\(|std::cout).*?(?:  # (.*)|  // (.*)| /\* (.*) \*/)$", re.MULTILINE
@@ -42,9 +43,15 @@ def _example(page, match, language, text, claims):
 
 
 def blocks():
+    """Those of today's manual, and those of a release that it no longer has."""
+    current = _blocks_in(PAGES)
+    return current + [each for each in _blocks_in(RELEASED_PAGES) if each.text not in {block.text for block in current}]
+
+
+def _blocks_in(pages):
     return [
         _example(page, match, match[1], match[2], map("".join, _CLAIM.findall(match[2])))
-        for page in PAGES
+        for page in pages
         for match in re.finditer(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(), re.MULTILINE | re.DOTALL)
     ]
 
