@@ -12,7 +12,7 @@ export MOCK_CACHE_DIR ?= $(CACHE)/mocks
 
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
-.PHONY: build demo test test-torch test-ray test-package sanitize sanitize-threads fuzz compare gpu-check record-api lint format clean configure-dev build-dev \
+.PHONY: build demo test test-all test-torch test-ray test-package sanitize sanitize-threads fuzz compare gpu-check record-api lint format clean configure-dev build-dev \
     rival-libraries linters
 .NOTPARALLEL:
 
@@ -26,12 +26,15 @@ demo: build
 	    --preprocess unit --top 1 --labels examples/digits/labels.txt
 
 # Otherwise PoCL compiles each kernel again for each size of group.
-test test-torch sanitize sanitize-threads: export POCL_WORK_GROUP_SPECIALIZATION = 0
+test test-all test-torch sanitize sanitize-threads: export POCL_WORK_GROUP_SPECIALIZATION = 0
 
 test: build-dev
 	ctest --preset dev --no-tests=error --parallel $$(nproc)
 	@sed -n '/: Skipped$$/{n;s/^/skipped: /p}' build/dev/Testing/Temporary/LastTest.log | sort | uniq -c
 	$(BUILT) "$(TOOLS)/bin/python" -m pytest -q tests/python $(ARGS)
+
+test-all: test fuzz
+	ctest --preset sweeps --no-tests=error --parallel $$(nproc)
 
 test-torch: build-dev
 	@scripts/python-env "$(RIVALS)" torch

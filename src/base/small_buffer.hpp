@@ -16,7 +16,7 @@ public:
     SmallBuffer(const SmallBuffer& other) { append(other.view()); }
     SmallBuffer& operator=(const SmallBuffer&) = delete;
 
-    void append(std::span<const T> values) {
+    [[gnu::always_inline]] void append(std::span<const T> values) {
         if (size_ + values.size() <= Capacity) [[likely]] {
             std::copy_n(values.data(), values.size(), few_.data() + size_);
         } else {

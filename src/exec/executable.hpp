@@ -25,6 +25,9 @@ struct Bindings {
     std::span<const StridedTensor> destinations;
 
     Arena* arena = nullptr;
+
+    /// Whether a tensor of an output may stay in memory that others hold too, and so need not be copied.
+    std::function<bool(size_t output, const StridedTensor&)> may_share;
 };
 
 /// Runs a function on inputs of any shape, planning its segments for each new one and keeping the most recent plans.

@@ -17,14 +17,15 @@ bool is_unshared(const StridedTensor& tensor) {
 }
 
 /// A result shares its memory with nothing, and does not keep more than it shows.
-void detach(StridedTensor& tensor) {
+void detach(StridedTensor& tensor, size_t output, const Bindings& bindings) {
     const bool is_whole = op::Type{tensor.dtype, tensor.shape()}.bytes() == tensor.storage->bytes();
-    if (!is_unshared(tensor) || !is_whole || !tensor.layout.is_contiguous()) tensor = copy_of(tensor);
+    const bool is_private = is_unshared(tensor) || (bindings.may_share && bindings.may_share(output, tensor));
+    if (!is_private || !is_whole || !tensor.layout.is_contiguous()) tensor = copy_of(tensor);
 }
 
-void detach(std::shared_ptr<ir::List>& list) {
+void detach(std::shared_ptr<ir::List>& list, size_t output, const Bindings& bindings) {
     if (list.use_count() > 1) list = std::make_shared<ir::List>(*list);
-    for (StridedTensor& item : list->items) detach(item);
+    for (StridedTensor& item : list->items) detach(item, output, bindings);
 }
 
 bool can_take(const StridedTensor& destination, const Program& program, int output) {
@@ -46,13 +47,13 @@ ir::Objects Interpreter::run(ir::Objects inputs) {
     for (const int variable : function.outputs) outputs.push_back(object_in(frame[variable]));
     for (const int variable : function.outputs) frame.clear(variable);
     for (size_t i = 0; i < outputs.size(); ++i) {
-        if (auto* list = std::get_if<std::shared_ptr<ir::List>>(&outputs[i])) detach(*list);
+        if (auto* list = std::get_if<std::shared_ptr<ir::List>>(&outputs[i])) detach(*list, i, bindings_);
         auto* tensor = std::get_if<StridedTensor>(&outputs[i]);
         if (tensor == nullptr) continue;
         const bool is_bound = i < bindings_.destinations.size() &&
                               tensor->storage == bindings_.destinations[i].storage &&
                               tensor->layout == bindings_.destinations[i].layout;
-        if (!is_bound) detach(*tensor);
+        if (!is_bound) detach(*tensor, i, bindings_);
     }
     return outputs;
 }

@@ -22,6 +22,7 @@ struct Scope {
     const proto::Opsets* opsets = nullptr;
     const NamedAttributes* arguments = nullptr;  ///< in a function: the attributes of its call
     int depth = 0;
+    bool is_in_loop = false;
     std::unordered_map<std::string_view, int> variables;
 
     int fresh() const { return graph->variable_count++; }
@@ -119,7 +120,8 @@ private:
 
     FlatGraph body_of(std::string_view attribute, const proto::Graph& graph, Scope& outer) {
         FlatGraph body{attribute, &graph};
-        Scope scope{&body, &outer, outer.opsets, outer.arguments, outer.depth + 1};
+        Scope scope{&body,           &outer,          outer.opsets,
+                    outer.arguments, outer.depth + 1, outer.is_in_loop || attribute == "body"};
         add_initializers(graph, scope);
         for (const proto::Declaration& input : graph.inputs) {
             if (!scope.variables.contains(input.name)) body.inputs.push_back(scope.define(input.name));
@@ -165,7 +167,7 @@ private:
         check_arity(node);
         for (const auto& [name, attribute] : attributes) bind_attribute(node, name, *attribute);
 
-        if (node.row->measure == nullptr) return;
+        if (node.row->measure == nullptr || (node.row->measures_only_in_loops && !scope.is_in_loop)) return;
         const int measured = scope.fresh();
         scope.graph->nodes.push_back({node.label, node.row->measure, node.inputs, {measured}});
         node.inputs.resize(node.row->arity.inputs, absent);
@@ -180,7 +182,7 @@ private:
         }
         charge(function.encoded_size + node.outputs.size() * (sizeof(FlatNode) + node.label.size()));
         for (const proto::Attribute& fallback : function.defaults) arguments.emplace(fallback.name, &fallback);
-        Scope scope{caller.graph, nullptr, &function.opsets, &arguments, caller.depth + 1};
+        Scope scope{caller.graph, nullptr, &function.opsets, &arguments, caller.depth + 1, caller.is_in_loop};
         for (size_t i = 0; i < body.inputs.size(); ++i) {
             scope.variables[body.inputs[i].name] = i < node.inputs.size() ? node.inputs[i] : absent;
         }

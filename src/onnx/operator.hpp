@@ -96,6 +96,9 @@ struct Operator {
     /// tensor, this computes from the same inputs the little that must be read; `lower` gets it after the last
     /// input that the row takes.
     const Operator* measure = nullptr;
+
+    /// For one that makes a slower plan, and so pays only where the contents change at every step.
+    bool measures_only_in_loops = false;
 };
 
 using Operators = std::span<const Operator>;

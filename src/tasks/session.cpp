@@ -1,9 +1,10 @@
 #include "tasks/session.hpp"
 
-#include <algorithm>
+#include <unordered_set>
 
 #include "base/error.hpp"
 #include "exec/eager.hpp"
+#include "sys/threads.hpp"
 
 namespace muster::tasks {
 namespace {
@@ -21,72 +22,31 @@ bool is_empty_tensor(const ir::Object& object) {
     return tensor != nullptr && tensor->shape().numel() == 0;
 }
 
-/// The sizes that the given inputs tell for the open axes of a first state.
-class OpenAxes {
-public:
-    OpenAxes(const LoadedModel& model, const ir::Objects& inputs) {
-        for (size_t i = 0; i < inputs.size(); ++i) {
-            const auto* tensor = std::get_if<StridedTensor>(&inputs[i]);
-            const auto& axes = model.input_at(i).shape;
-            if (tensor == nullptr || !axes || axes->size() != tensor->shape().size()) continue;
-            for (int axis = 0; axis < tensor->shape().rank(); ++axis) {
-                const Dimension& declared = (*axes)[axis];
-                if (declared.size) continue;
-                if (axis == 0 && !batch_) batch_ = tensor->shape()[0];
-                if (!declared.name.empty())
-                    (axis == 0 ? first_axes_ : later_axes_).emplace(declared.name, tensor->shape()[axis]);
-            }
-        }
+/// The memory of tensors that only the session can see, and which it never changes.
+using Storages = std::unordered_set<const void*>;
+
+void add_storages(Storages& storages, const ir::Object& object) {
+    if (const auto* tensor = std::get_if<StridedTensor>(&object)) storages.insert(tensor->storage.get());
+    if (const auto* list = std::get_if<std::shared_ptr<ir::List>>(&object)) {
+        for (const StridedTensor& item : (*list)->items) storages.insert(item.storage.get());
     }
-
-    /// An axis that is named as another input's first is the batch, and any other open one is empty, as a cache's
-    /// length is. With `fills_all` other names count too, and without a batch so far the first open axis is taken for
-    /// it.
-    Shape shape_of(const ValueInfo& state, bool fills_all) const {
-        require(state.shape.has_value(),
-                "the model does not declare the shape of state '{}', so the first run must give it", state.name);
-        const auto is_batch = [&](const Dimension& axis) { return !axis.size && first_axes_.contains(axis.name); };
-        bool lacks_batch = fills_all && std::ranges::none_of(*state.shape, is_batch);
-        Shape shape;
-        for (const Dimension& axis : *state.shape) {
-            if (axis.size || is_batch(axis)) {
-                shape.push_back(axis.size ? *axis.size : first_axes_.at(axis.name));
-            } else if (fills_all && later_axes_.contains(axis.name)) {
-                shape.push_back(later_axes_.at(axis.name));
-            } else {
-                shape.push_back(std::exchange(lacks_batch, false) ? batch_.value_or(1) : 0);
-            }
-        }
-        return shape;
-    }
-
-private:
-    std::optional<int64_t> batch_;
-    std::map<std::string, int64_t> first_axes_;
-    std::map<std::string, int64_t> later_axes_;
-};
-
-StridedTensor zeros(runtime::Device& device, DType dtype, const Shape& shape) {
-    const std::vector<std::byte> zero(size_of(dtype));
-    StridedTensor element = StridedTensor::from_host(device, dtype, {}, zero);
-    element.layout = element.layout.broadcast_to(shape);
-    return exec::copy_of(element);
 }
 
 }  // namespace
 
-/// Turns a second caller away, who would otherwise share the arena.
+/// Turns a second caller away, who would otherwise share the arena. One in the parent of a fork does not count.
 class Session::Turn {
 public:
-    explicit Turn(std::atomic<bool>& is_busy) : is_busy_(is_busy) {
-        if (is_busy.exchange(true)) fail(ErrorCode::invalid_state, "the session is running; make one for each thread");
+    explicit Turn(std::atomic<int>& busy_at_depth) : busy_at_depth_(busy_at_depth) {
+        if (busy_at_depth.exchange(fork_depth()) == fork_depth())
+            fail(ErrorCode::invalid_state, "the session is running; make one for each thread");
     }
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
-    ~Turn() { is_busy_ = false; }
+    ~Turn() { busy_at_depth_ = idle; }
 
 private:
-    std::atomic<bool>& is_busy_;
+    std::atomic<int>& busy_at_depth_;
 };
 
 Session::Session(std::shared_ptr<LoadedModel> model, runtime::Device& device,
@@ -120,7 +80,7 @@ void Session::add_state(std::string_view output, std::string_view input) {
             "output '{}' is {}, and cannot feed input '{}', which is {}", output, describe(given), input,
             describe(taken));
     is_state_[*to] = true;
-    states_.push_back({from, *to});
+    states_.push_back({{from, *to}});
 }
 
 std::map<std::string, std::string> Session::state_names() const {
@@ -130,51 +90,32 @@ std::map<std::string, std::string> Session::state_names() const {
 }
 
 void Session::reset() {
-    const Turn turn(is_busy_);
+    const Turn turn(busy_at_depth_);
     for (State& state : states_) state.value = {};
 }
 
-/// Declarations do not tell a cache's length from a recurrent network's batch. So a state that was never given starts
-/// empty if the model can go on from that, and otherwise as zeros.
 ir::Objects Session::call(ir::Objects& inputs, std::span<const StridedTensor> destinations) {
-    std::vector<const State*> fresh;
+    std::vector<StateLink> fresh;
+    Storages old;
+    std::vector<bool> is_state_output(model_->outputs.size());
     for (const State& state : states_) {
+        add_storages(old, state.value);
+        is_state_output[state.output] = true;
         const ValueInfo& declared = model_->input_at(state.input);
         const bool may_be_missing = declared.is_optional || state.input >= model_->inputs.size();
         if (inputs[state.input].index() != 0 || may_be_missing) continue;
         if (declared.is_sequence) inputs[state.input] = std::make_shared<ir::List>(ir::List{declared.dtype.value()});
-        if (!declared.is_sequence) fresh.push_back(&state);
+        if (!declared.is_sequence) fresh.push_back(state);
     }
-    const auto run = [&] { return model_->call(executable_, inputs, {destinations, &arena_}); };
-    if (fresh.empty()) return run();
-
-    const OpenAxes axes(*model_, inputs);
-    const auto start = [&](bool fills_all) {
-        for (const State* state : fresh) {
-            const ValueInfo& declared = model_->input_at(state->input);
-            inputs[state->input] = zeros(device(), declared.dtype.value(), axes.shape_of(declared, fills_all));
-        }
-        return run();
-    };
-    const auto is_in_doubt = [&](const State* state) {
-        return axes.shape_of(model_->input_at(state->input), false) !=
-               axes.shape_of(model_->input_at(state->input), true);
-    };
-    if (std::ranges::none_of(fresh, is_in_doubt)) return start(false);
-    try {
-        ir::Objects outputs = start(false);
-        const auto stays_empty = [&](const State* state) {
-            return is_in_doubt(state) && is_empty_tensor(outputs[state->output]);
-        };
-        if (std::ranges::none_of(fresh, stays_empty)) return outputs;
-    } catch (const Error& error) {
-        if (error.code() != ErrorCode::invalid_argument) throw;
-    }
-    return start(true);
+    const exec::Bindings bindings{destinations, &arena_, [&](size_t output, const StridedTensor& tensor) {
+                                      return is_state_output[output] && old.contains(tensor.storage.get());
+                                  }};
+    const auto run = [&] { return model_->call(executable_, inputs, bindings); };
+    return fresh.empty() ? run() : run_from_zeros(*model_, device(), fresh, inputs, run);
 }
 
 std::vector<std::optional<ir::Object>> Session::run(Request request) {
-    const Turn turn(is_busy_);
+    const Turn turn(busy_at_depth_);
     const std::vector<StridedTensor> destinations = model_->bind_outputs(request);
     std::vector<std::string> notes;
     ir::Objects inputs = model_->bind_inputs(request, is_state_, notes);
@@ -192,10 +133,12 @@ std::vector<std::optional<ir::Object>> Session::run(Request request) {
     ir::Objects next;
     std::vector<bool> is_left_out(outputs.size());
     for (const State& state : states_) {
-        const auto* old =
-            is_empty_tensor(outputs[state.output]) ? std::get_if<StridedTensor>(&inputs[state.input]) : nullptr;
-        const bool is_callers = was_given[next.size()];
-        next.push_back(old == nullptr ? outputs[state.output] : ir::Object(is_callers ? exec::copy_of(*old) : *old));
+        const auto* given = was_given[next.size()] ? std::get_if<StridedTensor>(&inputs[state.input]) : nullptr;
+        if (!is_empty_tensor(outputs[state.output])) {
+            next.push_back(outputs[state.output]);
+        } else {
+            next.push_back(given != nullptr ? ir::Object(exec::copy_of(*given)) : state.value);
+        }
         is_left_out[state.output] = destinations.empty() || !destinations[state.output].storage;
         if (is_left_out[state.output]) outputs[state.output] = {};
     }

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "tasks/model.hpp"
+#include "tasks/first_state.hpp"
 
 namespace muster::tasks {
 
@@ -24,9 +24,9 @@ public:
     void reset();
 
 private:
-    struct State {
-        size_t output;
-        size_t input;
+    static constexpr int idle = -1;
+
+    struct State : StateLink {
         ir::Object value;  ///< nothing before the first run
     };
 
@@ -40,7 +40,7 @@ private:
     std::vector<State> states_;
     std::vector<bool> is_state_;  // by input
     exec::Arena arena_;
-    std::atomic<bool> is_busy_ = false;
+    std::atomic<int> busy_at_depth_ = idle;  // of forks
 };
 
 }  // namespace muster::tasks

@@ -49,6 +49,7 @@ protected:
         const std::tuple<Parameters...> valid{given...};
         ok(std::apply(function, valid));
         muster_tensor_free(std::exchange(out, nullptr));
+        muster_tensor_free(std::exchange(second_out, nullptr));
         muster_model_free(std::exchange(model_out, nullptr));
         [&]<size_t... I>(std::index_sequence<I...>) {
             (spoil_one<I, Given>(function, valid), ...);
@@ -79,6 +80,7 @@ protected:
 
     std::set<std::string> tested;
     muster_tensor* out = nullptr;
+    muster_tensor* second_out = nullptr;
     muster_model* model_out = nullptr;
     int number = 0;
     const char* text = nullptr;
@@ -207,7 +209,7 @@ void BadArguments::spoil_ops() {
 }
 
 void BadArguments::spoil_models() {
-    const std::string bytes = relu_model();
+    const std::string bytes = relu_model(true);
     const TemporaryFolder folder;
     const std::string path = folder.write("relu.onnx", bytes);
     SPOIL(muster_model_load, path.c_str(), absent, &model_out);
@@ -235,7 +237,13 @@ void BadArguments::spoil_models() {
     SPOIL(muster_model_output_count, model, &number);
     SPOIL(muster_model_input, model, 0, &info);
     SPOIL(muster_model_output, model, 0, &info);
+    SPOIL(muster_model_overridable_count, model, &number);
+    SPOIL(muster_model_overridable, model, 0, &info);
+    SPOIL(muster_model_value_flags, model, "x", &number);
+    SPOIL(muster_model_score_kind, model, "y", &number);
     SPOIL(muster_model_run, model, &x, 1, &out, 1);
+    SPOIL(muster_rank, x, Any{1}, MUSTER_SCORES_LOGITS, &out, &second_out);
+    fails(muster_rank(x, 0, MUSTER_SCORES_LOGITS, &out, &second_out), "at least 1");
     muster_report* report = nullptr;
     muster_device_share share{sizeof share};
     double seconds = 0;

@@ -63,14 +63,16 @@ inline Sizes shape_of(const Handle& tensor) {
     return shape;
 }
 
-/// An ONNX model of y = Relu(x), for x of float32["n", 2].
-inline std::string relu_model() {
+/// An ONNX model of y = Relu(x), for x of float32["n", 2]. Its unused input w has an initializer, if `has_default`.
+inline std::string relu_model(bool has_default = false) {
     const auto field = [](int number, const std::string& bytes) {
         return std::string{static_cast<char>(8 * number + 2), static_cast<char>(bytes.size())} + bytes;
     };
     const std::string type = field(2, field(1, "\x08\x01" + field(2, field(1, field(2, "n")) + field(1, "\x08\x02"))));
     const std::string node = field(1, "x") + field(2, "y") + field(4, "Relu");
-    const std::string graph = field(1, node) + field(11, field(1, "x") + type) + field(12, field(1, "y") + type);
+    std::string graph = field(1, node) + field(11, field(1, "x") + type) + field(12, field(1, "y") + type);
+    const std::string matrix = "\x08\x01\x08\x02\x10\x01" + field(8, "w") + field(9, std::string(8, '\0'));
+    if (has_default) graph += field(5, matrix) + field(11, field(1, "w") + type);
     return "\x08\x08" + field(7, graph) + field(8, "\x10\x11");
 }
 

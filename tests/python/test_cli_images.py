@@ -27,7 +27,7 @@ def rows():
 
 
 def test_the_demo_names_each_image():
-    words = [DIGITS / "images", "--preprocess", "unit", "--top", 1, "--labels", DIGITS / "labels.txt"]
+    words = [DIGITS / "pictures", "--preprocess", "unit", "--top", 1, "--labels", DIGITS / "labels.txt"]
     result = muster("run", DIGITS / "digits.onnx", *words)
     names = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
     lines = [line.rsplit(maxsplit=2) for line in result.stdout.splitlines()]

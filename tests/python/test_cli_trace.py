@@ -89,7 +89,7 @@ GOOD = json.dumps({"traceEvents": two_devices()}).encode()
     [
         (b"", "not a trace"),
         (b"hello", "not a trace"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(20), "is a PNG drawing, not a trace"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(20), "is a PNG image, not a trace"),
         (gzip.compress(GOOD), "gunzip"),
         (GOOD[:500], "is truncated: its JSON ends after 4 events"),
         (GOOD[:200] + b"\0\xff" + GOOD[202:], "is damaged|is truncated"),
@@ -137,3 +137,9 @@ def test_the_drawing_and_tables_of_a_long_trace_stay_small():
     text = muster("trace", "trace.json", "--svg", "trace.svg").stdout
     assert "45.0 ms in 5000 spans" in text and text.count("\n") < 150
     assert Path("trace.svg").stat().st_size < 700_000
+
+
+def test_a_trace_of_the_release_gives_the_summary_that_the_release_gave():
+    released = Path(__file__).parents[1] / "released"
+    summary = muster("trace", released / "trace-0.1.0.json", "--json").stdout
+    assert json.loads(summary) == {"version": 1, **json.loads((released / "trace-0.1.0.summary.json").read_text())}

@@ -96,16 +96,42 @@ def test_a_moving_window_is_planned_once(tmp_path):
     assert plans_in(lambda: model.run(inputs), tmp_path) < 8
 
 
-def test_a_slice_with_computed_bounds_is_numpys():
-    model = load(parse("(float[A, B] x, int64[2] s, int64[2] e, int64[2] t) => (y) { y = Slice(x, s, e, , t) }"))
+ONCE = """({inputs}) => (y) <int64 one = {{1}}> {{
+    y = Loop(one, "") <body = b (int64 i, bool c) => (bool c, z) {{ z = {node} }}> }}"""
+
+
+def test_a_slice_with_computed_bounds_is_numpys_in_a_loop_too():
+    inputs = "float[A, B] x, int64[2] s, int64[2] e, int64[2] t"
+    model = load(parse(f"({inputs}) => (y) {{ y = Slice(x, s, e, , t) }}"))
+    loop = load(parse(ONCE.format(inputs=inputs, node="Slice(x, s, e, , t)")))
     random = np.random.default_rng(0)
-    x = floats(5, 7)
-    for _ in range(300):
+    for x in [floats(5, 7)] * 200 + [floats(5, 40_000)] * 20:
         starts = random.integers([-5, -7], 9)  # NumPy and ONNX clamp a start before the beginning differently
         ends = random.choice([*range(-9, 10), 2**63 - 1, -(2**63)], 2)
         strides = random.choice([-3, -1, 1, 2, 100], 2)
         expected = x[tuple(slice(*map(int, each)) for each in zip(starts, ends, strides, strict=True))]
-        np.testing.assert_array_equal(model.run({"x": x, "s": starts, "e": ends, "t": strides})["y"], expected)
+        given = {"x": x, "s": starts, "e": ends, "t": strides}
+        np.testing.assert_array_equal(model.run(given)["y"], expected)
+        np.testing.assert_array_equal(loop.run(given)["y"][0], expected)
+
+
+@pytest.mark.parametrize("bounds", [(2, 9, 3), (9, 2, -2), (9, 2, 1), (2, 9, -1), (-(2**63), 2**63 - 1, 2**62)])
+def test_a_range_in_a_loop_is_pythons(bounds):
+    loop = load(parse(ONCE.format(inputs="int64 s, int64 e, int64 t", node="Range(s, e, t)")))
+    assert loop.run(dict(zip("set", bounds, strict=True)))["y"].tolist() == [list(range(*bounds))]
+
+
+def test_a_moving_range_is_planned_once(tmp_path):
+    text = """(int64 n) => (y) <int64 one = {1}, int64 two = {2}> {
+        y = Loop(n, "") <body = b (int64 i, bool c) => (bool c, z) { j = Add(i, two) z = Range(i, j, one) }> }"""
+    model = load(parse(text))
+    assert plans_in(lambda: model.run({"n": 100}), tmp_path) < 8
+    assert model.run({"n": 3})["y"].tolist() == [[0, 1], [1, 2], [2, 3]]
+
+
+def test_a_split_of_one_heeds_keepdims_as_in_onnx_runtime():
+    text = "(float[3, 2] x, int64 k) => (seq(float[]) y) { y = SplitToSequence<keepdims = 0>(x, k) }"
+    assert [part.shape for part in load(parse(text)).run({"x": floats(3, 2), "k": 1})["y"]] == [(2,)] * 3
 
 
 NESTED = """

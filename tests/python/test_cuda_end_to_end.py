@@ -28,7 +28,7 @@ def test_a_model_gives_the_cpus_results_on_the_card_that_was_named(tmp_path, fam
     results = []
     for device in ("cpu", f"{family}:1"):
         words = ["--preprocess", "unit", "--batch-size", 2, "--devices", device, "-o", tmp_path / "out.npz"]
-        muster("run", DIGITS / "digits.onnx", DIGITS / "images", *words, env=env)
+        muster("run", DIGITS / "digits.onnx", DIGITS / "pictures", *words, env=env)
         with np.load(tmp_path / "out.npz") as saved:
             results.append(saved[saved.files[0]])
     np.testing.assert_allclose(results[1], results[0], rtol=1e-4, atol=1e-4)

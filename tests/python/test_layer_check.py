@@ -5,7 +5,7 @@ import pytest
 
 import check_layers
 
-HEADERS = ["src/base/a.hpp", "src/ops/a.hpp", "src/graph/a.hpp", "src/drivers/cpu/a.hpp", "include/muster/a.hpp"]
+HEADERS = ["src/base/a.hpp", "src/ops/a.hpp", "src/plan/a.hpp", "src/drivers/cpu/a.hpp", "include/muster/a.hpp"]
 
 
 def check(root, source, line):
@@ -18,8 +18,8 @@ def check(root, source, line):
 @pytest.mark.parametrize(
     ("source", "line"),
     [
-        ("src/graph/b.cpp", '#include "ops/a.hpp"'),
-        ("src/graph/b.cpp", '#include "graph/a.hpp"'),
+        ("src/plan/b.cpp", '#include "ops/a.hpp"'),
+        ("src/plan/b.cpp", '#include "plan/a.hpp"'),
         ("src/base/b.cpp", '#include "muster/a.hpp"'),
         ("src/base/b.cpp", "#include <fmt/core.h>"),
         ("src/runtime/b.cpp", '#include "drivers/cpu/a.hpp"'),
@@ -34,9 +34,9 @@ def test_includes_of_lower_layers_pass(tmp_path, source, line):
 @pytest.mark.parametrize(
     ("source", "line", "complaint"),
     [
-        ("src/ops/b.cpp", '#include "graph/a.hpp"', "b.cpp:2: includes graph/a.hpp, but graph is not below ops"),
-        ("src/ops/b.cpp", " #  include <graph/a.hpp>", "graph is not below ops"),
-        ("src/ops/deep/b.hpp", '#include "../../graph/a.hpp"', "graph is not below ops"),
+        ("src/ops/b.cpp", '#include "plan/a.hpp"', "b.cpp:2: includes plan/a.hpp, but plan is not below ops"),
+        ("src/ops/b.cpp", " #  include <plan/a.hpp>", "plan is not below ops"),
+        ("src/ops/deep/b.hpp", '#include "../../plan/a.hpp"', "plan is not below ops"),
         ("src/runtime/b.cpp", '#include "ops/a.hpp"', "ops is not below runtime"),
         ("src/drivers/opencl/b.cpp", '#include "drivers/cpu/a.hpp"', "drivers/cpu is not below drivers/opencl"),
         ("src/misc/b.cpp", "", "in no row"),

@@ -144,9 +144,10 @@ def test_all_that_is_unsupported_is_listed_at_once(tmp_path):
         y = Loop(, , e) <body = body (int64 i, bool go, float v) => (go, w) { w = Bernoulli(v) }>
     """
     model = make_model(body, X, {"pads": [0, 0, 0, 0]})
-    model.graph.input.append(helper.make_tensor_sequence_value_info("list", onnx.TensorProto.FLOAT, None))
-    lacking = ["Bernoulli", "Det", "Loop", "Pad with mode=mirror", "Relu with the attribute novel"]
-    lacking += ["com.example.Fancy", "type float8e4m3fn", "type sequence"]
+    table = helper.make_map_type_proto(onnx.TensorProto.INT64, model.graph.input[0].type)
+    model.graph.input.append(helper.make_value_info("table", table))
+    lacking = ["Bernoulli", "Det", "Pad with mode=mirror", "Relu with the attribute novel"]
+    lacking += ["com.example.Fancy", "type float8e4m3fn", "type map"]
     with pytest.raises(muster.UnsupportedError) as refusal:
         load(model)
     assert str(refusal.value).endswith(": " + ", ".join(lacking))

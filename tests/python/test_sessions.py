@@ -59,6 +59,61 @@ def test_a_cache_pairs_by_name_and_starts_empty(device, axes):
         model.session(state={}).run({"x": x})
 
 
+JOINED = "present = Concat<axis = {}>(past, x) y = Identity(present)"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "nodes", "shape"),
+    [
+        ("float[new, batch, 1] x, float[old, batch, 1] past", JOINED.format(0), (-1, 1, 1)),
+        ("float[new, batch, 1] x, float[new, batch, 1] past", JOINED.format(0), (-1, 1, 1)),
+        ("float[?, ?] x, float[?, ?] past", JOINED.format(1), (1, -1)),
+        (
+            "float[1, S] x, float[1, P] past, float[B, 1] past_h",
+            JOINED.format(1) + " m = ReduceSum(x) present_h = Add(past_h, m)",
+            (1, -1),
+        ),
+    ],
+)
+@pytest.mark.parametrize("first", [[1, 2], [1], []])
+def test_a_cache_never_starts_with_rows_of_zeros(device, inputs, nodes, shape, first):
+    outputs = "y, present" + (", present_h" if "past_h" in inputs else "")
+    session = load(parse(f"({inputs}) => ({outputs}) {{ {nodes} }}"), devices=device).session()
+    session.run({"x": np.array(first, "float32").reshape(shape)})
+    assert session.run({"x": np.array([7], "float32").reshape(shape)})["y"].ravel().tolist() == [*first, 7]
+
+
+def test_a_mask_that_is_too_long_for_an_empty_cache_is_an_error(device):
+    text = """(float[1, S] x, float[1, T] mask, float[1, P] past) => (y, present) {
+        present = Concat<axis = 1>(past, x) y = Mul(present, mask) }"""
+    with pytest.raises(muster.InvalidArgumentError, match="Mul"):
+        load(parse(text), devices=device).session().run({"x": floats(1, 3), "mask": floats(1, 4)})
+
+
+def test_an_empty_first_run_leaves_the_state_unset(device):
+    session = recurrent(device).session(state={"stateN": "state"})
+    session.run({"x": floats(0, 4)})
+    np.testing.assert_allclose(session.run({"x": floats(1, 4)})["y"], 2 * floats(1, 4), rtol=1e-6)
+    text = "(float[N] x, float[M] past) => (y, present) <float[2] past = {5, 6}> { y = Abs(past) present = Neg(x) }"
+    session = load(parse(text), devices=device).session()
+    assert [session.run({"x": floats(0)})["y"].tolist() for _ in range(2)] == [[5, 6]] * 2
+
+
+def test_a_sequence_as_state_is_not_copied_and_holds_nothing_of_the_callers(device):
+    text = """(float[N] x, seq(float[N]) past) => (y, seq(float[N]) present) <int64 zero = {0}> {
+        present = SequenceInsert(past, x) y = SequenceAt(present, zero) }"""
+    session = load(parse(text), devices=device).session()
+    x = np.ones(1 << 16, "float32")
+    for _ in range(20):
+        first = session.run({"x": x})["y"]
+        assert (first == 1).all()
+        first[:] = x[:] = 2
+    before = muster.memory_stats(device)["active"]
+    muster.reset_peak_stats(device)
+    session.run({"x": x})
+    assert muster.memory_stats(device)["peak_active"] - before < 5 * x.nbytes
+
+
 def test_an_empty_output_keeps_the_old_state(device):
     text = "(float[N] x, float[M] past) => (float[M] y, float[N] present) { y = Neg(past) present = Identity(x) }"
     session = load(parse(text), devices=device).session()

@@ -63,6 +63,9 @@ TEST_F(Caches, AnEntryIsFoundByItsWholeKey) {
 TEST_F(Caches, TheFormatOfVersionOneIsRead) {
     folder.write("a/af63e64c8601fd8a.entry", "muster-cache 1 1 1 af63eb4c86020609\nkv");
     EXPECT_EQ(DiskCache("a", 1000).find("k"), "v");
+    fs::copy("tests/released/cache-0.1.0", folder.path(), fs::copy_options::recursive);
+    EXPECT_THAT(DiskCache("calibration", 1000).find("rates 1\n0.1.0 AVX2\ncpu \nAMD EPYC\ncpu\n2 units").value_or(""),
+                ::testing::StartsWith("56629171824.01592 "));
 }
 
 TEST_F(Caches, ADamagedEntryIsAbsent) {

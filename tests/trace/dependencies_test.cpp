@@ -78,6 +78,7 @@ TEST(Dependencies, AreOnTheLastWritersOfTheBytesRead) {
         const std::vector<hal::Command> commands = random_commands(random);
         const std::vector<CommandGroup> groups = find_dependencies(commands, {});
         std::array<std::array<int, slot_bytes>, 2> writers{};
+        for (auto& bytes : writers) bytes.fill(-1);
         for (int group = 0; group < std::ssize(groups); ++group) {
             std::bitset<command_count> expected;
             for (int64_t i = groups[group].commands.begin; i < groups[group].commands.end; ++i) {
@@ -85,7 +86,7 @@ TEST(Dependencies, AreOnTheLastWritersOfTheBytesRead) {
                     for (int64_t byte = binding.touched.begin; byte < binding.touched.end; ++byte) {
                         int& writer = writers.at(binding.slot).at(byte);
                         if (binding.writes) writer = group;
-                        if (writer != group) expected.set(writer);
+                        if (writer >= 0 && writer != group) expected.set(writer);
                     }
                 }
             }

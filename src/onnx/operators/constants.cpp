@@ -39,22 +39,38 @@ Value shape(const Call& call) {
     return integers(call.builder, sizes, {sizes.rank()});
 }
 
+/// How far integers rise from the start to the limit, and how far they fall, modulo 2^64. One of the two is 0.
+Value range_distances(const Call& call) {
+    if (is_float(call[0].dtype())) return full(call.builder, {0}, 0, DType::i64);
+    const Value start = cast(reshape(call[0], {1}), DType::i64);
+    const Value limit = cast(reshape(call[1], {1}), DType::i64);
+    const Value higher = binary(Function::max, start, limit);
+    return concat(Values{higher - start, higher - limit}, 0);
+}
+
+constexpr Operator range_measure{"", {}, range_distances};
+
 /// Exact for integers that a double cannot tell apart.
-double step_count(Value start, Value limit, Value delta) {
+double step_count(const Call& call) {
+    const Value delta = call[2];
     require(delta.read_real() != 0, "the step is zero");
-    if (is_float(start.dtype())) return std::ceil((limit.read_real() - start.read_real()) / delta.read_real());
+    if (is_float(call[0].dtype())) return std::ceil((call[1].read_real() - call[0].read_real()) / delta.read_real());
     const bool rises = delta.read_integer() > 0;
-    const int64_t low = (rises ? start : limit).read_integer();
-    const int64_t high = (rises ? limit : start).read_integer();
-    if (high <= low) return 0;
     const auto step = static_cast<std::uint64_t>(delta.read_integer());
-    const std::uint64_t distance = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
-    const std::uint64_t count = (distance - 1) / (rises ? step : -step) + 1;
+    std::uint64_t distance = 0;
+    if (call[3]) {
+        distance = static_cast<std::uint64_t>(call[3].read_integers()[rises ? 0 : 1]);
+    } else {
+        const int64_t low = call[rises ? 0 : 1].read_integer();
+        const int64_t high = std::max(low, call[rises ? 1 : 0].read_integer());
+        distance = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+    }
+    const std::uint64_t count = distance == 0 ? 0 : (distance - 1) / (rises ? step : -step) + 1;
     return static_cast<double>(count);
 }
 
 Value range(const Call& call) {
-    const double count = std::max(step_count(call[0], call[1], call[2]), 0.0);
+    const double count = std::max(step_count(call), 0.0);
     require(count <= max_elements, "a range cannot have {} elements", count);
     const Value start = widened(reshape(call[0], {}));
     const Value steps = cast(arange(call.builder, static_cast<int64_t>(count)), start.dtype());
@@ -73,7 +89,7 @@ constexpr Operator rows[] = {
     {"Constant", {0}, constant, "value=TENSOR value_float value_floats value_int value_ints"},
     {"ConstantOfShape", {}, constant_of_shape, "value=TENSOR"},
     {"EyeLike", {}, eye_like, "dtype=TYPE k"},
-    {"Range", {3}, range, "stash_type"},
+    {"Range", {3}, range, "stash_type", &range_measure, true},
     {"Shape", {}, shape, "start end"},
     {"Size", {}, [](const Call& call) { return int64_scalar(call.builder, call[0].shape().numel()); }},
 };

@@ -121,7 +121,10 @@ Ints part_sizes(const HostCall& call, int64_t size) {
 Object split_to_list(const HostCall& call) {
     const StridedTensor& whole = tensor_at(call, 0);
     const int axis = normalize_axis(call.attributes.integer("axis", 0), whole.shape().rank());
-    const bool drops_axis = !is_given(call, 1) && !call.attributes.flag("keepdims", true);
+    // The standard ignores keepdims beside any split. ONNX Runtime heeds it for a split of 1.
+    const bool has_single_rows =
+        !is_given(call, 1) || (tensor_at(call, 1).shape().rank() == 0 && exec::read_integer(tensor_at(call, 1)) == 1);
+    const bool drops_axis = has_single_rows && !call.attributes.flag("keepdims", true);
     const auto list = std::make_shared<ir::List>(ir::List{whole.dtype});
     int64_t start = 0;
     for (const int64_t size : part_sizes(call, whole.shape()[axis])) {

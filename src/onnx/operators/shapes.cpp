@@ -85,8 +85,8 @@ Value tile(const Call& call) {
     return x;
 }
 
-/// Bounds count from the end if negative, and are then moved inside the axis.
-/// How a Slice goes along one axis. Its bounds may be numbers or tensors.
+/// How a Slice goes along one axis. Its bounds may be numbers or tensors; they count from the end if negative, and are
+/// then moved inside the axis.
 struct SliceAxis {
     SliceAxis(Value x, int64_t along, int64_t given_step) : axis(along), size(x.size(along)) {
         require(given_step != 0, "a step is zero");
@@ -144,19 +144,25 @@ Value slice_distances(const Call& call) {
 
 constexpr Operator slice_measure{"", {}, slice_distances};
 
+/// Absent for a window so large that gathering it would take longer than planning a view, about 0.1 ms.
 Value slice_at_any_start(const Call& call) {
+    constexpr int64_t most_gathered = 1 << 15;
     const Ints distances = call[5].read_integers();
+    const std::vector<SliceAxis> axes = sliced_axes(call, std::ssize(distances), std::ssize(distances));
     Value x = call[0];
-    int64_t index = 0;
-    for (const SliceAxis& along : sliced_axes(call, std::ssize(distances), std::ssize(distances))) {
-        const Value offsets = arange(call.builder, along.count(distances[index])) * static_cast<double>(along.step);
-        x = gather(x, along.bounded(item(call[1], index++), 0) + offsets, along.axis);
+    for (int64_t i = 0; i < std::ssize(axes); ++i) {
+        const SliceAxis& along = axes[i];
+        const int64_t count = along.count(distances[i]);
+        if (count == along.size && along.step == 1) continue;
+        const Value offsets = arange(call.builder, count) * static_cast<double>(along.step);
+        x = gather(x, along.bounded(item(call[1], i), 0) + offsets, along.axis);
+        if (x.shape().numel() > most_gathered) return {};
     }
     return x;
 }
 
 Value slice_axes(const Call& call) {
-    if (call[5].shape().numel() > 0) return slice_at_any_start(call);
+    if (const Value window = call[5] && call[5].shape().numel() > 0 ? slice_at_any_start(call) : Value{}) return window;
     const Ints starts = required_list(call, "starts", 1);
     const Ints ends = required_list(call, "ends", 2);
     const std::vector<SliceAxis> axes = sliced_axes(call, std::ssize(starts), std::ssize(ends));
@@ -241,7 +247,7 @@ constexpr Operator rows[] = {
     {"Identity", {}, [](const Call& call) { return call[0]; }},
     {"Pad", {1, 4}, pad_axes, "mode=constant|reflect|edge|wrap pads value"},
     {"Reshape", {1, 2}, reshape_to, "allowzero shape"},
-    {"Slice", {1, 5}, slice_axes, "starts ends axes", &slice_measure},
+    {"Slice", {1, 5}, slice_axes, "starts ends axes", &slice_measure, true},
     {"Split", {1, 2, Operator::many}, split, "axis num_outputs split"},
     {"Squeeze", {1, 2}, squeeze_axes, "axes"},
     {"Tile", {2}, tile},
