@@ -32,7 +32,7 @@ endif()
 if(MUSTER_SANITIZE)
   set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
   add_compile_options(-fsanitize=${MUSTER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS MUSTER_SANITIZED)
   add_link_options(-fsanitize=${MUSTER_SANITIZE})
 endif()
 
@@ -47,19 +47,14 @@ function(muster_check_threads name)
 endfunction()
 
 if(MUSTER_SANITIZE_THREADS)
-  # Layers that share nothing between threads or that these tests do not reach, and the SIMD kernels, keep their usual
-  # flags, so ccache has them already.
-  set(plain muster_ops muster_onnx muster_formats muster_images muster_cpu_kernels muster_gpu_kernels muster_selftest
-            muster_opencl_driver muster_cuda_like_drivers)
-  list(JOIN plain "$<SEMICOLON>" plain)
-  add_compile_options("$<$<NOT:$<IN_LIST:$<TARGET_PROPERTY:NAME>,${plain}>>:-fsanitize=thread;-O0;-g1>")
+  # The SIMD kernels share nothing between threads. They keep their usual flags, so ccache has them already.
+  add_compile_options("$<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,muster_cpu_simd>>:-fsanitize=thread;-O0;-g1>")
   # Optimising takes longer than it saves, except where a million tasks pass through.
   add_compile_options("$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,muster_pool>:-O1>")
   add_link_options(-fsanitize=thread)
+endif()
 
-  function(muster_sanitize_cpu_planners)
-    file(GLOB planners ${PROJECT_SOURCE_DIR}/src/kernels/cpu/*.cpp)
-    set_property(SOURCE ${planners} TARGET_DIRECTORY muster_cpu_kernels APPEND PROPERTY COMPILE_OPTIONS -fsanitize=thread -O1 -g1)
-  endfunction()
-  cmake_language(DEFER CALL muster_sanitize_cpu_planners)
+# Clang leaves the sanitizers' symbols in a shared library for the program to define.
+if(NOT MUSTER_SANITIZE)
+  set(MUSTER_NO_UNDEFINED LINKER:--no-undefined)
 endif()

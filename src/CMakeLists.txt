@@ -11,7 +11,10 @@ muster_layer(cuda_like_drivers drivers/cuda_like USES hal trace)
 muster_layer(runtime runtime USES cpu_driver opencl_driver cuda_like_drivers LINKS nlohmann_json::nlohmann_json)
 muster_layer(ops ops USES base)
 muster_layer(tensor tensor USES runtime)
-muster_layer(cpu_kernels kernels/cpu USES ops cpu_driver LINKS deps::highway)
+# Highway compiles each of these once for each target, by including it again.
+muster_layer(cpu_simd kernels/cpu/simd USES base LINKS deps::highway)
+set_target_properties(muster_cpu_simd PROPERTIES UNITY_BUILD OFF)
+muster_layer(cpu_kernels kernels/cpu USES ops cpu_driver cpu_simd EXCLUDE /cpu/simd/)
 muster_layer(gpu_kernels kernels/gpu USES ops)
 include(kernels/gpu/Embed.cmake)
 muster_layer(ir ir USES ops tensor)
@@ -30,37 +33,33 @@ muster_layer(capi capi USES api EXCLUDE /src/capi/image/)
 
 target_compile_definitions(muster_api PRIVATE MUSTER_VERSION="${PROJECT_VERSION}")
 
-# The kernels and the references that check them are too slow to test unoptimised.
 if(MUSTER_SANITIZE)
-  target_compile_options(muster_cpu_kernels PRIVATE -O1)
-  target_compile_options(muster_base PRIVATE -O1)
-  set_source_files_properties(selftest/case_runner.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  # The kernels and the references that check them are too slow to test unoptimised.
+  set_property(TARGET muster_cpu_simd muster_cpu_kernels muster_base APPEND PROPERTY COMPILE_OPTIONS -O1)
+  set_source_files_properties(selftest/case_runner.cpp ops/array.cpp PROPERTIES COMPILE_OPTIONS -O1)
 else()
-  target_compile_options(muster_cpu_kernels PRIVATE -O3)
+  target_compile_options(muster_cpu_simd PRIVATE -O3)
+  target_compile_options(muster_cpu_kernels PRIVATE $<IF:$<BOOL:${MUSTER_SANITIZE_THREADS}>,-O1,-O3>)
 endif()
 
 # Nothing reads errno or the floating-point flags, and keeping them exact stops loops from being vectorised.
-target_compile_options(muster_cpu_kernels PRIVATE -fno-math-errno -fno-trapping-math)
+set_property(TARGET muster_cpu_simd muster_cpu_kernels APPEND PROPERTY COMPILE_OPTIONS -fno-math-errno -fno-trapping-math)
 # After a precompiled header GCC optimises with that header's flags, which costs the micro-kernel a quarter of its speed.
-set_target_properties(muster_cpu_kernels PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
-
-# Highway compiles each of these once for each target, by including it again.
-file(GLOB simd_sources kernels/cpu/simd/*.cpp)
-set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_target_properties(muster_cpu_simd muster_cpu_kernels PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 
 # GCC otherwise moves single-use results to their uses, interleaving the unrolled steps until the sums are spilled.
 set_source_files_properties(kernels/cpu/simd/gemm.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 
 list(TRANSFORM MUSTER_SIMD_TARGETS PREPEND HWY_ OUTPUT_VARIABLE simd_targets)
 list(JOIN simd_targets "|" simd_targets)
-target_compile_definitions(muster_cpu_kernels PRIVATE "HWY_DISABLED_TARGETS=(~(${simd_targets}|HWY_EMU128|HWY_SCALAR))")
+target_compile_definitions(muster_cpu_simd PRIVATE "HWY_DISABLED_TARGETS=(~(${simd_targets}|HWY_EMU128|HWY_SCALAR))")
 
 add_library(muster SHARED)
 add_library(muster::muster ALIAS muster)
 target_link_libraries(muster PRIVATE muster_capi_linked)
 target_include_directories(muster PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # The compute pool's threads run the library's code until the process ends, so it must never be unloaded.
-target_link_options(muster PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+target_link_options(muster PRIVATE LINKER:-z,nodelete ${MUSTER_NO_UNDEFINED})
 # See sys/condition_wait.cpp.
 target_link_options(muster PRIVATE LINKER:--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)
 
@@ -81,11 +80,12 @@ add_library(muster_image SHARED api/image/image.cpp ${file_job} capi/boundary.cp
 muster_compile_in_batches(muster_image)
 add_library(muster::image ALIAS muster_image)
 target_link_libraries(muster_image PUBLIC muster PRIVATE muster_images muster_helpers)
-target_link_options(muster_image PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+target_link_options(muster_image PRIVATE LINKER:--exclude-libs,ALL ${MUSTER_NO_UNDEFINED})
 
 muster_layer(command cli LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
-if(NOT MUSTER_SANITIZE)
-  target_compile_options(muster_command PRIVATE -O1)  # it parses and prints, and would take longest to optimise
+if(NOT MUSTER_SANITIZE AND NOT MUSTER_SANITIZE_THREADS)
+  # These parse, print and call the layers below. Optimising them further would only lengthen the build.
+  set_property(TARGET muster_command muster_onnx muster_selftest muster_capi APPEND PROPERTY COMPILE_OPTIONS -O1)
 endif()
 add_executable(muster_cli)
 set_target_properties(muster_cli PROPERTIES OUTPUT_NAME muster)

@@ -109,7 +109,7 @@ void StagingPool::download(std::span<std::byte> destination, CopyOut copy) {
     // One block is emptied while the next is being filled.
     std::unique_ptr<Lease> filling;
     for (size_t done = 0; done < destination.size() || filling;) {
-        const std::unique_ptr<Lease> filled = std::move(filling);
+        const std::unique_ptr<Lease> filled = std::exchange(filling, nullptr);
         if (done < destination.size()) filling = std::make_unique<Lease>(*this, destination.size() - done);
         if (filling && filling->block() == nullptr) {
             filling.reset();

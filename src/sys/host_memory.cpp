@@ -78,7 +78,7 @@ std::optional<std::uint64_t> at_least_zero(Bytes bytes) {
     return static_cast<std::uint64_t>(std::max<std::int64_t>(*bytes, 0));
 }
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef MUSTER_SANITIZED
 constexpr std::size_t smallest_mapping = SIZE_MAX;  // AddressSanitizer guards only the heap.
 #else
 constexpr std::size_t smallest_mapping = 128 << 10;

@@ -23,7 +23,9 @@ def test_the_record_is_whole_and_still_true():
 
 
 def test_the_library_has_every_recorded_function():
-    library = ctypes.CDLL(Path(os.environ["MUSTER_COMMAND"]).resolve().parents[1] / "lib/libmuster.so")
+    library = ctypes.CDLL(
+        Path(os.environ["MUSTER_COMMAND"]).resolve().parents[1] / "lib/libmuster_image.so"
+    )  # and what it links
     functions = re.findall(r"^c: (?!typedef)[\w *]*\b(muster_\w+)\(", RECORD.read_text(), re.MULTILINE)
     assert "muster_conv2d" in functions
     assert [name for name in functions if not hasattr(library, name)] == []
