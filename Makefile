@@ -12,8 +12,8 @@ export MOCK_CACHE_DIR ?= $(CACHE)/mocks
 
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
-.PHONY: build demo test test-all test-torch test-ray test-package sanitize sanitize-threads fuzz compare gpu-check record-api lint format clean configure-dev build-dev \
-    rival-libraries linters
+.PHONY: build demo test test-all test-torch test-ray test-package sanitize sanitize-threads fuzz compare zoo gpu-check record-api lint format clean configure-dev build-dev \
+    build-sanitize rival-libraries linters
 .NOTPARALLEL:
 
 build:
@@ -48,10 +48,7 @@ test-ray: build-dev
 test-package: build-dev
 	CMAKE_ARGS="$(CMAKE_FLAGS)" "$(TOOLS)/bin/python" -m pytest -q tests/package $(ARGS)
 
-sanitize:
-	@scripts/install-packages build test
-	cmake --preset sanitize
-	cmake --build --preset sanitize
+sanitize: build-sanitize
 	ctest --preset sanitize --no-tests=error --parallel $$(nproc)
 
 # ThreadSanitizer cannot place its shadow memory under the widest address randomisation.
@@ -62,15 +59,20 @@ sanitize-threads:
 	setarch -R ctest --preset sanitize-threads --no-tests=error
 
 fuzz:
-	@scripts/install-packages build test fuzz
+	@scripts/install-packages build test clang
 	@scripts/python-env "$(TOOLS)" test
 	cmake --preset fuzz
 	cmake --build --preset fuzz
-	"$(TOOLS)/bin/python" tests/fuzz/run.py build/fuzz $(ARGS)
+	PYTHONPATH=tests/support "$(TOOLS)/bin/python" tests/fuzz/run.py build/fuzz $(ARGS)
 
 compare: rival-libraries build-dev
 	@scripts/python-env "$(RIVALS)" compare
 	@$(BUILT) "$(RIVALS)/bin/python" -m compare $(ARGS)
+
+zoo: build-dev
+	@scripts/install-packages zoo
+	@scripts/python-env "$(CACHE)/zoo" zoo
+	@ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1 $(BUILT) "$(CACHE)/zoo/bin/python" -m zoo $(ARGS)
 
 gpu-check: build-dev
 	"$(TOOLS)/bin/python" bench/gpu_check/bundle.py build/dev build/muster-gpu-check.tar.xz $(ARGS)
@@ -102,6 +104,11 @@ configure-dev:
 
 build-dev: configure-dev
 	cmake --build --preset dev
+
+build-sanitize:
+	@scripts/install-packages build test clang
+	cmake --preset sanitize
+	cmake --build --preset sanitize
 
 rival-libraries:
 	@scripts/install-packages compare

@@ -105,6 +105,17 @@ struct RunReport {
     std::vector<std::string> remarks;  ///< routine reasons for an unused device: it would not help, or has no driver
 };
 
+/// What a model file says about itself. Text that it leaves out is empty.
+struct ModelHeader {
+    std::string producer;
+    std::string domain;
+    std::string description;
+    std::optional<std::int64_t> version;
+    std::string graph_name;
+    std::string graph_description;
+    std::map<std::string, std::string> metadata;  ///< its metadata_props, such as a vocabulary or the names of classes
+};
+
 /// An ONNX model, ready to run. Copies share one model; concurrent runs share its weights.
 class MUSTER_API Model {
 public:
@@ -116,6 +127,9 @@ public:
 
     /// Empty if it was made of bytes.
     const std::filesystem::path& path() const;
+
+    const ModelHeader& header() const;
+    const std::map<std::string, std::string>& metadata() const { return header().metadata; }
 
     const std::vector<ValueInfo>& inputs() const;
     const std::vector<ValueInfo>& outputs() const;

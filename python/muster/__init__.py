@@ -188,7 +188,7 @@ def __getattr__(name: str) -> _Any:
             globals()[each] = getattr(_import_module(f"{__name__}.{module}"), each)
             globals()[each].__module__ = __name__
         return globals()[name]
-    if name in ("onnx_backend", "ray", "torch"):
+    if name in ("onnx_backend", "onnxruntime", "ray", "torch"):
         return _import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -32,6 +32,12 @@ def _by_name(names: Sequence[str], inputs: Any) -> Mapping[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
+def _narrow_dtype(value: onnx.ValueInfoProto) -> Any:
+    """That of 8-bit floats and of types below 8 bits, whose values a model takes and gives in a wider one; or None."""
+    number = value.type.tensor_type.elem_type
+    return helper.tensor_dtype_to_np_dtype(number) if number > onnx.TensorProto.BFLOAT16 else None
+
+
 class BackendRep(base.BackendRep):
     """A prepared model."""
 
@@ -39,6 +45,7 @@ class BackendRep(base.BackendRep):
         self._model = Model(model.SerializeToString(), devices=_device_key(device), **options)
         self._input_names = [value.name for value in self._model.inputs]
         self._output_names = [value.name for value in model.graph.output]
+        self._narrow = {value.name: _narrow_dtype(value) for value in (*model.graph.input, *model.graph.output)}
         self._outputs: Any = base.namedtupledict("Outputs", self._output_names)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
@@ -47,7 +54,18 @@ class BackendRep(base.BackendRep):
         Of further keyword arguments, `timeout` and `cancel` go to muster.Model.run.
         """
         stop = {name: kwargs[name] for name in ("timeout", "cancel") if name in kwargs}
-        results = self._model.run(_by_name(self._input_names, inputs), **stop)
+        given = dict(_by_name(self._input_names, inputs))
+        for value in (*self._model.inputs, *self._model.overridable_inputs):
+            if self._narrow[value.name] is not None and value.name in given:
+                given[value.name] = numpy.asarray(given[value.name]).astype(str(value.dtype))
+        results = self._model.run(given, **stop)
+        results.update(
+            {
+                name: array.astype(self._narrow[name])
+                for name, array in results.items()
+                if self._narrow[name] is not None
+            }
+        )
         outputs: tuple[Any, ...] = self._outputs(*(results[name] for name in self._output_names))
         return outputs
 

@@ -153,6 +153,24 @@ nb::object last_report(const Model& model) {
     return report ? nb::object(to_python(*report)) : nb::none();
 }
 
+nb::dict metadata_of(const Model& model) {
+    nb::dict entries;
+    for (const auto& [key, value] : model.metadata()) entries[to_python(key)] = to_python(value);
+    return entries;
+}
+
+nb::dict header_of(const Model& model) {
+    const ModelHeader& header = model.header();
+    nb::dict result;
+    result["producer"] = to_python(header.producer);
+    result["domain"] = to_python(header.domain);
+    result["description"] = to_python(header.description);
+    result["version"] = header.version ? nb::object(nb::int_(*header.version)) : nb::none();
+    result["graph_name"] = to_python(header.graph_name);
+    result["graph_description"] = to_python(header.graph_description);
+    return result;
+}
+
 nb::dict described(const BatchSplit& batch) {
     nb::dict result;
     result["inputs"] = texts(batch.inputs);
@@ -242,6 +260,8 @@ void bind_model(nb::module_& module) {
             "devices", [](const Model& self) { return texts(self.devices()); }, "The keys that a run may use.")
         .def_prop_ro("inputs", [](const Model& self) { return value_infos(self.inputs()); })
         .def_prop_ro("outputs", [](const Model& self) { return value_infos(self.outputs()); })
+        .def_prop_ro("metadata", metadata_of, "The file's metadata_props.")
+        .def_prop_ro("header", header_of, "What else the file says about itself.")
         .def_prop_ro("report", last_report, "The calling thread's last successful run; None before the first.")
         .def_prop_ro(
             "overridable_inputs", [](const Model& self) { return value_infos(self.overridable_inputs()); },

@@ -115,6 +115,7 @@ Model::Model(std::span<const std::byte> bytes, const ModelOptions& options) try
 }
 
 const std::filesystem::path& Model::path() const { return state_->path; }
+const ModelHeader& Model::header() const { return state_->header; }
 const std::vector<ValueInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<ValueInfo>& Model::overridable_inputs() const { return state_->overridable; }
 const std::vector<ValueInfo>& Model::outputs() const { return state_->outputs; }

@@ -86,6 +86,20 @@ muster_error* muster_model_overridable(const muster_model* model, int index, mus
                 [&] { return info_of(choice(model_of(model).overridable_inputs(), index, "index"), out); });
 }
 
+muster_error* muster_model_metadata_count(const muster_model* model, int* out) {
+    return give(__func__, out, [&] { return static_cast<int>(model_of(model).metadata().size()); });
+}
+
+muster_error* muster_model_metadata(const muster_model* model, int index, const char** key, const char** value) {
+    return give(__func__, value, [&] {
+        const auto& entries = model_of(model).metadata();
+        require(index >= 0 && index < std::ssize(entries), "there is no entry {} among {}", index, entries.size());
+        const auto entry = std::next(entries.begin(), index);
+        *not_null(key, "key") = entry->first.c_str();
+        return entry->second.c_str();
+    });
+}
+
 muster_error* muster_model_value_flags(const muster_model* model, const char* name, int* out) {
     return give(__func__, out, [&] {
         const Model& loaded = model_of(model);

@@ -186,6 +186,7 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
         "Exit status: 0 done, 1 failed while running or skipped a corrupt image, 2 bad usage or input.\n"
         "'muster SUBCOMMAND --help' lists a subcommand's options.\n\n"
         "Environment, all optional:\n"
+        "  MUSTER_DEVICES            The devices that auto means, such as cuda:0\n"
         "  MUSTER_DRIVERS            Load only these drivers, such as cpu,opencl\n"
         "  MUSTER_CACHE_DIR          For compiled kernels and calibrations (default: ~/.cache/muster)\n"
         "  MUSTER_RUN_LIMIT          Bytes that even a tiny model's run may take (default: up to 4 GiB)\n"

@@ -64,7 +64,11 @@ void bind_attribute(FlatNode& node, std::string_view name, const proto::Attribut
     } else if (!values->empty()) {
         check_kind(number != nullptr || text != nullptr);
         const std::string value = text != nullptr ? *text : std::to_string(*number);
-        if (!is_among(value, *values)) note(node, fmt::format("{} with {}={}", node.row->name, name, value));
+        // Only this one is a list of words, which the parser has joined.
+        for (const std::string_view word :
+             name == "activations" ? split(value, ',') : std::vector<std::string_view>{value}) {
+            if (!is_among(word, *values)) note(node, fmt::format("{} with {}={}", node.row->name, name, word));
+        }
     }
     node.attributes.set(name, *content);
 }

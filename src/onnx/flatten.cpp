@@ -169,7 +169,8 @@ private:
 
         if (node.row->measure == nullptr || (node.row->measures_only_in_loops && !scope.is_in_loop)) return;
         const int measured = scope.fresh();
-        scope.graph->nodes.push_back({node.label, node.row->measure, node.inputs, {measured}});
+        scope.graph->nodes.push_back(
+            {node.label, node.row->measure, node.inputs, {measured}, node.opset, node.attributes});
         node.inputs.resize(node.row->arity.inputs, absent);
         node.inputs.push_back(measured);
     }

@@ -98,13 +98,17 @@ struct Lowering {
     op::Attributes attributes;
     int64_t opset;
     std::vector<bool> wanted;
+    NarrowTypes narrow_inputs;
+
+    // Its tensor attribute.
     std::shared_ptr<const op::Weight> weight;
+    const NarrowType* narrow_weight = nullptr;
+    Ints weight_sizes;
 
     Values operator()(op::Builder& builder, std::span<const Value> inputs) const {
-        const Call call{builder, inputs, attributes, opset, wanted, weight ? builder.weight(weight) : Value{}};
-        const auto* single = std::get_if<Value (*)(const Call&)>(&row->lower);
-        Values results =
-            single != nullptr ? Values{(*single)(call)} : std::get<Values (*)(const Call&)>(row->lower)(call);
+        Value tensor = weight ? builder.weight(weight) : Value{};
+        if (narrow_weight != nullptr) tensor = decode(*narrow_weight, tensor, Shape(weight_sizes));
+        Values results = lower(*row, {builder, inputs, attributes, opset, wanted, tensor, row->name, narrow_inputs});
         results.resize(wanted.size());
         for (size_t i = 0; i < results.size(); ++i) {
             require(results[i] || !wanted[i], "has no output number {} with these attributes", i + 1);
@@ -113,15 +117,33 @@ struct Lowering {
     }
 };
 
+ir::HostOp host_op(const FlatNode& flat) {
+    return {[row = flat.row, attributes = flat.attributes](ir::Objects inputs, runtime::Device& device) {
+        const HostCall call{inputs, attributes, device};
+        const auto* single = std::get_if<ir::Object (*)(const HostCall&)>(&row->lower);
+        if (single == nullptr) return std::get<ir::Objects (*)(const HostCall&)>(row->lower)(call);
+        ir::Objects outputs;
+        outputs.push_back((*single)(call));
+        return outputs;
+    }};
+}
+
 /// Turns a selection into a function over the same variables.
 class FunctionBuilder {
 public:
     FunctionBuilder(const Selection& selection, WeightFinder& weights, bool& has_objects)
-        : selection_(selection), weights_(weights), has_objects_(has_objects), aliases_(selection.is_used.size()) {
+        : selection_(selection),
+          weights_(weights),
+          has_objects_(has_objects),
+          aliases_(selection.is_used.size()),
+          narrow_(aliases_.size()) {
         std::iota(aliases_.begin(), aliases_.end(), 0);
     }
 
-    ir::Function build(std::vector<int> inputs) && {
+    void declare(int input, const NarrowType* type) { narrow_[input] = type; }
+    bool is_narrow(int variable) const { return variable != absent && narrow_[variable] != nullptr; }
+
+    ir::Function build(std::vector<int> inputs) {
         ir::Function function{static_cast<int>(aliases_.size()), std::move(inputs)};
         function.nodes.reserve(selection_.nodes.size());
         const Operator* identity = find_operator("", "Identity");
@@ -143,6 +165,19 @@ private:
         return variables;
     }
 
+    /// Returns those of the inputs, or none.
+    NarrowTypes pass_on_narrow_types(const FlatNode& flat, const ir::Function::Node& node) {
+        NarrowTypes inputs;
+        if (std::ranges::any_of(node.inputs, [&](int input) { return is_narrow(input); })) {
+            for (const int input : node.inputs) inputs.push_back(is_narrow(input) ? narrow_[input] : nullptr);
+        }
+        const NarrowType* result = narrow_result(flat, inputs);
+        for (const int output : node.outputs) {
+            if (output != absent) narrow_[output] = result;
+        }
+        return inputs;
+    }
+
     ir::Function::Node to_node(const Selection::Node& selected) {
         const FlatNode& flat = *selected.flat;
         ir::Function::Node node{flat.label, resolved(flat.inputs), flat.outputs};
@@ -151,44 +186,59 @@ private:
             if (output != absent && !selection_.is_used[output]) output = absent;
             wanted.push_back(output != absent);
         }
+        NarrowTypes narrow_inputs = pass_on_narrow_types(flat, node);
         if (const auto* nest = std::get_if<void (*)(Nesting&)>(&flat.row->lower)) {
             Nesting nesting{node, flat.attributes, flat.opset};
             for (size_t i = 0; i < flat.bodies.size(); ++i)
                 nesting.bodies.push_back(to_body(flat.bodies[i], selected.bodies[i]));
             (*nest)(nesting);
-        } else if (const auto* host = std::get_if<ir::Object (*)(const HostCall&)>(&flat.row->lower)) {
+        } else if (std::holds_alternative<ir::Object (*)(const HostCall&)>(flat.row->lower) ||
+                   std::holds_alternative<ir::Objects (*)(const HostCall&)>(flat.row->lower)) {
             has_objects_ = true;
-            node.action =
-                ir::HostOp{[run = *host, attributes = flat.attributes](ir::Objects inputs, runtime::Device& device) {
-                    ir::Objects outputs;
-                    outputs.push_back(run({inputs, attributes, device}));
-                    return outputs;
-                }};
+            node.action = host_op(flat);
         } else {
-            const auto weight = flat.tensor != nullptr ? weights_.find(*flat.tensor) : nullptr;
-            node.action = ir::Op{Lowering{flat.row, flat.attributes, flat.opset, std::move(wanted), weight}, true};
+            Lowering lowering{flat.row, flat.attributes, flat.opset, std::move(wanted), std::move(narrow_inputs)};
+            if (flat.tensor != nullptr) {
+                lowering.weight = weights_.find(*flat.tensor);
+                lowering.narrow_weight = find_narrow_type(flat.tensor->type);
+                lowering.weight_sizes = flat.tensor->sizes;
+            }
+            node.action = ir::Op{std::move(lowering), true};
         }
         return node;
     }
 
     Body to_body(const FlatGraph& graph, const Selection& selection) {
+        FunctionBuilder builder(selection, weights_, has_objects_);
         std::vector<int> inputs = graph.inputs;
         std::vector<int> captured;
         for (const auto [inner, outer] : graph.captures) {
             if (!selection.is_used[inner]) continue;
             inputs.push_back(inner);
             captured.push_back(outer);
+            builder.declare(inner, narrow_[aliases_[outer]]);
         }
-        return {graph.attribute, graph.declared,
-                FunctionBuilder(selection, weights_, has_objects_).build(std::move(inputs)),
-                resolved(std::move(captured))};
+        ir::Function function = builder.build(std::move(inputs));
+        if (std::ranges::any_of(function.outputs, [&](int output) { return builder.is_narrow(output); }))
+            fail(ErrorCode::unsupported, "uses what Muster does not support: a {} that gives a narrow type",
+                 graph.attribute);
+        return {graph.attribute, graph.declared, std::move(function), resolved(std::move(captured))};
     }
 
     const Selection& selection_;
     WeightFinder& weights_;
     bool& has_objects_;
     std::vector<int> aliases_;  // by variable
+    NarrowTypes narrow_;        // likewise
 };
+
+ModelHeader header_of(const proto::Model& model) {
+    ModelHeader header{std::string(model.producer),    std::string(model.domain),
+                       std::string(model.description), model.version,
+                       std::string(model.graph.name),  std::string(model.graph.description)};
+    for (const auto& [key, value] : model.metadata) header.metadata.emplace(key, value);
+    return header;
+}
 
 std::string subject(const std::optional<std::filesystem::path>& path) {
     return path ? fmt::format("'{}'", path->string()) : "the model";
@@ -206,7 +256,11 @@ Imported import_model(const std::shared_ptr<const InputFile>& file, const std::o
     WeightFinder weights(file, path);
     Imported& imported = pruned.imported;
     bool has_objects = false;
-    imported.function = FunctionBuilder(pruned.selection, weights, has_objects).build(pruned.inputs);
+    FunctionBuilder builder(pruned.selection, weights, has_objects);
+    for (const FlatModel::Input& input : pruned.flat.inputs)
+        builder.declare(input.variable, find_narrow_type(input.declared->type));
+    imported.function = builder.build(pruned.inputs);
+    imported.header = header_of(model);
     const auto is_tensor = [&](const ValueInfo& value) {
         return !value.is_sequence && !value.is_optional && (value.dtype || !has_objects);
     };

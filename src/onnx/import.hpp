@@ -20,6 +20,7 @@ struct PrunedInput {
 
 struct Imported {
     ir::Function function;
+    ModelHeader header;
 
     /// The function takes these, and then the overridable ones, which have an initializer for when they are not given.
     std::vector<ValueInfo> inputs;

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "exec/eager.hpp"
+#include "runtime/registry.hpp"
 
 namespace muster::onnx {
 
@@ -31,13 +33,54 @@ std::optional<Ints> Call::list(std::string_view name, size_t input) const {
     return std::nullopt;
 }
 
+StridedTensor& HostCall::tensor(size_t input) const {
+    auto* found = std::get_if<StridedTensor>(&inputs[input]);
+    require(found != nullptr, "input number {} must be a tensor", input + 1);
+    return *found;
+}
+
+template <class T>
+std::vector<T> HostCall::elements(size_t input) const {
+    const StridedTensor given = exec::cast(exec::moved_to(tensor(input), runtime::host_device()), dtype_of<T>());
+    const StridedTensor dense = exec::contiguous(given);
+    const auto* first = reinterpret_cast<const T*>(dense.host_data());
+    return {first, first + dense.shape().numel()};
+}
+
+template std::vector<float> HostCall::elements(size_t) const;
+template std::vector<double> HostCall::elements(size_t) const;
+template std::vector<std::int64_t> HostCall::elements(size_t) const;
+template std::vector<std::uint64_t> HostCall::elements(size_t) const;
+
 std::span<const Topic> topics() {
+    constexpr std::string_view microsoft = "com.microsoft";
     static const Topic all[] = {
-        {"", elementwise_operators()},  {"", activation_operators()},    {"", constant_operators()},
-        {"", shape_operators()},        {"", indexing_operators()},      {"", reduction_operators()},
-        {"", matmul_operators()},       {"", attention_operators()},     {"", convolution_operators()},
-        {"", pool_operators()},         {"", normalization_operators()}, {"", image_operators()},
-        {"", control_flow_operators()}, {"", sequence_operators()},      {"com.microsoft", microsoft_operators()},
+        {"", elementwise_operators()},
+        {"", activation_operators()},
+        {"", constant_operators()},
+        {"", shape_operators()},
+        {"", indexing_operators()},
+        {"", reduction_operators()},
+        {"", matmul_operators()},
+        {"", attention_operators()},
+        {"", convolution_operators()},
+        {"", pool_operators()},
+        {"", normalization_operators()},
+        {"", image_operators()},
+        {"", control_flow_operators()},
+        {"", sequence_operators()},
+        {"", recurrent_operators()},
+        {"", linear_attention_operators()},
+        {"", quantization_operators()},
+        {"", region_operators()},
+        {"", signal_operators()},
+        {"", loss_operators()},
+        {"", random_operators()},
+        {"", serial_operators()},
+        {microsoft, microsoft_operators()},
+        {microsoft, microsoft_attention_operators()},
+        {microsoft, microsoft_quantization_operators()},
+        {microsoft, microsoft_recurrent_operators()},
     };
     return all;
 }
@@ -52,6 +95,16 @@ const Operator* find_operator(std::string_view domain, std::string_view name) {
     }();
     const auto found = by_name.find({domain, name});
     return found == by_name.end() ? nullptr : found->second;
+}
+
+Values lower(const Operator& row, const Call& call) {
+    const auto* single = std::get_if<Value (*)(const Call&)>(&row.lower);
+    return single != nullptr ? Values{(*single)(call)} : std::get<Values (*)(const Call&)>(row.lower)(call);
+}
+
+Values lower_as(std::string_view domain, std::string_view name, const Call& call, const Values& inputs) {
+    const Call other{call.builder, inputs, call.attributes, call.opset, call.wanted, {}, name, call.narrow_types};
+    return lower(*find_operator(domain, name), other);
 }
 
 }  // namespace muster::onnx

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "ir/function.hpp"
+#include "onnx/narrow_types.hpp"
 #include "ops/attributes.hpp"
 #include "ops/function.hpp"
 #include "ops/value.hpp"
@@ -29,9 +30,14 @@ struct Call {
     int64_t opset;
     const std::vector<bool>& wanted;  ///< for each output of the node, whether anything uses it
     Value tensor;                     ///< its tensor attribute, if it has one
+    std::string_view operator_name;
+    std::span<const NarrowType* const> narrow_types;  ///< of its inputs; empty if none is narrow
 
     /// Absent beyond the last input.
     Value operator[](size_t index) const { return index < inputs.size() ? inputs[index] : Value{}; }
+    const NarrowType* narrow_type(size_t index) const {
+        return index < narrow_types.size() ? narrow_types[index] : nullptr;
+    }
     bool wants(size_t output) const { return output < wanted.size() && wanted[output]; }
 
     int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
@@ -50,6 +56,13 @@ struct HostCall {
     ir::Objects& inputs;
     const op::Attributes& attributes;
     runtime::Device& device;
+
+    bool has(size_t input) const { return input < inputs.size() && inputs[input].index() != 0; }
+    StridedTensor& tensor(size_t input) const;
+
+    /// In row-major order, converted to float, double or a 64-bit integer.
+    template <class T>
+    std::vector<T> elements(size_t input) const;
 };
 
 /// A graph that a node holds.
@@ -62,7 +75,8 @@ struct Body {
     std::vector<int> captured;  ///< as variables of the enclosing function
 };
 
-/// A node with graphs while it is loaded. Its row gives it an action, and arranges its inputs and outputs for that.
+/// A node with graphs or with state, while it is loaded. Its row gives it an action, and arranges its inputs and
+/// outputs for that.
 struct Nesting {
     ir::Function::Node& node;
     const op::Attributes& attributes;
@@ -84,12 +98,13 @@ struct Operator {
 
     std::string_view name;
     Arity arity;
-    std::variant<Value (*)(const Call&), Values (*)(const Call&), ir::Object (*)(const HostCall&), void (*)(Nesting&)>
+    std::variant<Value (*)(const Call&), Values (*)(const Call&), ir::Object (*)(const HostCall&),
+                 ir::Objects (*)(const HostCall&), void (*)(Nesting&)>
         lower;
 
-    /// All that it takes, between spaces; any other is refused at load. "mode=a|b" also lists the values, "to=TYPE"
-    /// takes the element types that Muster has, "value=TENSOR" a tensor of one, "body=GRAPH" a graph, and
-    /// "type=IGNORED" anything.
+    /// All that it takes, between spaces; any other is refused at load. "mode=a|b" also lists the values of a word, a
+    /// number or a list of words, "to=TYPE" takes the element types that Muster has, "value=TENSOR" a tensor of one,
+    /// "body=GRAPH" a graph, and "type=IGNORED" anything.
     std::string_view attributes = {};
 
     /// The program is planned anew for each content of an input that `lower` reads. Where a shape depends on a whole
@@ -117,7 +132,18 @@ Operators normalization_operators();
 Operators image_operators();
 Operators control_flow_operators();
 Operators sequence_operators();
+Operators recurrent_operators();
+Operators linear_attention_operators();
+Operators quantization_operators();
+Operators region_operators();
+Operators signal_operators();
+Operators loss_operators();
+Operators random_operators();
+Operators serial_operators();
 Operators microsoft_operators();
+Operators microsoft_attention_operators();
+Operators microsoft_quantization_operators();
+Operators microsoft_recurrent_operators();
 
 /// Rows of one domain. ONNX's own is "".
 struct Topic {
@@ -129,5 +155,14 @@ std::span<const Topic> topics();
 
 /// Null if there is no such row.
 const Operator* find_operator(std::string_view domain, std::string_view name);
+
+/// What a row that is planned gives for a call.
+Values lower(const Operator& row, const Call& call);
+
+/// What another operator gives for the same attributes and other inputs.
+Values lower_as(std::string_view domain, std::string_view name, const Call& call, const Values& inputs);
+inline Values lower_as(std::string_view name, const Call& call, const Values& inputs) {
+    return lower_as("", name, call, inputs);
+}
 
 }  // namespace muster::onnx

@@ -121,6 +121,7 @@ Attribute parse_attribute(Reader reader, int depth) {
     Attribute attribute{.encoded_size = reader.length()};
     Ints integers;
     std::vector<double> reals;
+    std::string words;
     int64_t kind = 0;
     while (reader.next()) {
         switch (reader.tag_and_type()) {
@@ -136,6 +137,7 @@ Attribute parse_attribute(Reader reader, int depth) {
                 break;
             case varint(8):
             case bytes(8): append_integers(reader, integers); break;
+            case bytes(9): words += (words.empty() ? "" : ",") + reader.get_string(); break;
             case varint(20): kind = reader.get_int64(); break;
             case bytes(21): attribute.reference = view(reader); break;
             default: reader.skip();
@@ -146,7 +148,7 @@ Attribute parse_attribute(Reader reader, int depth) {
     if (attribute.content) return attribute;
     if (kind == real) attribute.content = 0.0;
     if (kind == integer) attribute.content = int64_t{0};
-    if (kind == text) attribute.content = std::string();
+    if (kind == text || !words.empty()) attribute.content = std::move(words);
     if (kind == real_list || !reals.empty()) attribute.content = std::move(reals);
     if (kind == integer_list || !integers.empty()) attribute.content = std::move(integers);
     return attribute;
@@ -176,6 +178,8 @@ Graph parse_graph(Reader reader, int depth) {
     while (reader.next()) {
         switch (reader.tag_and_type()) {
             case bytes(1): graph.nodes.push_back(parse_node(reader.get_message(), depth)); break;
+            case bytes(2): graph.name = view(reader); break;
+            case bytes(10): graph.description = view(reader); break;
             case bytes(5): graph.initializers.push_back(parse_tensor(view(reader))); break;
             case bytes(11): graph.inputs.push_back(parse_declaration(view(reader))); break;
             case bytes(12): graph.outputs.push_back(parse_declaration(view(reader))); break;
@@ -261,8 +265,16 @@ Model parse_model(const InputFile& file) try {
             case varint(1): model.ir_version = reader.get_int64(); break;
             case bytes(2): model.producer = view(reader); break;
             case bytes(3): model.producer_version = view(reader); break;
+            case bytes(4): model.domain = view(reader); break;
+            case varint(5): model.version = reader.get_int64(); break;
+            case bytes(6): model.description = view(reader); break;
             case bytes(7): model.graph = parse_graph(reader.get_message(), 0); break;
             case bytes(8): add_opset(reader.get_message(), model.opsets); break;
+            case bytes(14): {
+                const std::string_view entry = view(reader);
+                model.metadata[field_of(entry, 1)] = field_of(entry, 2);
+                break;
+            }
             case bytes(25): model.functions.push_back(parse_function(reader.get_message())); break;
             default: reader.skip();
         }

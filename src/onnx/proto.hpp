@@ -41,7 +41,8 @@ struct Tensor {
 
 struct Graph;
 
-/// Holds one of its kinds, or none if it is of a kind that no supported operator takes.
+/// Holds one of its kinds, or none if it is of a kind that no supported operator takes. A list of words is one
+/// text, with commas.
 struct Attribute {
     std::string_view name;
     std::string_view reference;  ///< in a function's body: the attribute of the call that it stands for
@@ -82,6 +83,8 @@ struct Graph {
     std::vector<Declaration> inputs;
     std::vector<Declaration> outputs;
     std::vector<Declaration> values;
+    std::string_view name;
+    std::string_view description;
 };
 
 struct Function {
@@ -99,6 +102,10 @@ struct Model {
     int64_t ir_version = 0;
     std::string_view producer;
     std::string_view producer_version;
+    std::string_view domain;
+    std::string_view description;
+    std::optional<int64_t> version;
+    std::map<std::string_view, std::string_view> metadata;
     Opsets opsets;
     Graph graph;
     std::vector<Function> functions;

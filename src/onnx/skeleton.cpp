@@ -17,8 +17,10 @@ namespace {
 /// Shapes, axes and scalars lie far below this. Every plan reads them, so they are best in memory.
 constexpr int64_t largest_copied_message = 1024;
 
-/// Of the model's own fields, only the graph and functions have a use for more. A file of another kind may seem to.
+/// Of the model's own fields, only the graph, functions and metadata have a use for more. A file of another kind may
+/// seem to.
 constexpr int64_t largest_model_field = 1 << 20;
+constexpr std::uint32_t metadata_field = 14;
 
 /// The messages that can hold a tensor.
 enum class Message : std::uint8_t { model, function, graph, node, attribute, tensor };
@@ -108,7 +110,7 @@ private:
             if (nesting != nestings.end() && size > largest_copied_message && may_descend) {
                 protozero::pbf_writer inner(writer, field->number);
                 copy_message(nesting->inner, field->contents.value(), inner, depth + 1);
-            } else if (kind != Message::model || size <= largest_model_field) {
+            } else if (kind != Message::model || size <= largest_model_field || field->number == metadata_field) {
                 copy(field->whole);
             }
         }

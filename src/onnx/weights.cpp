@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/file_kind.hpp"
+#include "onnx/narrow_types.hpp"
 #include "sys/input_file.hpp"
 
 namespace muster::onnx {
@@ -16,7 +17,8 @@ op::Type type_of(const proto::Tensor& tensor) {
     try {
         const op::Type type{dtype, Shape(tensor.sizes)};
         type.shape.numel();  // throws if it is negative or too large
-        return type;
+        const NarrowType* narrow = find_narrow_type(tensor.type);
+        return narrow != nullptr ? op::Type{DType::u8, {ceil_div(type.shape.numel() * narrow->bits, 8)}} : type;
     } catch (const Error& error) {
         fail(ErrorCode::invalid_file, "is damaged: in the tensor '{}', {}", tensor.name, error.what());
     }
@@ -79,7 +81,10 @@ void check_data_size(const proto::Tensor& tensor, const op::Type& type, std::uin
 
 }  // namespace
 
-std::optional<DType> find_dtype(std::int64_t type) { return parse_dtype(element_type_name(type)); }
+std::optional<DType> find_dtype(std::int64_t type) {
+    const NarrowType* narrow = find_narrow_type(type);
+    return narrow != nullptr ? narrow->carrier() : parse_dtype(element_type_name(type));
+}
 
 DType to_dtype(std::int64_t type) {
     if (const auto dtype = find_dtype(type)) return *dtype;
@@ -88,10 +93,11 @@ DType to_dtype(std::int64_t type) {
 
 std::string element_type_name(std::int64_t type) {
     static constexpr const char* names[] = {
-        "undefined", "float32",    "uint8",      "int8",         "uint16",         "int16",      "int32",
-        "int64",     "string",     "bool",       "float16",      "float64",        "uint32",     "uint64",
-        "complex64", "complex128", "bfloat16",   "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-        "uint4",     "int4",       "float4e2m1", "float8e8m0",   "uint2",          "int2"};
+        "undefined",      "float32",    "uint8",          "int8",       "uint16",    "int16",
+        "int32",          "int64",      "string",         "bool",       "float16",   "float64",
+        "uint32",         "uint64",     "complex64",      "complex128", "bfloat16",  "float8e4m3fn",
+        "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",
+        "float8e8m0",     "uint2",      "int2",           "float6e2m3", "float6e3m2"};
     return type >= 0 && type < std::ssize(names) ? names[type] : fmt::format("number {}", type);
 }
 

@@ -11,7 +11,7 @@
 
 namespace muster::onnx {
 
-/// The dtype for one of ONNX's numbered element types; nothing if Muster has none.
+/// The dtype that holds one of ONNX's numbered element types; nothing if Muster has none.
 std::optional<DType> find_dtype(std::int64_t type);
 
 /// The same, but throws.
@@ -27,7 +27,7 @@ public:
     WeightFinder(std::shared_ptr<const InputFile> model, std::optional<std::filesystem::path> path)
         : model_(std::move(model)), path_(std::move(path)) {}
 
-    /// Gives the same weight each time for one tensor.
+    /// Gives the same weight each time for one tensor. That of a narrow type is its bytes.
     std::shared_ptr<const op::Weight> find(const proto::Tensor& tensor);
 
     /// Of the model and of the external data that has been found.

@@ -50,6 +50,19 @@ std::string reason_absent(Probe& probe) {
     return reason;
 }
 
+Selection choose_pinned(const Registry& registry, std::string_view list) try {
+    return registry.choose(list);
+} catch (const Error& error) {
+    rethrow_with("MUSTER_DEVICES:", error);
+}
+
+/// What a site has made "auto" mean, if anything.
+std::string_view pinned_devices() {
+    const char* setting = std::getenv("MUSTER_DEVICES");
+    const std::string_view list = trimmed(setting != nullptr ? setting : "");
+    return list == "auto" ? "" : list;
+}
+
 }  // namespace
 
 Registry::Registry(std::vector<std::unique_ptr<hal::Driver>> drivers, RegistryOptions options)
@@ -104,6 +117,7 @@ Device& Registry::find(std::string_view key) const {
 
 Selection Registry::choose(std::string_view list) const {
     if (trimmed(list) == "auto") {
+        if (const std::string_view pinned = pinned_devices(); !pinned.empty()) return choose_pinned(*this, pinned);
         Selection selection = choose_automatically(*this);
         if (!selection.devices.empty()) return selection;
         std::string reasons;
@@ -121,7 +135,7 @@ Selection Registry::choose(std::string_view list) const {
     }
     for (Probe* probe : named) probe->diagnose();
 
-    Selection selection;
+    Selection selection{.is_named = true};
     for (const std::string_view key : keys) {
         Device& device = find(key);
         device.health().check_online();

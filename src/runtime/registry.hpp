@@ -17,6 +17,7 @@ struct Selection {
     std::vector<Device*> devices;
     std::vector<std::string> notes;    ///< what a user should hear of: a GPU may be going unused
     std::vector<std::string> remarks;  ///< what is only to be expected, such as no CUDA on a machine without a GPU
+    bool is_named = false;             ///< by the caller or by MUSTER_DEVICES
 };
 
 struct RegistryOptions {
@@ -40,7 +41,7 @@ public:
     Device& find(std::string_view key) const;
 
     /// The devices of keys joined by commas, each once. "auto" is every device that works, the host first, less
-    /// second ways to the host's cores and to a card that is already among them.
+    /// second ways to the host's cores and to a card that is already among them; or else MUSTER_DEVICES.
     Selection choose(std::string_view list) const;
     std::vector<Device*> select(std::string_view list) const { return choose(list).devices; }
 

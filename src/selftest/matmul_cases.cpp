@@ -80,11 +80,35 @@ void add_attention_cases(OpCases& cases) {
     add("tiles that are all masked", {1}, {{{3, 4}}, {{600, 4}}, {{600, 4}}, given(late)});
 }
 
+void add_recurrent_cases(OpCases& cases) {
+    using enum op::Recurrent::Cell;
+    const auto add = [&](const char* name, const op::Recurrent& options, const Shape& size, int64_t extras,
+                         DType dtype = f32) {
+        const int64_t units = size[3];
+        const int64_t width = options.gates() * units;
+        std::vector<CaseInput> inputs{{{size[0], size[1], size[2], width}, dtype},
+                                      weight({size[0], units, width}, dtype, -0.3, 0.3),
+                                      {{size[0], size[2], options.parts() * units}, dtype}};
+        if (extras > 0) inputs.push_back(weight({size[0], extras * units}, dtype));
+        cases.push_back({name, std::move(inputs), [=](CaseInputs in) {
+                             return op::emit(options, {in[0], in[1], in[2], in.size() > 3 ? in[3] : op::Value{}});
+                         }});
+    };
+    add("rnn", {.candidate = {op::Function::leaky_relu, 0.1}}, {2, 3, 2, 5}, 0);
+    add("gru", {gru}, {2, 4, 7, 19}, 0);
+    add("gru that resets late", {gru_late_reset}, {1, 3, 8, 9}, 1);
+    add("gru in f64", {gru}, {1, 2, 1, 3}, 0, f64);
+    add("lstm", {lstm}, {1, 5, 13, 17}, 0);
+    add("lstm with peepholes", {lstm, {op::Function::hard_sigmoid, 0.2, 0.5}}, {2, 3, 1, 4}, 3);
+    add("lstm, clipped and coupled", {.cell = lstm, .clip = 0.5, .is_coupled = true}, {2, 3, 2, 4}, 0);
+}
+
 }  // namespace
 
 void add_matmul_cases(OpCases& cases) {
     add_plain_matmul_cases(cases);
     add_attention_cases(cases);
+    add_recurrent_cases(cases);
     add_matmul_edges(cases);
     add_library_matmuls(cases);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/value_info.hpp"
 #include "exec/eager.hpp"
 #include "parallel/compute_pool.hpp"
@@ -63,17 +62,17 @@ runtime::RunLimit::Terms with_inputs(runtime::RunLimit::Terms terms, const std::
 
 LoadedModel::LoadedModel(onnx::Imported model, const ModelOptions& options, schedule::Calibrations& calibrations)
     : selection(runtime::registry().choose(options.devices)),
+      header(std::move(model.header)),
       inputs(std::move(model.inputs)),
       overridable(std::move(model.overridable)),
       outputs(std::move(model.outputs)),
       score_kinds(std::move(model.score_kinds)),
       has_only_tensors_(model.has_only_tensors),
-      is_named_(trimmed(options.devices) != "auto"),
       limit_(runtime::RunLimit::Terms::for_files_of(model.file_bytes)),
       options_(plan_options(options)),
       calibrations_(calibrations),
       function_(std::make_shared<const ir::Function>(std::move(model.function))),
-      runner_(function_, selection.devices, is_named_, options_, calibrations) {
+      runner_(function_, selection.devices, selection.is_named, options_, calibrations) {
     for (size_t position = 0; position < function_->inputs.size(); ++position)
         positions_[input_at(position).name] = position;
     for (const onnx::PrunedInput& input : model.pruned) positions_[input.info.name];
@@ -269,7 +268,7 @@ BatchSplit LoadedModel::check_split(const std::map<std::string, Shape>& shapes, 
 }
 
 runtime::Device& LoadedModel::preferred_device() {
-    if (is_named_ || selection.devices.size() == 1 || limit_.data_bytes < least_bytes_for_a_card)
+    if (selection.is_named || selection.devices.size() == 1 || limit_.data_bytes < least_bytes_for_a_card)
         return *selection.devices.front();
     std::vector<schedule::Rated> rated = schedule::rate_devices(calibrations_, selection.devices);
     schedule::rank(rated, DType::f32);

@@ -57,6 +57,7 @@ public:
     size_t find_output(std::string_view name) const;
 
     const runtime::Selection selection;
+    const ModelHeader header;
     const std::vector<ValueInfo> inputs;
     const std::vector<ValueInfo> overridable;
     const std::vector<ValueInfo> outputs;
@@ -71,7 +72,6 @@ private:
 
     std::unordered_map<std::string, std::optional<size_t>> positions_;  // nothing for an input that was pruned
     bool has_only_tensors_;
-    bool is_named_;
     runtime::RunLimit::Terms limit_;  // before any inputs
     op::PlanOptions options_;
     schedule::Calibrations& calibrations_;

@@ -239,6 +239,10 @@ void BadArguments::spoil_models() {
     SPOIL(muster_model_output, model, 0, &info);
     SPOIL(muster_model_overridable_count, model, &number);
     SPOIL(muster_model_overridable, model, 0, &info);
+    const char* key = nullptr;
+    SPOIL(muster_model_metadata_count, model, &number);
+    SPOIL(muster_model_metadata, model, 0, &key, &text);
+    EXPECT_EQ(std::to_string(number) + " " + key + " " + text, "1 task none");
     SPOIL(muster_model_value_flags, model, "x", &number);
     SPOIL(muster_model_score_kind, model, "y", &number);
     SPOIL(muster_model_run, model, &x, 1, &out, 1);

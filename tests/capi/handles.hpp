@@ -73,7 +73,7 @@ inline std::string relu_model(bool has_default = false) {
     std::string graph = field(1, node) + field(11, field(1, "x") + type) + field(12, field(1, "y") + type);
     const std::string matrix = "\x08\x01\x08\x02\x10\x01" + field(8, "w") + field(9, std::string(8, '\0'));
     if (has_default) graph += field(5, matrix) + field(11, field(1, "w") + type);
-    return "\x08\x08" + field(7, graph) + field(8, "\x10\x11");
+    return "\x08\x08" + field(7, graph) + field(8, "\x10\x11") + field(14, field(1, "task") + field(2, "none"));
 }
 
 }  // namespace muster::testing

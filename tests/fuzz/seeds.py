@@ -12,6 +12,8 @@ from onnx import external_data_helper
 from onnx.backend.test.loader import load_model_tests
 from PIL import Image
 
+from operator_cases import CASES
+
 Seeds = Iterator[bytes]
 
 
@@ -120,5 +122,5 @@ def networks() -> Iterator[onnx.ModelProto]:
 
 
 def models() -> Seeds:
-    for source in (node_cases(), networks()):
+    for source in (node_cases(), networks(), (case.model for case in CASES)):
         yield from (model.SerializeToString() for model in source)

@@ -118,7 +118,7 @@ def test_inputs_and_constants_may_be_outputs():
 
 
 def test_picked_outputs_prune_nodes_and_inputs():
-    model = make_model("hidden = Neg(x) y = Det(square)", {**X, "square": floats(2, 2), "unused": whole(1)})
+    model = make_model("hidden = Neg(x) y = ImageDecoder(square)", {**X, "square": floats(2, 2), "unused": whole(1)})
     picked = load(model, outputs=["hidden"])
     assert [value.name for value in picked.inputs] == ["x"]
     np.testing.assert_array_equal(picked.run(X)["hidden"], -X["x"])
@@ -128,7 +128,9 @@ def test_picked_outputs_prune_nodes_and_inputs():
 
 
 def test_unused_inputs_stay_declared_but_those_with_an_initializer_do_not():
-    model = make_model("y = Add(x, w) dead = Det(x)", {**X, "w": floats(3), "unused": whole(1)}, {"w": floats(3)})
+    model = make_model(
+        "y = Add(x, w) dead = ImageDecoder(x)", {**X, "w": floats(3), "unused": whole(1)}, {"w": floats(3)}
+    )
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
     model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = -1
     assert [(value.name, value.shape) for value in load(model).inputs] == [("x", ("batch", None)), ("unused", (None,))]
@@ -136,18 +138,18 @@ def test_unused_inputs_stay_declared_but_those_with_an_initializer_do_not():
 
 def test_all_that_is_unsupported_is_listed_at_once(tmp_path):
     body = """
-        a = Det(x)
+        a = ImageDecoder(x)
         b = com.example.Fancy(a)
         c = Pad<mode="mirror">(b, pads)
-        d = Cast<to=17>(c)
+        d = Cast<to=14>(c)
         e = Relu<novel=1>(d)
-        y = Loop(, , e) <body = body (int64 i, bool go, float v) => (go, w) { w = Bernoulli(v) }>
+        y = Loop(, , e) <body = body (int64 i, bool go, float v) => (go, w) { w = StringSplit(v) }>
     """
     model = make_model(body, X, {"pads": [0, 0, 0, 0]})
     table = helper.make_map_type_proto(onnx.TensorProto.INT64, model.graph.input[0].type)
     model.graph.input.append(helper.make_value_info("table", table))
-    lacking = ["Bernoulli", "Det", "Pad with mode=mirror", "Relu with the attribute novel"]
-    lacking += ["com.example.Fancy", "type float8e4m3fn", "type map"]
+    lacking = ["ImageDecoder", "Pad with mode=mirror", "Relu with the attribute novel", "StringSplit"]
+    lacking += ["com.example.Fancy", "type complex64", "type map"]
     with pytest.raises(muster.UnsupportedError) as refusal:
         load(model)
     assert str(refusal.value).endswith(": " + ", ".join(lacking))

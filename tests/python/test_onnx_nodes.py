@@ -22,6 +22,12 @@ EXPECTED_REFUSALS = set(Path(__file__).with_name("onnx_refusals.txt").read_text(
 # Its expected values count what ceil_mode adds beyond the padding in the divisor. PyTorch and ONNX Runtime do not.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
+# Their expected values are NumPy's random numbers. test_operators.py checks the distribution.
+RANDOM = "test_bernoulli"
+
+# They expect NumPy's rounding error of 1.9e-7, to within 1e-7, where the result is exactly 0.
+NOISY = "test_dft_inverse"
+
 # These spell out log(1 + 3e-8), and expect more digits than the type has. Only the fused form gives them, and a graph
 # of constants is computed as it stands.
 NEEDS_FUSION = re.compile(r"logsoftmax_small_log_probability_float(32|64).*expanded(_ver18)?$")
@@ -96,9 +102,7 @@ def names_its_reason(case, error):
     text = onnx.printer.to_text(model_of(case))
     reason = str(error).rpartition("does not support: ")[2]
     operators = set(re.findall(r"= (?:[\w.]+\.)?(\w+)", text))
-    return bool(operators & set(re.findall(r"\w+", reason))) or re.search(
-        r"type (string|float[468]e|u?int[24]\b)", reason
-    )
+    return bool(operators & set(re.findall(r"\w+", reason))) or re.search(r"type string", reason)
 
 
 @pytest.mark.parametrize("fed_inputs", [None, 1, 0], ids=["as given", "constant parameters", "all constant"])
@@ -106,7 +110,7 @@ def test_every_case_passes_but_those_listed_as_refused(cases, fed_inputs):
     refused = set()
     faults = []
     for case in cases:
-        if case.name == DISPUTED or (fed_inputs == 0 and NEEDS_FUSION.search(case.name)):
+        if case.name.startswith((DISPUTED, RANDOM, NOISY)) or (fed_inputs == 0 and NEEDS_FUSION.search(case.name)):
             continue
         try:
             run_case(case, fed_inputs)
@@ -123,6 +127,15 @@ def test_every_case_passes_but_those_listed_as_refused(cases, fed_inputs):
 def test_the_disputed_case_gives_what_onnx_runtime_gives(cases):
     (case,) = (case for case in cases if case.name == DISPUTED)
     assert_like_onnx_runtime(case.model, {"x": case.data_sets[0][0][0]})
+
+
+def test_the_noisy_cases_give_what_numpy_gives_in_doubles(cases):
+    noisy = [case for case in cases if case.name.startswith(NOISY)]
+    assert len(noisy) == 2
+    for case in noisy:
+        inputs = case.data_sets[0][0]
+        actual = onnx_backend.prepare(case.model).run(inputs)[0] @ np.array([1, 1j])
+        np.testing.assert_allclose(actual, np.fft.ifft(inputs[0] @ np.array([1, 1j]), axis=1), rtol=case.rtol)
 
 
 def test_a_node_runs_alone_in_the_operator_set_asked_for():
@@ -146,7 +159,7 @@ def test_inputs_come_as_a_list_a_dict_or_a_lone_array():
 
 def test_the_backend_says_what_it_can_run():
     assert onnx_backend.is_compatible(parse("y = Neg(x)"))
-    assert not onnx_backend.is_compatible(parse("y = Det(x)"))
+    assert not onnx_backend.is_compatible(parse("y = ImageDecoder(x)"))
     assert onnx_backend.supports_device("CPU")
     assert not onnx_backend.supports_device("CUDA:999")
 

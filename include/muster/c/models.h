@@ -50,6 +50,11 @@ MUSTER_API muster_error* muster_model_output(const muster_model* model, int inde
 MUSTER_API muster_error* muster_model_overridable_count(const muster_model* model, int* out);
 MUSTER_API muster_error* muster_model_overridable(const muster_model* model, int index, muster_value_info* out);
 
+/* The file's metadata_props, in the order of their keys. The texts live as long as the model. */
+MUSTER_API muster_error* muster_model_metadata_count(const muster_model* model, int* out);
+MUSTER_API muster_error* muster_model_metadata(const muster_model* model, int index, const char** key,
+                                               const char** value);
+
 enum { MUSTER_VALUE_SEQUENCE = 1, MUSTER_VALUE_OPTIONAL = 2 };
 
 /* Which of those the input or output of this name is declared to be. */

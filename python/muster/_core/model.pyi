@@ -39,6 +39,14 @@ class _BatchSplit(TypedDict):
     fixed_rows: int | None
     obstacle: str | None
 
+class _Header(TypedDict):
+    producer: str
+    domain: str
+    description: str
+    version: int | None
+    graph_name: str
+    graph_description: str
+
 class _Summary(TypedDict):
     producer: str
     ir_version: int
@@ -102,6 +110,10 @@ class Model:
     def inputs(self) -> list[ValueInfo]: ...
     @property
     def outputs(self) -> list[ValueInfo]: ...
+    @property
+    def metadata(self) -> dict[str, str]: ...
+    @property
+    def header(self) -> _Header: ...
     @property
     def report(self) -> _Report | None: ...
     @property

@@ -1,9 +1,9 @@
 #include "kernels/cpu/gemm.hpp"
 
-#include "base/cancellation.hpp"
-
 #include <algorithm>
 
+#include "base/cancellation.hpp"
+#include "base/key.hpp"
 #include "kernels/cpu/planning.hpp"
 
 namespace muster::cpu {
@@ -76,6 +76,35 @@ void Gemm<T>::multiply(const GemmOperands<T>& operands) const {
 
 template class Gemm<float>;
 template class Gemm<double>;
+
+template <class T>
+Operand pack_matrices(Planner& planner, const Gemm<T>& gemm, const Operand& b) {
+    const int64_t depth = b.shape()[-2];
+    const int64_t columns = b.shape()[-1];
+    Shape packed = b.shape();
+    packed[-2] = 1;
+    packed[-1] = gemm.packed_elements(columns);
+    return planner.prepare("pack_matrix", b, Layout::contiguous(packed), Key() << gemm.panel_width(), [&] {
+        const Layout matrices = batch_layout(b.layout, batch_shape(packed));
+        const Steps steps{b.layout.strides[-2], b.layout.strides[-1]};
+        const int64_t width = gemm.panel_width();
+        const int64_t panels = ceil_div(columns, width);
+        const Split split(matrices.shape.numel() * panels, depth * width, planner.options().threads);
+        return std::make_shared<HostKernel>([=](Arguments arguments) {
+            split.run([&](Range range, int) {
+                for (int64_t panel = range.begin; panel < range.end; ++panel) {
+                    const int64_t column = panel % panels * width;
+                    gemm.pack(arguments.at<const T>(0) + matrices.offset_of(panel / panels) + column * steps.column,
+                              steps, depth, std::min(width, columns - column),
+                              arguments.at<T>(1) + panel * depth * width);
+                }
+            });
+        });
+    });
+}
+
+template Operand pack_matrices(Planner&, const Gemm<float>&, const Operand&);
+template Operand pack_matrices(Planner&, const Gemm<double>&, const Operand&);
 
 GemmTasks::GemmTasks(const Problem& problem, int threads) : problem_(problem), threads_(threads) {
     // About four microseconds. A few rows cost as much as a whole strip, since the weights must be fetched anyway.

@@ -60,6 +60,11 @@ private:
     int64_t block_columns_;
 };
 
+/// Packs every matrix of B, once if it is constant. The result has its leading axes, and then one row of all the
+/// panels.
+template <class T>
+Operand pack_matrices(Planner& planner, const Gemm<T>& gemm, const Operand& b);
+
 /// Cuts a batch of matmuls into tasks, each a rectangle of one result.
 class GemmTasks {
 public:

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "base/elements.hpp"
-#include "base/key.hpp"
 #include "kernels/cpu/gemm.hpp"
 #include "kernels/cpu/planning.hpp"
 #include "kernels/cpu/simd/rows.hpp"
@@ -9,33 +8,6 @@
 
 namespace muster::cpu {
 namespace {
-
-/// Packs every matrix of a constant B. The result has its leading axes, and then one row holding all the panels.
-template <class T>
-Operand pack_weights(Planner& planner, const Gemm<T>& gemm, const Operand& b) {
-    const int64_t depth = b.shape()[-2];
-    const int64_t columns = b.shape()[-1];
-    Shape packed = b.shape();
-    packed[-2] = 1;
-    packed[-1] = gemm.packed_elements(columns);
-    return planner.prepare("pack_matrix", b, Layout::contiguous(packed), Key() << gemm.panel_width(), [&] {
-        const Layout matrices = batch_layout(b.layout, batch_shape(packed));
-        const Steps steps{b.layout.strides[-2], b.layout.strides[-1]};
-        const int64_t width = gemm.panel_width();
-        const int64_t panels = ceil_div(columns, width);
-        const Split split(matrices.shape.numel() * panels, depth * width, planner.options().threads);
-        return std::make_shared<HostKernel>([=](Arguments arguments) {
-            split.run([&](Range range, int) {
-                for (int64_t panel = range.begin; panel < range.end; ++panel) {
-                    const int64_t column = panel % panels * width;
-                    gemm.pack(arguments.at<const T>(0) + matrices.offset_of(panel / panels) + column * steps.column,
-                              steps, depth, std::min(width, columns - column),
-                              arguments.at<T>(1) + panel * depth * width);
-                }
-            });
-        });
-    });
-}
 
 template <class T>
 void plan_float_matmul(Planner& planner, const op::MatMul& matmul, Operands inputs, const Operand& result) {
@@ -66,7 +38,7 @@ void plan_float_matmul(Planner& planner, const op::MatMul& matmul, Operands inpu
 
     const Gemm<T> gemm(depth);
     const bool is_packed = planner.is_constant(b);
-    if (is_packed) b = pack_weights(planner, gemm, b);
+    if (is_packed) b = pack_matrices(planner, gemm, b);
     // Enough rows to pay for fetching or packing B, and few enough for their part of C to stay in cache.
     const int64_t most_rows = is_packed ? 384 : 768;
     const GemmTasks tasks({batch.numel(), rows, columns, depth, gemm.panel_width(), most_rows},

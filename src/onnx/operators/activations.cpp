@@ -73,6 +73,13 @@ Value hard_sigmoid(const Call& call) {
     return unary(Function::hard_sigmoid, call[0], call.real("alpha", 0.2F), call.real("beta", 0.5));
 }
 
+template <Value (*Gate)(const Call&)>
+Value gated(const Call& call) {
+    require(call[0].shape() == call[1].shape(), "the gate has shape {}, the values {}", call[0].shape(),
+            call[1].shape());
+    return Gate(call) * call[1];
+}
+
 Values dropout(const Call& call) {
     const double ratio = call[1] ? call[1].read_real() : 0.5;
     if (call[2] && call[2].read_integer() != 0 && ratio != 0) {
@@ -86,6 +93,7 @@ constexpr Operator rows[] = {
     {"Clip", {1, 3}, clip, "min max"},
     {"Dropout", {1, 3, 2}, dropout, "is_test ratio seed"},
     {"Elu", {}, elu, "alpha"},
+    {"GeGLU", {2}, gated<gelu>, "approximate=none|tanh"},
     {"Gelu", {}, gelu, "approximate=none|tanh"},
     {"HardSigmoid", {}, hard_sigmoid, "alpha beta"},
     {"HardSwish", {}, [](const Call& call) { return unary(Function::hard_swish, call[0], 1.0 / 6, 0.5); }},
@@ -98,6 +106,7 @@ constexpr Operator rows[] = {
     {"Sigmoid", {}, [](const Call& call) { return unary(Function::sigmoid, call[0]); }},
     {"Softplus", {}, [](const Call& call) { return unary(Function::softplus, call[0]); }},
     {"Softsign", {}, in_full_precision<softsign>},
+    {"SwiGLU", {2}, gated<swish>, "alpha"},
     {"Swish", {}, swish, "alpha"},
     {"ThresholdedRelu", {}, thresholded_relu, "alpha"},
 };

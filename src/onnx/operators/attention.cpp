@@ -1,25 +1,11 @@
+#include "onnx/operators/attention.hpp"
+
 #include <cmath>
 
-#include "onnx/operators/common.hpp"
 #include "ops/layers.hpp"
 
 namespace muster::onnx {
-namespace attention_topic {
 namespace {
-
-/// Gives [batch, heads, length, features], from that or from [batch, length, heads * features].
-Value split_heads(const Call& call, Value x, std::string_view head_count) {
-    if (x.rank() == 4) return x;
-    require(x.rank() == 3, "input must have 3 or 4 axes, not shape {}", x.shape());
-    const int64_t heads = call.integer(head_count);
-    require(heads > 0 && x.size(2) % heads == 0, "cannot divide {} features among {} heads", x.size(2), heads);
-    return transpose(reshape(x, {x.size(0), x.size(1), heads, x.size(2) / heads}), 1, 2);
-}
-
-/// The reverse, for a result that takes the form of `like`.
-Value join_heads(Value x, Value like) {
-    return cast(like.rank() == 4 ? x : flatten(transpose(x, 1, 2), 2), like.dtype());
-}
 
 /// Splits the axis of heads so that the query heads that share a key head lie along an axis of their own.
 Value in_groups(Value x, int64_t key_heads) {
@@ -31,6 +17,84 @@ Value in_groups(Value x, int64_t key_heads) {
     shape.insert(1, groups);
     return reshape(x, shape);
 }
+
+/// Clears the values that no query sees. The unused rows of a cache may hold anything, and zero times NaN is NaN.
+Value without_unseen(Value value, Value visible) {
+    while (visible.rank() < value.rank()) visible = unsqueeze(visible, 0);
+    Shape sharing{-2};  // the axes along which queries have the same values
+    for (int axis = 0; axis < value.rank() - 2; ++axis) {
+        if (value.size(axis) == 1) sharing.push_back(axis);
+    }
+    return where(transpose(reduce(Function::max, visible, sharing)), value, scalar_like(value, 0));
+}
+
+/// For what the fused primitive cannot do: cap the scores, or show them. Gives the result and the scores asked for.
+Values spelled_out_attention(const Scoring& scoring, Value query, Value key, Value value, Value mask, Value visible) {
+    const Value product = matmul(query * scoring.scale, transpose(key));
+    const double cap = scoring.softcap;
+    const Value capped = cap > 0 ? unary(Function::tanh, product / cap) * cap : product;
+    const Value masked = visible ? where(visible, capped + mask, mask) : mask ? capped + mask : capped;
+    const Value sees_nothing =
+        binary(Function::equal, reduce(Function::max, masked, {-1}), scalar_like(query, -INFINITY));
+    const Value weights = where(sees_nothing, scalar_like(query, 0), softmax(masked, -1));
+    const Value stages[] = {product, capped, masked, weights};
+    return {matmul(weights, value), stages[scoring.shown.value_or(0)]};
+}
+
+}  // namespace
+
+Value split_heads(Value x, int64_t heads) {
+    if (x.rank() == 4) return x;
+    require(x.rank() == 3, "input must have 3 or 4 axes, not shape {}", x.shape());
+    require(heads > 0 && x.size(2) % heads == 0, "cannot divide {} features among {} heads", x.size(2), heads);
+    return transpose(reshape(x, {x.size(0), x.size(1), heads, x.size(2) / heads}), 1, 2);
+}
+
+Value join_heads(Value x, Value like) {
+    return cast(like.rank() == 4 ? x : flatten(transpose(x, 1, 2), 2), like.dtype());
+}
+
+Values attend(const Scoring& scoring, Value query, Value key, Value value, Value mask) {
+    key = widened(key);
+    value = cast(value, query.dtype());
+    const int64_t key_heads = key.size(1);
+    require(key_heads > 0 && query.size(1) % key_heads == 0 && value.size(1) == key_heads,
+            "there are {} query heads, {} key heads and {} value heads", query.size(1), key_heads, value.size(1));
+    const bool is_grouped = key_heads != query.size(1) && key_heads > 1;
+    for (Value* input : {&query, &key, &value, &mask}) *input = is_grouped ? in_groups(*input, key_heads) : *input;
+    const Value visible =
+        mask && scoring.may_hide ? invert(binary(Function::equal, mask, scalar_like(mask, -INFINITY))) : Value{};
+    if (visible) value = without_unseen(value, visible);
+    Values results =
+        scoring.is_fused()
+            ? Values{op::attention({scoring.scale, scoring.is_causal}, query, key, value, mask, {}, visible)}
+            : spelled_out_attention(scoring, query, key, value, mask, visible);
+    for (Value& result : results) result = is_grouped ? flatten(result, 1, 2) : result;
+    return results;
+}
+
+Value rotated(Value x, Value cosine, Value sine, bool is_interleaved) {
+    const int64_t pairs = cosine.size(-1);
+    require(2 * pairs <= x.size(3), "cannot rotate {} pairs of {} features", pairs, x.size(3));
+    for (Value* angles : {&cosine, &sine}) {
+        require(broadcasts_to(angles->shape(), {x.size(0), x.size(2), pairs}),
+                "angles of shape {} do not suit {} pairs of features at {} positions", angles->shape(), pairs,
+                x.size(2));
+        *angles = unsqueeze(widened(*angles), -3);
+    }
+    const Value real = slice(x, 3, 0, pairs, is_interleaved ? 2 : 1);
+    const Value imaginary = slice(x, 3, is_interleaved ? 1 : pairs, pairs, is_interleaved ? 2 : 1);
+    const int pair_axis = is_interleaved ? 4 : 3;
+    const Value turned = op::concat({unsqueeze(real * cosine - imaginary * sine, pair_axis),
+                                     unsqueeze(real * sine + imaginary * cosine, pair_axis)},
+                                    pair_axis);
+    Values parts{flatten(turned, 3)};
+    if (2 * pairs < x.size(3)) parts.push_back(slice(x, 3, 2 * pairs, x.size(3) - 2 * pairs));
+    return concat(parts, 3);
+}
+
+namespace attention_topic {
+namespace {
 
 enum AttentionInput : std::uint8_t { mask_input = 3, past_key_input, past_value_input, key_counts_input };
 
@@ -78,91 +142,34 @@ Value additive_mask(const Call& call, Value query, int64_t keys, bool causal) {
     return mask;
 }
 
-/// Clears the values that no query sees. The unused rows of a cache may hold anything, and zero times NaN is NaN.
-Value without_unseen(Value value, Value visible) {
-    while (visible.rank() < value.rank()) visible = unsqueeze(visible, 0);
-    Shape sharing{-2};  // the axes along which queries have the same values
-    for (int axis = 0; axis < value.rank() - 2; ++axis) {
-        if (value.size(axis) == 1) sharing.push_back(axis);
-    }
-    return where(transpose(reduce(Function::max, visible, sharing)), value, scalar_like(value, 0));
-}
-
-/// For what the fused primitive cannot do: cap the scores, or show them. Gives the result and the scores asked for.
-Values spelled_out_attention(const Call& call, Value query, Value key, Value value, Value mask, Value visible,
-                             double scale) {
-    const Value product = matmul(query * scale, transpose(key));
-    const double cap = call.real("softcap", 0);
-    const Value capped = cap > 0 ? unary(Function::tanh, product / cap) * cap : product;
-    const Value masked = mask ? where(visible, capped + mask, mask) : capped;
-    const Value sees_nothing =
-        binary(Function::equal, reduce(Function::max, masked, {-1}), scalar_like(query, -INFINITY));
-    const Value weights = where(sees_nothing, scalar_like(query, 0), softmax(masked, -1));
-    const Value stages[] = {product, capped, masked, weights};
-    return {matmul(weights, value), stages[call.integer("qk_matmul_output_mode", 0)]};
-}
-
 Values attention(const Call& call) {
     const auto with_past = [&](Value present, Value past) {
-        present = split_heads(call, present, "kv_num_heads");
+        present = split_heads(present, call.integer("kv_num_heads", 0));
         return past ? op::concat({past, present}, 2) : present;
     };
-    const Value all_keys = with_past(call[1], call[past_key_input]);
-    const Value all_values = with_past(call[2], call[past_value_input]);
-    Value query = widened(split_heads(call, call[0], "q_num_heads"));
-    Value key = widened(all_keys);
-    Value value = cast(all_values, query.dtype());
-    const int64_t key_heads = key.size(1);
-    require(key_heads > 0 && query.size(1) % key_heads == 0 && value.size(1) == key_heads,
-            "there are {} query heads, {} key heads and {} value heads", query.size(1), key_heads, value.size(1));
+    const Value keys = with_past(call[1], call[past_key_input]);
+    const Value values = with_past(call[2], call[past_value_input]);
+    const Value query = widened(split_heads(call[0], call.integer("q_num_heads", 0)));
 
-    const double scale = call.real("scale", 1 / std::sqrt(static_cast<double>(query.size(3))));
-    const bool is_fused = !call.wants(3) && call.real("softcap", 0) <= 0;
-    const bool is_causal = call.flag("is_causal");
+    Scoring scoring{.scale = call.real("scale", 1 / std::sqrt(static_cast<double>(query.size(3)))),
+                    .softcap = call.real("softcap", 0)};
+    if (call.wants(3)) scoring.shown = call.integer("qk_matmul_output_mode", 0);
     const bool starts_at_first_key =
         !call[key_counts_input] && (!call[past_key_input] || call[past_key_input].size(2) == 0);
-    const bool is_fused_causal = is_fused && is_causal && starts_at_first_key;
-    Value mask = additive_mask(call, query, key.size(2), is_causal && !is_fused_causal);
-
-    const bool is_grouped = key_heads != query.size(1) && key_heads > 1;
-    for (Value* input : {&query, &key, &value, &mask}) *input = is_grouped ? in_groups(*input, key_heads) : *input;
-    const Value visible = mask ? invert(binary(Function::equal, mask, scalar_like(mask, -INFINITY))) : Value{};
-    if (visible) value = without_unseen(value, visible);
-    Values results = is_fused ? Values{op::attention({scale, is_fused_causal}, query, key, value, mask, {}, visible)}
-                              : spelled_out_attention(call, query, key, value, mask, visible, scale);
-    for (Value& result : results) result = is_grouped ? flatten(result, 1, 2) : result;
-    return {join_heads(results[0], call[0]), all_keys, all_values,
-            is_fused ? Value{} : cast(results[1], call[0].dtype())};
+    scoring.is_causal = call.flag("is_causal") && scoring.is_fused() && starts_at_first_key;
+    const Value mask = additive_mask(call, query, keys.size(2), call.flag("is_causal") && !scoring.is_causal);
+    const Values results = attend(scoring, query, keys, values, mask);
+    return {join_heads(results[0], call[0]), keys, values, scoring.shown ? cast(results[1], call[0].dtype()) : Value{}};
 }
 
 Value rotary_embedding(const Call& call) {
-    const Value x = widened(split_heads(call, call[0], "num_heads"));
-    const int64_t features = x.size(3);
+    const Value x = widened(split_heads(call[0], call.integer("num_heads", 0)));
     const int64_t asked = call.integer("rotary_embedding_dim", 0);
-    const int64_t rotated = asked == 0 ? features : asked;
-    require(rotated >= 0 && rotated <= features && rotated % 2 == 0, "cannot rotate {} of {} features in pairs",
-            rotated, features);
-    const int64_t pairs = rotated / 2;
-    const auto per_position = [&](Value cache) {
-        const Value rows = widened(call[3] ? gather(cache, call[3], 0) : cache);
-        require(broadcasts_to(rows.shape(), {x.size(0), x.size(2), pairs}) && rows.size(-1) == pairs,
-                "a cache of shape {} does not suit {} pairs of features at {} positions", cache.shape(), pairs,
-                x.size(2));
-        return unsqueeze(rows, -3);
-    };
-    const Value cosine = per_position(call[1]);
-    const Value sine = per_position(call[2]);
-
-    const bool is_interleaved = call.flag("interleaved");
-    const Value real = slice(x, 3, 0, pairs, is_interleaved ? 2 : 1);
-    const Value imaginary = slice(x, 3, is_interleaved ? 1 : pairs, pairs, is_interleaved ? 2 : 1);
-    const int pair_axis = is_interleaved ? 4 : 3;
-    const Value turned = op::concat({unsqueeze(real * cosine - imaginary * sine, pair_axis),
-                                     unsqueeze(real * sine + imaginary * cosine, pair_axis)},
-                                    pair_axis);
-    Values parts{flatten(turned, 3)};
-    if (rotated < features) parts.push_back(slice(x, 3, rotated, features - rotated));
-    return join_heads(concat(parts, 3), call[0]);
+    const int64_t features = asked == 0 ? x.size(3) : asked;
+    require(features == 2 * call[1].size(-1), "a cache of shape {} does not suit {} features in pairs", call[1].shape(),
+            features);
+    const auto per_position = [&](Value cache) { return call[3] ? gather(cache, call[3], 0) : cache; };
+    return join_heads(rotated(x, per_position(call[1]), per_position(call[2]), call.flag("interleaved")), call[0]);
 }
 
 constexpr Operator rows[] = {

@@ -40,7 +40,24 @@ inline Value diagonals(op::Builder& builder, int64_t rows, int64_t columns) {
     return arange(builder, columns) - unsqueeze(arange(builder, rows), 1);
 }
 
+/// As int64. The run fails at one that is not from 0 to `most`.
+Value checked_counts(Value given, int64_t most);
+
+/// With zeros. A negative count crops.
+Value pad_end(Value x, int64_t axis, int64_t count);
+
+/// Makes two axes of one, the second of size `block`. Zeros fill the last block.
+Value in_blocks(Value x, int64_t axis, int64_t block);
+
+/// Each element along the axis, so many times in a row.
+Value repeated(Value x, int64_t axis, int64_t times);
+
+Value with_channels_last(Value image);
+
 // The attributes that convolutions and pools share.
+
+inline constexpr std::string_view convolution_attributes =
+    "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations group kernel_shape pads strides";
 
 /// A list attribute that must have `count` elements, each `fallback` if it is missing.
 Ints per_axis(const Call& call, std::string_view name, size_t count, int64_t fallback);

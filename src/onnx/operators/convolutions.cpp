@@ -61,10 +61,7 @@ Value columns_to_image(const Call& call) {
 
 constexpr Operator rows[] = {
     {"Col2Im", {3}, columns_to_image, "dilations pads strides"},
-    {"Conv",
-     {2, 3},
-     convolution,
-     "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations group kernel_shape pads strides"},
+    {"Conv", {2, 3}, convolution, convolution_attributes},
     {"ConvTranspose",
      {2, 3},
      transposed_convolution,

@@ -56,8 +56,19 @@ Value shift(const Call& call) {
                   call[1]);
 }
 
+Value cast_to_narrow(const Call& call, const NarrowType& type) {
+    const auto rounding = static_cast<PowerRounding>(call.choice("round_mode", {"up", "down", "nearest"}));
+    return round_to(type, call[0], call.flag("saturate", true), rounding);
+}
+
+Value cast_to(const Call& call) {
+    const NarrowType* narrow = find_narrow_type(call.integer("to"));
+    return narrow != nullptr ? cast_to_narrow(call, *narrow) : cast(call[0], to_dtype(call.integer("to")));
+}
+
 /// Half floats stay in f32 unless they are copied, and a cast that the model asks for must round.
 Value cast_like(const Call& call) {
+    if (const NarrowType* narrow = call.narrow_type(1)) return cast_to_narrow(call, *narrow);
     const Value result = cast(call[0], call[1].dtype());
     return result != call[0] && is_half_float(result.dtype()) ? copy(result) : result;
 }
@@ -124,12 +135,8 @@ constexpr Operator rows[] = {
     {"BitwiseNot", {}, inverted},
     {"BitShift", {2}, shift, "direction=LEFT|RIGHT"},
 
-    // Saturation and the rounding mode concern only 8-bit floats.
-    {"Cast",
-     {},
-     [](const Call& call) { return cast(call[0], to_dtype(call.integer("to"))); },
-     "to=TYPE saturate round_mode"},
-    {"CastLike", {2}, cast_like, "saturate round_mode"},
+    {"Cast", {}, cast_to, "to=TYPE saturate round_mode=up|down|nearest"},
+    {"CastLike", {2}, cast_like, "saturate round_mode=up|down|nearest"},
 };
 
 }  // namespace

@@ -134,7 +134,16 @@ Value space_to_depth(const Call& call) {
     const Shape& in = call[0].shape();
     require(in[2] % block == 0 && in[3] % block == 0, "cannot divide {} into blocks of {} by {}", in, block, block);
     const Value blocks = reshape(call[0], {in[0], in[1], in[2] / block, block, in[3] / block, block});
-    return flatten(permute(blocks, {0, 3, 5, 1, 2, 4}), 1, 3);
+    return flatten(
+        permute(blocks, call.choice("mode", {"DCR", "CRD"}) == 0 ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4}),
+        1, 3);
+}
+
+/// It was dropped from the standard, but old files have it.
+Value scale_image(const Call& call) {
+    const std::vector<double> bias = call.attributes.reals("bias");
+    const Value shift = reals(call.builder, bias, {std::ssize(bias)}, call[0].dtype());
+    return call[0] * call.real("scale", 1) + per_channel(shift, call[0]);
 }
 
 constexpr Operator rows[] = {
@@ -143,7 +152,8 @@ constexpr Operator rows[] = {
      {2},
      sample_grid,
      "align_corners mode=linear|bilinear|nearest|cubic|bicubic padding_mode=zeros|border|reflection"},
-    {"SpaceToDepth", {}, space_to_depth, "blocksize"},
+    {"ImageScaler", {}, scale_image, "bias scale"},
+    {"SpaceToDepth", {}, space_to_depth, "blocksize mode=DCR|CRD"},
     {"Resize",
      {1, 4},
      resize_image,

@@ -8,14 +8,27 @@ namespace muster::onnx {
 namespace indexing_topic {
 namespace {
 
-Function reduction_of(const Call& call) {
-    constexpr Function functions[] = {Function::cast, Function::add, Function::mul, Function::min, Function::max};
-    return functions[call.choice("reduction", {"none", "add", "mul", "min", "max"})];
+/// Of each element and its updates. Integers round down.
+Value scattered_mean(Value data, Value indices, Value updates, int64_t axis) {
+    const DType dtype = is_float(data.dtype()) ? widened(data).dtype() : DType::i64;
+    const auto total = [&](Value first, Value terms) {
+        return scatter_elements(cast(first, dtype), indices, cast(terms, dtype), axis, Function::add);
+    };
+    const auto ones = [&](Value like) { return full(like.builder(), like.shape(), 1, dtype); };
+    const Value counts = total(ones(data), ones(updates));
+    Value sums = total(data, updates);
+    if (!is_float(dtype)) sums = sums - binary(Function::remainder, sums, counts);
+    return cast(sums / counts, data.dtype());
 }
 
-Value scatter(const Call& call) {
-    return scatter_elements(call[0], call[1], call[2], call.integer("axis", 0), reduction_of(call));
+Value scattered(const Call& call, Value data, Value indices, Value updates, int64_t axis) {
+    constexpr Function functions[] = {Function::cast, Function::add, Function::mul, Function::min, Function::max};
+    const int reduction = call.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+    if (reduction == std::ssize(functions)) return scattered_mean(data, indices, updates, axis);
+    return scatter_elements(data, indices, updates, axis, functions[reduction]);
 }
+
+Value scatter(const Call& call) { return scattered(call, call[0], call[1], call[2], call.integer("axis", 0)); }
 
 /// Looking a coordinate up checks its range and counts a negative one from the end. A single constant is read while
 /// planning, which must not take a table as long as the axis.
@@ -68,9 +81,8 @@ Value scatter_nd(const Call& call) {
     require(call[2].shape() == expected, "updates must have shape {}, not {}", expected, call[2].shape());
 
     const Shape matrix{rows.indices.shape().numel(), sizes_from(1, rows.data).numel()};
-    const Value result = scatter_elements(reshape(rows.data, {rows.data.size(0), matrix[1]}),
-                                          expand(reshape(rows.indices, {matrix[0], 1}), matrix),
-                                          reshape(call[2], matrix), 0, reduction_of(call));
+    const Value result = scattered(call, reshape(rows.data, {rows.data.size(0), matrix[1]}),
+                                   expand(reshape(rows.indices, {matrix[0], 1}), matrix), reshape(call[2], matrix), 0);
     return reshape(result, call[0].shape());
 }
 
@@ -148,8 +160,8 @@ constexpr Operator rows[] = {
     {"NonZero", {}, non_zero, "", &count_of_true<0>},
     {"OneHot", {3}, one_hot, "axis"},
     {"Scatter", {3}, scatter, "axis"},
-    {"ScatterElements", {3}, scatter, "axis reduction=none|add|mul|min|max"},
-    {"ScatterND", {3}, scatter_nd, "reduction=none|add|mul|min|max"},
+    {"ScatterElements", {3}, scatter, "axis reduction=none|add|mul|min|max|mean"},
+    {"ScatterND", {3}, scatter_nd, "reduction=none|add|mul|min|max|mean"},
     {"TensorScatter", {2, 3}, write_cache, "axis mode=linear|circular"},
     {"Trilu", {1, 2}, triangle, "upper"},
 };

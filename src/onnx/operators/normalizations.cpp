@@ -21,6 +21,11 @@ struct Moments {
 };
 
 Values batch_normalization(const Call& call) {
+    if (!call.flag("spatial", true)) {  // each element of a row has statistics of its own
+        const Value rows = batch_norm(flatten(call[0], 1), flatten(call[3]), flatten(call[4]), flatten(call[1]),
+                                      flatten(call[2]), epsilon_of(call));
+        return {reshape(rows, call[0].shape())};
+    }
     const Value x = call[0].rank() == 1 ? unsqueeze(call[0], 1) : call[0];
     const auto normalized = [&](Value average, Value variance) {
         return reshape(batch_norm(x, average, variance, call[1], call[2], epsilon_of(call)), call[0].shape());
@@ -79,7 +84,7 @@ Value lp_normalization(const Call& call) {
 
 Value mean_variance_normalization(const Call& call) {
     const Moments moments(call[0], Shape(call.attributes.integers("axes", Ints{0, 2, 3})));
-    const Value deviation = unary(Function::sqrt, moments.variance) + 1e-9;
+    const Value deviation = unary(Function::sqrt, moments.variance) + call.real("epsilon", 1e-9);
     return cast((widened(call[0]) - moments.average) / deviation, call[0].dtype());
 }
 
@@ -96,14 +101,16 @@ Value local_response_normalization(const Call& call) {
 }
 
 constexpr Operator rows[] = {
-    {"BatchNormalization", {5, 5, 3}, batch_normalization, "epsilon is_test=1 momentum spatial=1 training_mode"},
+    {"BatchNormalization", {5, 5, 3}, batch_normalization, "epsilon is_test=1 momentum spatial training_mode"},
     {"GroupNormalization", {3}, group_normalization, "epsilon num_groups stash_type"},
     {"InstanceNormalization", {3}, instance_normalization, "epsilon"},
     {"LayerNormalization", {2, 3, 3}, layer_normalization, "axis epsilon stash_type=TYPE"},
     {"LpNormalization", {}, lp_normalization, "axis p=1|2"},
     {"LRN", {}, local_response_normalization, "alpha beta bias size"},
-    {"MeanVarianceNormalization", {}, mean_variance_normalization, "axes"},
+    {"MeanVarianceNormalization", {}, mean_variance_normalization, "axes epsilon"},
     {"RMSNormalization", {2}, rms_normalization, "axis epsilon stash_type"},
+    // ONNX Runtime's name for it, which its tools write in this domain.
+    {"SimplifiedLayerNormalization", {2}, rms_normalization, "axis epsilon stash_type"},
 };
 
 }  // namespace

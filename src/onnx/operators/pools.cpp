@@ -7,7 +7,16 @@ namespace muster::onnx {
 namespace pool_topic {
 namespace {
 
-op::Window window_of(const Call& call) { return sliding_window(call, Shape(call.attributes.integers("kernel_shape"))); }
+/// As in ONNX Runtime, a kernel that is larger than its input, by less than a stride, takes one position.
+op::Window window_of(const Call& call) {
+    op::Window window = sliding_window(call, Shape(call.attributes.integers("kernel_shape")));
+    for (int i = 0; !call.flag("ceil_mode") && i < std::ssize(window); ++i) {
+        op::WindowAxis& axis = window[i];
+        const int64_t excess = axis.span() - call[0].size(2 + i) - axis.pad_begin - axis.pad_end;
+        if (excess > 0 && excess < axis.stride && call[0].size(2 + i) > 0) axis.pad_end += excess;
+    }
+    return window;
+}
 
 /// The same window, with the overhang that ceil_mode allows turned into padding.
 op::Window padded_window_of(const Call& call) {
@@ -42,7 +51,16 @@ Values max_pool(const Call& call) {
 
 Value average_pool(const Call& call) {
     const op::Pooling kind = call.flag("count_include_pad") ? op::Pooling::average_with_padding : op::Pooling::average;
-    return pool(kind, call[0], window_of(call), call.flag("ceil_mode"));
+    const op::Window window = window_of(call);
+    Value means = pool(kind, call[0], window, call.flag("ceil_mode"));
+    // From operator set 19 on, ONNX Runtime does not count what a kernel overhangs as padding.
+    const op::Window given = sliding_window(call, window_sizes(window));
+    for (size_t i = 0; kind != op::Pooling::average && call.opset >= 19 && i < given.size(); ++i) {
+        const int64_t counted = ceil_div(given[i].span() - (window[i].pad_end - given[i].pad_end), given[i].dilation);
+        if (counted < given[i].size)
+            means = means * (static_cast<double>(given[i].size) / static_cast<double>(counted));
+    }
+    return means;
 }
 
 template <bool IsGlobal>
@@ -58,6 +76,22 @@ Value lp_pool(const Call& call) {
             pool(op::Pooling::average_with_padding, sums, window) * static_cast<double>(window_sizes(window).numel());
     }
     return cast(binary(Function::pow, sums, scalar_like(x, 1 / p)), call[0].dtype());
+}
+
+/// The indices count through the whole result.
+Value max_unpool(const Call& call) {
+    const Value x = call[0];
+    const op::Window window = sliding_window(call, Shape(call.attributes.integers("kernel_shape")));
+    require(call[1].shape() == x.shape(), "indices of shape {} do not suit input of shape {}", call[1].shape(),
+            x.shape());
+    Shape shape = x.shape();
+    for (int i = 2; i < x.rank(); ++i) {
+        const op::WindowAxis& axis = window[i - 2];
+        shape[i] = Shape{shape[i], axis.stride}.numel() - axis.stride + axis.size - axis.pad_begin - axis.pad_end;
+    }
+    if (call[2]) shape = Shape(call[2].read_integers());
+    return reshape(scatter_elements(full(call.builder, {shape.numel()}, 0, x.dtype()), flatten(call[1]), flatten(x), 0),
+                   shape);
 }
 
 Value global_average(const Call& call) { return mean(call[0], axes_from(2, call[0].rank())); }
@@ -76,6 +110,7 @@ constexpr Operator rows[] = {
      {1, 1, 2},
      max_pool,
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode dilations kernel_shape pads storage_order strides"},
+    {"MaxUnpool", {2, 3}, max_unpool, "kernel_shape pads strides"},
     {"GlobalAveragePool", {}, global_average},
     {"GlobalLpPool", {}, lp_pool<true>, "p"},
     {"GlobalMaxPool", {}, global_max},

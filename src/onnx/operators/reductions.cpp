@@ -1,4 +1,4 @@
-// Operators whose every output depends on a whole line of the input.
+// Operators whose every output depends on a whole row of the input.
 
 #include <cmath>
 
@@ -66,7 +66,18 @@ Values top_k(const Call& call) {
     return {gather_elements(call[0], indices, axis), indices};
 }
 
-Value cumulative_sum(const Call& call) {
+/// A running total for any associative function, in log2(size) steps that each double its reach.
+Value running(Value (*combine)(Value, Value), Value x, int64_t axis) {
+    const int64_t size = x.size(axis);
+    for (int64_t reach = 1; reach < size; reach *= 2) {
+        const Value later = combine(slice(x, axis, 0, size - reach), slice(x, axis, reach, size - reach));
+        x = op::concat({slice(x, axis, 0, reach), later}, axis);
+    }
+    return x;
+}
+
+template <Function Combine>
+Value cumulative(const Call& call) {
     const int axis = normalize_axis(call[1].read_integer(), call[0].rank());
     const auto oriented = [&](Value x) { return call.flag("reverse") ? flip(x, axis) : x; };
     Value x = oriented(call[0]);
@@ -75,10 +86,19 @@ Value cumulative_sum(const Call& call) {
         Shape after = before;
         before[axis] = 1;
         after[axis] = -1;
-        x = pad(x, before, after);
+        x = pad(x, before, after, op::Padding::constant, scalar_like(x, Combine == Function::add ? 0 : 1));
     }
-    return oriented(cumsum(x, axis));
+    return oriented(Combine == Function::add ? cumsum(x, axis)
+                                             : running([](Value a, Value b) { return a * b; }, x, axis));
 }
+
+Value log_of_added_powers(Value a, Value b) {
+    const Value larger = binary(Function::max, a, b);
+    const Value sum_of_both = larger + unary(Function::softplus, -unary(Function::abs, a - b));
+    return where(less(unary(Function::abs, larger), INFINITY), sum_of_both, larger);
+}
+
+Value log_cumulative_sum(const Call& call) { return running(log_of_added_powers, call[0], call.integer("axis", 0)); }
 
 Value hardmax(Value x, int64_t axis) {
     if (x.size(axis) == 0) return x;
@@ -112,7 +132,9 @@ constexpr Operator rows[] = {
     {"ArgMax", {}, position_of_extreme<true>, "axis keepdims select_last_index"},
     {"ArgMin", {}, position_of_extreme<false>, "axis keepdims select_last_index"},
     {"TopK", {1, 2, 2}, top_k, "axis k largest sorted"},
-    {"CumSum", {2}, cumulative_sum, "exclusive reverse"},
+    {"CumProd", {2}, cumulative<Function::mul>, "exclusive reverse"},
+    {"CumSum", {2}, cumulative<Function::add>, "exclusive reverse"},
+    {"LogCumSumExp", {}, log_cumulative_sum, "axis"},
     {"Hardmax", {}, along_line<hardmax>, "axis"},
     {"LogSoftmax", {}, along_line<op::log_softmax>, "axis"},
     {"Softmax", {}, along_line<op::softmax>, "axis"},

@@ -13,16 +13,6 @@ namespace {
 using ir::Object;
 using ListPointer = std::shared_ptr<ir::List>;
 
-bool is_given(const HostCall& call, size_t input) {
-    return input < call.inputs.size() && call.inputs[input].index() != 0;
-}
-
-StridedTensor& tensor_at(const HostCall& call, size_t input) {
-    auto* tensor = std::get_if<StridedTensor>(&call.inputs[input]);
-    require(tensor != nullptr, "input number {} must be a tensor", input + 1);
-    return *tensor;
-}
-
 ListPointer& first_list(const HostCall& call) {
     auto* list = std::get_if<ListPointer>(call.inputs.data());
     require(list != nullptr, "input number 1 must be a sequence");
@@ -62,48 +52,48 @@ Object empty_list(const HostCall& call) {
 }
 
 Object construct(const HostCall& call) {
-    const auto list = std::make_shared<ir::List>(ir::List{tensor_at(call, 0).dtype});
-    for (size_t i = 0; i < call.inputs.size(); ++i) require_dtype(*list, list->items.emplace_back(tensor_at(call, i)));
+    const auto list = std::make_shared<ir::List>(ir::List{call.tensor(0).dtype});
+    for (size_t i = 0; i < call.inputs.size(); ++i) require_dtype(*list, list->items.emplace_back(call.tensor(i)));
     return list;
 }
 
 Object insert(const HostCall& call) {
     const ListPointer list = list_to_change(call);
-    require_dtype(*list, tensor_at(call, 1));
+    require_dtype(*list, call.tensor(1));
     const int64_t size = std::ssize(list->items);
     check_room(call, size);
-    const int64_t position = is_given(call, 2) ? position_in(*list, exec::read_integer(tensor_at(call, 2)), 1) : size;
-    list->items.insert(list->items.begin() + position, std::move(tensor_at(call, 1)));
+    const int64_t position = call.has(2) ? position_in(*list, exec::read_integer(call.tensor(2)), 1) : size;
+    list->items.insert(list->items.begin() + position, std::move(call.tensor(1)));
     return list;
 }
 
 Object erase(const HostCall& call) {
     const ListPointer list = list_to_change(call);
-    const int64_t position = is_given(call, 1) ? exec::read_integer(tensor_at(call, 1)) : -1;
+    const int64_t position = call.has(1) ? exec::read_integer(call.tensor(1)) : -1;
     list->items.erase(list->items.begin() + position_in(*list, position, 0));
     return list;
 }
 
 Object item_at(const HostCall& call) {
     const ir::List& list = *first_list(call);
-    return list.items[position_in(list, exec::read_integer(tensor_at(call, 1)), 0)];
+    return list.items[position_in(list, exec::read_integer(call.tensor(1)), 0)];
 }
 
 Object length(const HostCall& call) { return scalar<int64_t>(call, DType::i64, std::ssize(first_list(call)->items)); }
 
 /// One number is the size of every part but the last, which takes the rest.
 Ints part_sizes(const HostCall& call, int64_t size) {
-    const int rank = is_given(call, 1) ? tensor_at(call, 1).shape().rank() : 0;
+    const int rank = call.has(1) ? call.tensor(1).shape().rank() : 0;
     require(rank <= 1, "split must be a number or a list, not a tensor of {} axes", rank);
     if (rank == 0) {
-        const int64_t part = is_given(call, 1) ? exec::read_integer(tensor_at(call, 1)) : 1;
+        const int64_t part = call.has(1) ? exec::read_integer(call.tensor(1)) : 1;
         require(part > 0, "parts must have a size of 1 or more, not {}", part);
         check_room(call, size / part);
         Ints sizes(static_cast<size_t>(size / part), part);
         if (size % part != 0) sizes.push_back(size % part);
         return sizes;
     }
-    const StridedTensor& given = tensor_at(call, 1);
+    const StridedTensor& given = call.tensor(1);
     check_room(call, given.shape()[0]);
     const std::vector<std::byte> bytes = exec::read_bytes(given);
     Ints sizes;
@@ -119,11 +109,11 @@ Ints part_sizes(const HostCall& call, int64_t size) {
 }
 
 Object split_to_list(const HostCall& call) {
-    const StridedTensor& whole = tensor_at(call, 0);
+    const StridedTensor& whole = call.tensor(0);
     const int axis = normalize_axis(call.attributes.integer("axis", 0), whole.shape().rank());
     // The standard ignores keepdims beside any split. ONNX Runtime heeds it for a split of 1.
     const bool has_single_rows =
-        !is_given(call, 1) || (tensor_at(call, 1).shape().rank() == 0 && exec::read_integer(tensor_at(call, 1)) == 1);
+        !call.has(1) || (call.tensor(1).shape().rank() == 0 && exec::read_integer(call.tensor(1)) == 1);
     const bool drops_axis = has_single_rows && !call.attributes.flag("keepdims", true);
     const auto list = std::make_shared<ir::List>(ir::List{whole.dtype});
     int64_t start = 0;
@@ -172,11 +162,11 @@ Object concatenate(const HostCall& call) {
     return result;
 }
 
-Object as_optional(const HostCall& call) { return is_given(call, 0) ? std::move(call.inputs[0]) : Object(); }
-Object has_element(const HostCall& call) { return scalar(call, DType::boolean, is_given(call, 0)); }
+Object as_optional(const HostCall& call) { return call.has(0) ? std::move(call.inputs[0]) : Object(); }
+Object has_element(const HostCall& call) { return scalar(call, DType::boolean, call.has(0)); }
 
 Object element(const HostCall& call) {
-    require(is_given(call, 0), "the optional is empty");
+    require(call.has(0), "the optional is empty");
     return std::move(call.inputs[0]);
 }
 

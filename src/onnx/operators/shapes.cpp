@@ -199,10 +199,13 @@ Values split(const Call& call) {
 }
 
 Value concatenate(const Call& call) {
-    // Exporters join an empty vector to anything, as PyTorch allows.
+    // Exporters join an empty vector to anything, as PyTorch allows, and ONNX Runtime any part that adds nothing.
     Values parts(call.inputs.begin(), call.inputs.end());
-    std::erase_if(parts, [](const Value& part) { return part.shape() == Shape{0}; });
-    return parts.empty() ? call[0] : concat(parts, call.integer("axis"));
+    std::erase_if(parts,
+                  [&](const Value& part) { return part.shape() == Shape{0} || part.size(call.integer("axis")) == 0; });
+    const auto has_axes = std::ranges::find_if(call.inputs, [](const Value& part) { return part.shape() != Shape{0}; });
+    if (parts.empty()) return has_axes != call.inputs.end() ? *has_axes : call[0];
+    return concat(parts, call.integer("axis"));
 }
 
 Value pad_axes(const Call& call) {

@@ -1,0 +1,1 @@
+"""Files that people deploy, and programs that use them, on Muster and on ONNX Runtime."""

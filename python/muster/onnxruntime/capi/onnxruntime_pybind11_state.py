@@ -1,0 +1,2 @@
+from .. import *
+from .._errors import *

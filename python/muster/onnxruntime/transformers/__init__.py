@@ -1,0 +1,1 @@
+"""The part of ONNX Runtime's tools for transformers that inference programs import."""
