@@ -25,6 +25,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi)
 # The kernels' planners are declared as such friends on purpose, and GCC 12 takes a moved variant for uninitialised.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-non-template-friend;-Wno-maybe-uninitialized>")
+# Clang blames a caller of std::stable_sort for what libstdc++ 12 uses inside it, and lacks GCC's ivdep.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations;-Wno-unknown-pragmas>")
 if(MUSTER_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -33,7 +35,7 @@ if(MUSTER_SANITIZE)
   set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
   add_compile_options(-fsanitize=${MUSTER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS MUSTER_SANITIZED)
-  add_link_options(-fsanitize=${MUSTER_SANITIZE})
+  add_link_options(-fsanitize=${MUSTER_SANITIZE} $<$<LINK_LANG_AND_ID:C,Clang>:-fsanitize-link-c++-runtime> $<$<LINK_LANG_AND_ID:C,Clang>:-lstdc++>)
 endif()
 
 option(MUSTER_SANITIZE_THREADS "Build what has shared state with ThreadSanitizer" OFF)

@@ -37,6 +37,9 @@ if(MUSTER_SANITIZE)
   # The kernels and the references that check them are too slow to test unoptimised.
   set_property(TARGET muster_cpu_simd muster_cpu_kernels muster_base APPEND PROPERTY COMPILE_OPTIONS -O1)
   set_source_files_properties(selftest/case_runner.cpp ops/array.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  # Clang takes four times as long over checks that can describe their fault. These trap, which gives a stack trace.
+  set_property(TARGET muster_cpu_simd muster_cpu_kernels APPEND PROPERTY COMPILE_OPTIONS
+               $<$<CXX_COMPILER_ID:Clang>:-fsanitize-trap=undefined>)
 else()
   target_compile_options(muster_cpu_simd PRIVATE -O3)
   target_compile_options(muster_cpu_kernels PRIVATE $<IF:$<BOOL:${MUSTER_SANITIZE_THREADS}>,-O1,-O3>)

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnxruntime
 
 import muster.onnxruntime
@@ -20,24 +19,9 @@ from compare.catalog import Arrays
 from compare.table import print_row, start_table
 from compare.timing import alternate, median_ratio, settle
 
+from .agreement import distance, unoptimised, worst_node
 from .catalog import Case, cases
 from .programs import PROGRAMS
-
-
-def distance(actual: Any, expected: Any) -> float:
-    """The largest relative L2 distance between the floats of two results; infinite if anything else differs."""
-    if isinstance(expected, list | tuple) and len(actual) == len(expected):
-        return max(map(distance, actual, expected), default=0)
-    if not isinstance(expected, np.ndarray | np.floating | float):
-        return 0 if actual == expected else np.inf
-    ours, theirs = np.asarray(actual), np.asarray(expected)
-    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
-        return np.inf
-    if np.array_equal(ours, theirs):
-        return 0
-    exact = theirs.astype(np.float64)
-    error = np.linalg.norm(ours - exact) / np.linalg.norm(exact) if theirs.dtype.kind == "f" else np.inf
-    return float(np.nan_to_num(error, nan=np.inf))
 
 
 def run_all(session: Any, feeds: list[Arrays]) -> list[Any]:
@@ -63,7 +47,10 @@ def compare_file(case: Case, rounds: int) -> bool:
     session, actual, new = first_runs(muster.onnxruntime, path, feeds)
     error = distance(actual, expected)
     times = alternate({"ours": partial(run_all, session, feeds), "rival": partial(run_all, rival, feeds)}, rounds)
-    cells = [case.name, f"{error:.1e}", f"{case.tolerance:.0e}"]
+    cells = [case.name, f"{error:.1e}", "-", "-"]
+    if case.is_chaotic:
+        error, operator = worst_node(path, feeds[0])
+        cells[2:] = f"{distance(run_all(unoptimised(str(path)), feeds), expected):.1e}", f"{error:.1e} ({operator})"
     cells += [f"{1e3 * statistics.median(times[name]) / len(feeds):.3g}" for name in times]
     cells += [f"{median_ratio(times['ours'], times['rival']):.2f}", f"{rival_new / new:.2f}" if feeds[1:] else "-"]
     print_row(cells)
@@ -96,8 +83,12 @@ def main() -> int:
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(3)
 
-    explanation = "Relative L2 distance, milliseconds a run, and speed ratios for repeated inputs and for a new one."
-    start_table("Files", explanation, ["File", "Distance", "Limit", "Muster", "ONNX Runtime", "Repeated", "New"])
+    explanation = (
+        "Relative L2 distances: of the results; for chaotic files, of ONNX Runtime's own when not optimising, and "
+        "of the worst single node. Then milliseconds a run, and speed ratios for repeated inputs and for a new one."
+    )
+    columns = ["File", "Distance", "Its own", "Worst node", "Muster", "ONNX Runtime", "Repeated", "New"]
+    start_table("Files", explanation, columns)
     verdicts = [compare_file(case, given.rounds) for case in cases(given.folder) if case.name.startswith(chosen)]
     start_table("Programs", "Each is run as it is, and through the drop-in.", ["Package", "Distance", "Result"])
     verdicts += [compare_program(name, given.folder) for name in PROGRAMS if name.startswith(chosen)]

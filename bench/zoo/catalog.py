@@ -12,9 +12,8 @@ from compare.catalog import TOLERANCE, Arrays, noise, tokens
 
 from . import files
 
-# Rounding to 8 bits turns the least difference into a whole step somewhere, and later layers spread that.
-QUANTISED = 0.05
 HALVES = 0.01
+BYTES = 0.02  # for a node whose activations ONNX Runtime rounds to 8 bits, and Muster does not
 
 # Takes ONNX Runtime's session, for the inputs that earlier runs give.
 Feeds = Callable[[Any], list[Arrays]]
@@ -26,6 +25,10 @@ class Case:
     path: Callable[[], Path]
     feeds: Feeds
     tolerance: float = TOLERANCE
+
+    # Rounding to bytes, ranking near ties or taking a phase turns a last bit into a large step, which later layers
+    # spread. Such a file's result depends on the order of every sum, so its nodes are judged one by one.
+    is_chaotic: bool = False
 
 
 def speech(samples: int, seed: int = 0) -> Any:
@@ -110,9 +113,9 @@ def speech_cases(folder: Path) -> Iterator[Case]:
     for path in files.packaged("silero_vad", "*.onnx"):
         yield Case(path.stem, partial(Path, path), vad_chunks)
     yield Case("piper", lambda: files.seeded(files.piper(), folder / "piper.onnx"), piper_sentences)
-    for name, tolerance in [("model", TOLERANCE), ("model_quantized", QUANTISED)]:
+    for name, tolerance in [("model", TOLERANCE), ("model_quantized", BYTES)]:
         path_of = partial(files.published, "onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{name}.onnx")
-        yield Case(name.replace("model", "kokoro"), path_of, kokoro_sentences, tolerance)
+        yield Case(name.replace("model", "kokoro"), path_of, kokoro_sentences, tolerance, is_chaotic=True)
     whisper = partial(files.exported_by_optimum, "openai/whisper-tiny", folder)
     yield Case("whisper_encoder", lambda: whisper() / "encoder_model.onnx", images((1, 80, 3000)))
     heard = {"encoder_hidden_states": noise(1500, 384)(1)["input"]}
@@ -122,32 +125,35 @@ def speech_cases(folder: Path) -> Iterator[Case]:
 def text_cases(folder: Path) -> Iterator[Case]:
     file_bytes = np.random.default_rng(0).integers(0, 257, (3, 2048), np.int32)
     yield Case("magika", lambda: files.packaged("magika", "model.onnx")[-1], first_input(file_bytes[:1], file_bytes))
-    for ending, tolerance in [("", TOLERANCE), ("_fp16", HALVES), ("_int8", QUANTISED), ("_q4", QUANTISED)]:
-        path_of = partial(files.published, "Xenova/all-MiniLM-L6-v2", f"onnx/model{ending}.onnx")
-        yield Case(f"minilm{ending}", path_of, sentences, tolerance)
-    yield Case("minilm_optimised", partial(files.optimised_minilm, folder), sentences)
+    for form in ("f32", "f16", "int8", "q4", "optimised"):
+        tolerance = HALVES if form == "f16" else TOLERANCE
+        yield Case(
+            f"minilm_{form}", partial(files.minilm, form, folder), sentences, tolerance, is_chaotic=form == "int8"
+        )
     t5 = partial(files.exported_by_optimum, "google-t5/t5-small", folder)
     yield Case("t5_encoder", lambda: t5() / "encoder_model.onnx", sentences)
     read = {"encoder_hidden_states": noise(40, 512)(1)["input"] / 4, "encoder_attention_mask": np.ones((1, 40), int)}
     yield Case("t5_decoder", lambda: t5() / "decoder_model_merged.onnx", decoding(read, 1, 8))
-    yield Case("smollm_q4", partial(files.smollm, folder), decoding({}, 16, 3), QUANTISED)
+    yield Case("smollm_q4", partial(files.smollm, folder), decoding({}, 16, 3), BYTES, is_chaotic=True)
+    yield Case("smollm_q4_level_0", partial(files.smollm_in_floats, folder), decoding({}, 16, 3))
 
 
 def vision_cases(folder: Path) -> Iterator[Case]:
-    sizes = {
-        "det": [(1, 3, 736, 960), (1, 3, 320, 480)],
-        "cls": [(6, 3, 48, 192)],
-        "rec": [(6, 3, 48, 320), (1, 3, 48, 413)],
-    }
-    for kind, shapes in sizes.items():
+    page = (files.page().transpose(2, 0, 1)[None] / 127.5 - 1).astype(np.float32)
+    for kind, feeds in [
+        ("det", first_input(page[..., :288, :896], page[..., :192, :480])),
+        ("cls", images((6, 3, 48, 192))),
+        ("rec", first_input(page[..., 36:84, :800], page[..., 36:84, :413])),
+    ]:
         (path,) = files.packaged("rapidocr_onnxruntime", f"*_{kind}_*.onnx")
-        yield Case(f"rapidocr_{kind}", partial(Path, path), images(*shapes))
+        yield Case(f"rapidocr_{kind}", partial(Path, path), feeds)
     for name in ("resnet18", "mobilenet_v2"):
         for form in ("QDQ", "QOperator"):
             path_of = partial(files.quantised, name, form, folder)
-            yield Case(f"{name}_{form.lower()}", path_of, images((1, 3, 224, 224)), QUANTISED)
+            yield Case(f"{name}_{form.lower()}", path_of, images((1, 3, 224, 224)), is_chaotic=True)
     for short, name in [("ssdlite", "ssdlite320_mobilenet_v3_large"), ("faster_rcnn", "fasterrcnn_resnet50_fpn")]:
-        yield Case(short, partial(files.detector, name, folder), first_input(files.scene(1), files.scene(2)))
+        scenes = first_input(files.scene(1), files.scene(2))
+        yield Case(short, partial(files.detector, name, folder), scenes, is_chaotic="rcnn" in name)
 
 
 def cases(folder: Path) -> list[Case]:

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
+from PIL import Image, ImageDraw
 
 from compare.catalog import noise
 
+SENTENCE = "The quick brown fox jumps over the lazy dog."
 PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
@@ -73,14 +75,41 @@ def smollm(folder: Path) -> Path:
     return made(folder / "smollm", make) / "model.onnx"
 
 
-def optimised_minilm(folder: Path) -> Path:
+def smollm_in_floats(folder: Path) -> Path:
+    """The same weights, with activations that ONNX Runtime may not round either."""
+
     def make(partial: Path) -> None:
-        from onnxruntime.transformers.optimizer import optimize_model
+        model = onnx.load(smollm(folder), load_external_data=False)
+        for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
+            if attribute.name == "accuracy_level":
+                attribute.i = 0
+        onnx.save(model, partial)
 
-        source = published("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-        optimize_model(str(source), "bert", num_heads=12, hidden_size=384).save_model_to_file(str(partial))
+    return made(smollm(folder).with_name("level_0.onnx"), make)
 
-    return made(folder / "minilm_optimised.onnx", make)
+
+def minilm(form: str, folder: Path) -> Path:
+    """As it is published, or as one of ONNX Runtime's tools rewrites it."""
+    source = published("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+
+    def make(partial: Path) -> None:
+        from onnxruntime.quantization import matmul_nbits_quantizer, quantize_dynamic
+        from onnxruntime.transformers import float16, optimizer
+
+        if form == "optimised":
+            optimizer.optimize_model(str(source), "bert", num_heads=12, hidden_size=384).save_model_to_file(
+                str(partial)
+            )
+        elif form == "f16":
+            onnx.save(float16.convert_float_to_float16(onnx.load(source), keep_io_types=True), partial)
+        elif form == "int8":
+            quantize_dynamic(source, partial, per_channel=True, reduce_range=True)
+        else:
+            quantiser = matmul_nbits_quantizer.MatMulNBitsQuantizer(onnx.load(source), block_size=32)
+            quantiser.process()
+            onnx.save(quantiser.model.model, partial)
+
+    return source if form == "f32" else made(folder / f"minilm_{form}.onnx", make)
 
 
 def classifier(name: str, folder: Path) -> Path:
@@ -118,6 +147,13 @@ def quantised(name: str, form: str, folder: Path) -> Path:
         )
 
     return made(folder / f"{name}_{form.lower()}.onnx", make)
+
+
+def page() -> Any:
+    """Two lines of text, [300, 900, 3]."""
+    image = Image.new("RGB", (900, 300), "white")
+    ImageDraw.Draw(image).text((20, 40), f"{SENTENCE}\n\nInvoice 2048: 17.50", "black", font_size=36)
+    return np.asarray(image)
 
 
 def scene(seed: int) -> Any:

@@ -13,8 +13,7 @@ import numpy as np
 
 from . import files
 from .catalog import speech
-
-SENTENCE = "The quick brown fox jumps over the lazy dog."
+from .files import SENTENCE
 
 
 def spoken(text: str) -> Any:
@@ -47,12 +46,9 @@ def use_magika(_folder: Path) -> Any:
 
 
 def use_rapidocr(_folder: Path) -> Any:
-    from PIL import Image, ImageDraw
     from rapidocr_onnxruntime import RapidOCR
 
-    page = Image.new("RGB", (900, 300), "white")
-    ImageDraw.Draw(page).text((20, 40), f"{SENTENCE}\n\nInvoice 2048: 17.50", "black", font_size=36)
-    return RapidOCR()(np.asarray(page))[0]
+    return RapidOCR()(files.page())[0]
 
 
 def use_fastembed(_folder: Path) -> Any:

@@ -77,6 +77,7 @@ std::span<const Topic> topics() {
         {"", loss_operators()},
         {"", random_operators()},
         {"", serial_operators()},
+        {"", experimental_operators()},
         {microsoft, microsoft_operators()},
         {microsoft, microsoft_attention_operators()},
         {microsoft, microsoft_quantization_operators()},

@@ -93,7 +93,7 @@ struct Operator {
         size_t required = 1;
         size_t inputs = required;
         size_t outputs = 1;
-        size_t optional_first = 0;  ///< of many inputs, these may be left out
+        size_t optional_first = 0;  ///< of the required inputs, or of many, so many at the start may be left out
     };
 
     std::string_view name;
@@ -140,6 +140,7 @@ Operators signal_operators();
 Operators loss_operators();
 Operators random_operators();
 Operators serial_operators();
+Operators experimental_operators();
 Operators microsoft_operators();
 Operators microsoft_attention_operators();
 Operators microsoft_quantization_operators();

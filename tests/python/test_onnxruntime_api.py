@@ -39,7 +39,7 @@ def session(ort):
 
 
 def errors_of(ort):
-    return our_errors if ort is muster.onnxruntime else onnxruntime.capi.onnxruntime_pybind11_state
+    return ort.capi.onnxruntime_pybind11_state
 
 
 def test_a_session_describes_its_model(session):
@@ -49,6 +49,8 @@ def test_a_session_describes_its_model(session):
     assert [value.name for value in session.get_outputs()] == ["y", "z", "has"]
     assert [value.name for value in session.get_overridable_initializers()] == ["w"]
     assert session.get_providers() == ["CPUExecutionProvider"]
+    session.get_inputs()[0].shape.pop()
+    assert session.get_inputs()[0].shape == ["N", 2]
     meta = session.get_modelmeta()
     assert (meta.producer_name, meta.description, meta.graph_name) == ("tests", "Sums", "test")
     assert (meta.graph_description, meta.domain, meta.version) == ("Two of them", "", 2**63 - 1)
@@ -189,7 +191,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, Session
 
 def where(_=None):
     session = onnxruntime.InferenceSession("model.onnx", SessionOptions(), ["CPUExecutionProvider"])
-    return f"{session.run(None, {'x': [1, 2]})[0]} on {session._model.report['devices'][0]['key']}"
+    return f"{session.run(None, {'x': [1, 2]})[0]} on {session._InferenceSession__model.report['devices'][0]['key']}"
 
 if __name__ == "__main__":
     print(sys.argv[1:], importlib.metadata.version("onnxruntime") == onnxruntime.__version__)

@@ -134,6 +134,16 @@ def old_files():
     statistics = [real(3, 4), real(3, 4), real(3, 4), positive(3, 4, scale=1)]
     yield node("BatchNormalization", real(2, 3, 4), *statistics, version=7, spatial=0)
     yield node("ImageScaler", real(1, 3, 2, 2), version=7, scale=0.5, bias=[1.0, 2.0, 3.0])
+    for kind in ("Affine", "ParametricSoftplus", "ScaledTanh"):
+        yield node(kind, real(5), version=7, alpha=0.5, beta=3.0)
+    yield node("Scale", real(5), version=7, scale=0.5)
+    for size in (None, [2, 3]):
+        yield node("Crop", real(1, 2, 6, 7), version=7, border=[1, 2, 0, 1], scale=size)
+    yield node("DynamicSlice", real(4, 5), [1], [-1], [1], fed=3, version=9)
+    for across, scales in [(0, 1), (1, 1), (1, 0)]:
+        yield node(
+            "MeanVarianceNormalization", real(2, 3, 2, 4), version=8, across_channels=across, normalize_variance=scales
+        )
     yield node("MaxPool", real(1, 2, 2, 7), kernel_shape=[3, 2], strides=[3, 2])
     for counts, version in product([0, 1], [17, 21]):
         options = {"kernel_shape": [4], "strides": [2], "pads": [1, 0], "count_include_pad": counts}
@@ -177,6 +187,7 @@ def quantised():
     columns = [weights(5, 40), positive(5), np.zeros(5, np.int8), codes(np.int16, 5).astype(np.int32)]
     yield node("ms.QGemm", *activations(3, 40), *columns, *result, transB=1)
     yield node("ms.QGemm", *activations(40, 3), *columns, transA=1, transB=1, alpha=0.5)
+    yield node("ms.QGemm", *activations(3, 40), *columns, result[0], transB=1)
     yield node("ms.DynamicQuantizeMatMul", real(2, 3, 40), weights(40, 5), positive(5), None, real(5))
     to_float = [codes(np.uint8, 3, 40), weights(40, 5), positive(), positive(5), np.uint8(7), None, real(5)]
     yield node("ms.MatMulIntegerToFloat", *to_float)
@@ -189,6 +200,9 @@ def quantised():
     yield node("ms.QLinearLeakyRelu", *activations(30), *result, alpha=0.2)
     yield node("ms.QLinearGlobalAveragePool", *activations(2, 3, 3, 4), *result, channels_last=1)
     yield node("ms.QLinearAveragePool", *activations(1, 2, 5, 5), *result, kernel_shape=[3, 3], pads=[1, 1, 0, 0])
+    overhanging = {"kernel_shape": [2, 2], "strides": [2, 2], "ceil_mode": 1}
+    yield node("ms.QLinearAveragePool", *activations(1, 2, 5, 3), *result, count_include_pad=1, **overhanging)
+    yield node("ms.NhwcMaxPool", codes(np.int8, 2, 5, 3, 4), **overhanging)
     yield node("ms.QLinearConcat", *result, *activations(2, 3), *activations(2, 1), fed=0, axis=1)
     yield node("ms.QLinearWhere", real(6) > 0, *activations(6), *activations(6), *result)
 
@@ -200,6 +214,17 @@ def quantised():
         yield node("ms.MatMulNBits", *packed, codes(np.uint8, 7, -(-blocks * bits // 8)), None, real(7), **options)
         if depth == 64:
             yield node("ms.MatMulNBits", *packed, real(7, blocks), i32(random.integers(0, blocks, depth)), **options)
+    for kind in (0, 1):
+        yield node(
+            "ms.MatMulBnb4",
+            real(2, 32),
+            codes(np.uint8, 80),
+            positive(10, scale=1),
+            K=32,
+            N=5,
+            block_size=16,
+            quant_type=kind,
+        )
     rows = np.array([[0, 4, -1], [2, 2, 1]])
     table = [codes(np.uint8, 5, 24), rows, positive(5, 3)]
     yield node("ms.GatherBlockQuantized", *table, fed=0, block_size=16)
@@ -220,7 +245,9 @@ def fused():
     sums = ["y", "", "", "sum"]
     yield node("ms.SkipLayerNormalization", real(2, 3, 8), real(1, 3, 8), real(8), real(8), real(8), outputs=sums)
     yield node("ms.SkipSimplifiedLayerNormalization", real(2, 3, 8), real(2, 3, 8), real(8), outputs=sums, epsilon=0.1)
-    yield node("SimplifiedLayerNormalization", real(2, 3, 8), real(8), epsilon=0.1)
+    yield node("SimplifiedLayerNormalization", real(2, 3, 8), real(8), outputs=2, epsilon=0.1)
+    for kind in ("", "Simplified"):
+        yield node(f"ms.Skip{kind}LayerNormalization", real(2, 3, 8), real(2, 3, 8), real(8), outputs=4)
     ids = [i32([[3, 1, 4], [1, 5, 0]]), i32([[0, 0, 1], [0, 1, 1]])]
     mask = i32([[1, 1, 1], [1, 1, 0]])
     shapes = [(6, 8), (5, 8), (2, 8), (8,), (8,)]
@@ -229,14 +256,14 @@ def fused():
     yield node("ms.QEmbedLayerNormalization", *ids, *tables, mask, *scales, *zeros, outputs=2, fed=2)
 
 
-def grouped_attention(length, held, lasts, packs=False, **attributes):
+def grouped_attention(length, held, lasts, packs=False, positions=None, **attributes):
     parts = [real(2, length, 4 * 16), real(2, length, 2 * 16), real(2, length, 2 * 16)]
     inputs = [np.concatenate(parts, 2), None, None] if packs else parts
     caches = [real(2, 2, held, 16), real(2, 2, held, 16)]
     for cache, (row, last) in product(caches, enumerate(lasts)):
         cache[row, :, last + 1 - length :] = 0  # what the result has in unused rows is not defined
     angles = [real(12, 8), real(12, 8)] if attributes.get("do_rotary") else []
-    inputs += [*caches, i32(lasts), i32(max(lasts) + 1), *angles]
+    inputs += [*caches, i32(lasts), i32(max(lasts) + 1), *angles, *([positions] if positions else [])]
     return node("ms.GroupQueryAttention", *inputs, outputs=3, fed=6, num_heads=4, kv_num_heads=2, **attributes)
 
 
@@ -258,10 +285,14 @@ def attention():
     parts = [real(2, 3, 8), real(2, 5, 8), real(2, 5, 6)]
     yield node("ms.MultiHeadAttention", *parts, real(22), i32([5, 2]), real(2, 1, 3, 5), fed=3, num_heads=2)
     yield node("ms.MultiHeadAttention", parts[0], real(2, 2, 5, 4), real(2, 2, 5, 4), real(24), fed=3, num_heads=2)
+    yield node("ms.MultiHeadAttention", *parts, None, i32([5, 2, 0, 3, 6, 0, 5, 10]), fed=3, num_heads=2)
     cached = [real(2, 3, 8), real(2, 3, 8), real(2, 3, 8), None, None, None, real(2, 2, 4, 4), real(2, 2, 4, 4)]
     yield node("ms.MultiHeadAttention", *cached, outputs=3, fed=8, num_heads=2, unidirectional=1)
 
     yield grouped_attention(5, 0, [4, 4], do_rotary=1)
+    yield grouped_attention(5, 0, [4, 2])
+    yield grouped_attention(3, 0, [2, 2], positions=[[1, 1, 2], [0, 1, 2]], do_rotary=1)
+    yield grouped_attention(1, 4, [4, 4], positions=[[7], [2]], do_rotary=1)
     yield grouped_attention(5, 9, [4, 4], packs=True, local_window_size=2)
     yield grouped_attention(1, 6, [6, 3], do_rotary=1, rotary_interleaved=1, softcap=1.5)
     yield grouped_attention(1, 10, [4, 7], packs=True, do_rotary=1, local_window_size=3, scale=0.2)

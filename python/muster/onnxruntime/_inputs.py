@@ -15,13 +15,21 @@ from ._values import OrtValue, type_name
 class NodeArg:
     name: str
     type: str
-    shape: list[int | str | None]
+    _axes: tuple[int | str | None, ...]
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """A new list each time, since programs fill in its open axes."""
+        return list(self._axes)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 def describe(value: ValueInfo, sizes: Mapping[str, int]) -> NodeArg:
     kind = f"seq({type_name(value.dtype)})" if value.is_sequence else type_name(value.dtype)
     axes = () if value.is_sequence else value.shape or ()
-    shape = [sizes.get(axis, axis) if isinstance(axis, str) else axis for axis in axes]
+    shape = tuple(sizes.get(axis, axis) if isinstance(axis, str) else axis for axis in axes)
     return NodeArg(value.name, f"optional({kind})" if value.is_optional else kind, shape)
 
 
@@ -48,14 +56,14 @@ class Input:
         if given.dtype is not self._numpy_dtype and str(given.dtype) != self._dtype:
             types = f"Actual: ({type_name(given.dtype)}) , expected: ({type_name(self._dtype)})"
             raise status(InvalidArgument, f"Unexpected input data type. {types}")
-        if self.described.shape:
+        if self.described._axes:
             self._check_shape(given.shape)
         elif self._is_scalar and given.shape and isinstance(given, numpy.ndarray) and given.size == 1:
             given = given.reshape(())
         return given
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
-        name, rank = self.described.name, len(self.described.shape)
+        name, rank = self.described.name, len(self.described._axes)
         advice = " Please fix either the inputs/outputs or the model."
         if len(shape) != rank:
             raise status(InvalidArgument, f"Invalid rank for input: {name} Got: {len(shape)} Expected: {rank}{advice}")

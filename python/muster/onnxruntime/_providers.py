@@ -39,12 +39,12 @@ def _with_options(providers: Providers, options: ProviderOptions) -> dict[str, d
         return {}
     if not isinstance(providers, Sequence):
         raise ValueError("'providers' should be a sequence.")
-    if options is not None and len(options) != len(providers):
+    if options and len(options) != len(providers):
         raise ValueError("'providers' and 'provider_options' should be the same length if both are given.")
     found: dict[str, dict[str, str]] = {}
     for index, entry in enumerate(providers):
-        pair = (entry, options[index] if options else {}) if isinstance(entry, str) else entry
-        if not (isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[1], Mapping)):
+        pair = (entry, (options[index] or {}) if options else {}) if isinstance(entry, str) else entry
+        if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], Mapping)):
             raise ValueError("'providers' values must be either strings or (string, dict) tuples.")
         found.setdefault(pair[0], {str(key): str(value) for key, value in pair[1].items()})
     return found

@@ -30,8 +30,12 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
+def _addresses(value: OrtValue) -> range:
+    return range(value.data_ptr(), value.data_ptr() + value.tensor_size_in_bytes())
+
+
 class InferenceSession:
-    """Any number of threads may run it at once."""
+    """Any number of threads may run it at once. Programs subclass it, so its private names are mangled."""
 
     def __init__(
         self,
@@ -46,39 +50,39 @@ class InferenceSession:
         # Programs such as Optimum read these two.
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
-        self._source = path_or_bytes
-        self._options = options = sess_options or SessionOptions()
-        self._load(providers, provider_options)
+        self.__source = path_or_bytes
+        self.__options = options = sess_options or SessionOptions()
+        self.__load(providers, provider_options)
 
-        self._inputs = {value.name: Input(value, options._sizes) for value in self._model.inputs}
-        self._required = [name for name, each in self._inputs.items() if not each.is_optional]
-        self._inputs.update({value.name: Input(value, {}) for value in self._model.overridable_inputs})
-        self._outputs = {value.name: describe(value, options._sizes) for value in self._model.outputs}
-        self._initializers = dict(options._initializers)
-        if fixed := self._initializers.keys() - {value.name for value in self._model.overridable_inputs}:
+        self.__inputs = {value.name: Input(value, options._sizes) for value in self.__model.inputs}
+        self.__required = [name for name, each in self.__inputs.items() if not each.is_optional]
+        self.__inputs.update({value.name: Input(value, {}) for value in self.__model.overridable_inputs})
+        self.__outputs = {value.name: describe(value, options._sizes) for value in self.__model.outputs}
+        self.__initializers = dict(options._initializers)
+        if fixed := self.__initializers.keys() - {value.name for value in self.__model.overridable_inputs}:
             raise refusal(f"replacing initializers that are not also inputs: {', '.join(sorted(fixed))}")
         if options.optimized_model_filepath:
-            self._save(Path(options.optimized_model_filepath))
+            self.__save(Path(options.optimized_model_filepath))
         if options.enable_profiling:
             warnings.warn("enable_profiling writes no file on Muster: use muster.profile", stacklevel=2)
 
-    def _load(self, providers: Providers, provider_options: ProviderOptions) -> None:
+    def __load(self, providers: Providers, provider_options: ProviderOptions) -> None:
         devices, chosen = choose(providers, provider_options)
-        if devices == "cpu" and self._options._entries.get("session.disable_cpu_ep_fallback") == "1":
+        if devices == "cpu" and self.__options._entries.get("session.disable_cpu_ep_fallback") == "1":
             raise status(Fail, f"Only {CPU} can be used, but fallback to it has been disabled")
         try:
-            self._model = Model(self._source, devices, max(self._options.intra_op_num_threads, 0) or None)
+            self.__model = Model(self.__source, devices, max(self.__options.intra_op_num_threads, 0) or None)
         except Error as error:
             raise translated(error) from error
-        self._providers = chosen
+        self.__providers = chosen
 
-    def _save(self, path: Path) -> None:
+    def __save(self, path: Path) -> None:
         """Muster optimises as it runs, so a program that loads this file later gets the model as it was."""
         if path.suffix == ".ort":
             raise refusal("saving in the ORT format")
         with TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)
-            draft.write_bytes(self._source if isinstance(self._source, bytes) else Path(self._source).read_bytes())
+            draft.write_bytes(self.__source if isinstance(self.__source, bytes) else Path(self.__source).read_bytes())
             try:
                 Model(draft, "cpu")
             except Error as error:
@@ -86,16 +90,16 @@ class InferenceSession:
             draft.replace(path)
 
     def get_inputs(self) -> list[NodeArg]:
-        return [self._inputs[value.name].described for value in self._model.inputs]
+        return [self.__inputs[value.name].described for value in self.__model.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._outputs.values())
+        return list(self.__outputs.values())
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return [self._inputs[value.name].described for value in self._model.overridable_inputs]
+        return [self.__inputs[value.name].described for value in self.__model.overridable_inputs]
 
     def get_modelmeta(self) -> ModelMetadata:
-        header = self._model.header
+        header = self.__model.header
         return ModelMetadata(
             producer_name=header["producer"],
             graph_name=header["graph_name"],
@@ -103,21 +107,21 @@ class InferenceSession:
             domain=header["domain"],
             description=header["description"],
             version=2**63 - 1 if header["version"] is None else header["version"],
-            custom_metadata_map=self._model.metadata,
+            custom_metadata_map=self.__model.metadata,
         )
 
     def get_session_options(self) -> SessionOptions:
-        return self._options
+        return self.__options
 
     def get_providers(self) -> list[str]:
         """Those asked for that are usable, and the CPU's, even if MUSTER_DEVICES puts the work elsewhere."""
-        return list(self._providers)
+        return list(self.__providers)
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return dict(self._providers)
+        return dict(self.__providers)
 
     def set_providers(self, providers: Providers = None, provider_options: ProviderOptions = None) -> None:
-        self._load(providers, provider_options)
+        self.__load(providers, provider_options)
 
     def disable_fallback(self) -> None:
         """Has no effect, and nor has enable_fallback: a device that fails during a run raises EPFail."""
@@ -127,19 +131,21 @@ class InferenceSession:
     def end_profiling(self) -> str:
         return ""
 
-    def _run(self, names: Sequence[str], feed: Mapping[str, Any], options: RunOptions | None, **more: Any) -> list[Any]:
-        if missing := [name for name in self._required if name not in feed]:
+    def __run(
+        self, names: Sequence[str], feed: Mapping[str, Any], options: RunOptions | None, **more: Any
+    ) -> list[Any]:
+        if missing := [name for name in self.__required if name not in feed]:
             raise ValueError(f"Required inputs ({missing}) are missing from input feed ({list(feed)}).")
         given = {}
-        for name, value in {**self._initializers, **feed}.items():
-            if name not in self._inputs:
+        for name, value in {**self.__initializers, **feed}.items():
+            if name not in self.__inputs:
                 raise status(InvalidArgument, f"Invalid input name: {name}")
-            given[name] = self._inputs[name].checked(value)
+            given[name] = self.__inputs[name].checked(value)
         for name in names:
-            if name not in self._outputs:
+            if name not in self.__outputs:
                 raise status(InvalidArgument, f"Invalid output name:{name}")
         try:
-            results = self._model.run(given, cancel=options._token if options else None, **more)
+            results = self.__model.run(given, cancel=options._token if options else None, **more)
         except Error as error:
             raise translated(error) from error
         return [results[name] for name in names]
@@ -147,7 +153,7 @@ class InferenceSession:
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
     ) -> list[Any]:
-        return self._run(output_names or list(self._outputs), input_feed, run_options)
+        return self.__run(output_names or list(self.__outputs), input_feed, run_options)
 
     def run_with_ort_values(
         self,
@@ -186,11 +192,16 @@ class InferenceSession:
         bound = iobinding._outputs
         if not bound:
             raise RuntimeError("At least one output should be requested.")
-        # A buffer that is also an input, as a cache may be, is written only after the run.
+        # A buffer that overlaps an input, as a cache may be, is written only after the run.
         buffers = {name: place._tensor for name, place in bound.items() if isinstance(place, OrtValue)}
-        taken = {value.data_ptr() for value in iobinding._inputs.values() if value.is_tensor()}
-        direct = {name: buffer for name, buffer in buffers.items() if OrtValue(buffer).data_ptr() not in taken}
-        results = self._run(list(bound), iobinding._inputs, run_options, out=direct, to_host=False)
+        taken = [_addresses(value) for value in iobinding._inputs.values() if value.is_tensor()]
+        spans = {name: _addresses(OrtValue(buffer)) for name, buffer in buffers.items()}
+        direct = {
+            name: buffers[name]
+            for name, own in spans.items()
+            if not any(own.start < other.stop and other.start < own.stop for other in taken)
+        }
+        results = self.__run(list(bound), iobinding._inputs, run_options, out=direct, to_host=False)
         iobinding._results = []
         for (name, place), result in zip(bound.items(), results, strict=True):
             if isinstance(place, str):

@@ -68,6 +68,13 @@ op::Window explicit_window(const Call& call, const Shape& kernel);
 /// The same, with the padding that auto_pad gives for the first input.
 op::Window sliding_window(const Call& call, const Shape& kernel);
 
+/// From kernel_shape. As in ONNX Runtime, a kernel that is larger than its input, by less than a stride, has one
+/// position.
+op::Window pool_window(const Call& call);
+
+/// The same, with the overhang that ceil_mode allows turned into padding.
+op::Window padded_pool_window(const Call& call);
+
 /// Whether auto_pad asks for a result of the input's size, but for the stride.
 bool pads_to_same(const Call& call);
 

@@ -139,20 +139,12 @@ Value space_to_depth(const Call& call) {
         1, 3);
 }
 
-/// It was dropped from the standard, but old files have it.
-Value scale_image(const Call& call) {
-    const std::vector<double> bias = call.attributes.reals("bias");
-    const Value shift = reals(call.builder, bias, {std::ssize(bias)}, call[0].dtype());
-    return call[0] * call.real("scale", 1) + per_channel(shift, call[0]);
-}
-
 constexpr Operator rows[] = {
     {"DepthToSpace", {}, depth_to_space, "blocksize mode=DCR|CRD"},
     {"GridSample",
      {2},
      sample_grid,
      "align_corners mode=linear|bilinear|nearest|cubic|bicubic padding_mode=zeros|border|reflection"},
-    {"ImageScaler", {}, scale_image, "bias scale"},
     {"SpaceToDepth", {}, space_to_depth, "blocksize mode=DCR|CRD"},
     {"Resize",
      {1, 4},

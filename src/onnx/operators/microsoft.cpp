@@ -56,15 +56,19 @@ Value fused_matmul(const Call& call) {
 
 double epsilon_of(const Call& call) { return call.real("epsilon", 1e-12F); }
 
-/// The second and third outputs are for training.
+/// The second and third outputs are the statistics, which only training needs.
+template <bool IsCentred>
 Values skip_and_normalize(const Call& call) {
-    const Value sum = plus(call[0], call[4]) + call[1];
-    return {layer_norm(sum, -1, call[2], call[3], epsilon_of(call)), {}, {}, sum};
-}
-
-Values skip_and_scale(const Call& call) {
-    const Value sum = plus(call[0], call[3]) + call[1];
-    return {rms_norm(sum, -1, call[2], epsilon_of(call)), {}, {}, sum};
+    const Value sum = plus(call[0], call[IsCentred ? 4 : 3]) + call[1];
+    const op::Attributes attributes{{"epsilon", epsilon_of(call)}};
+    const std::vector<bool> wanted{true, call.wants(1) || call.wants(2)};
+    const Call plain{call.builder, {}, attributes, call.opset, wanted};
+    Values results = lower_as(IsCentred ? "LayerNormalization" : "RMSNormalization", plain, {sum, call[2], call[3]});
+    if (!IsCentred && wanted[1])
+        results.insert(results.begin() + 1, full(call.builder, results[1].shape(), 0, DType::f32));
+    results.resize(3);
+    results.push_back(sum);
+    return results;
 }
 
 Values embed_and_normalize(const Call& call) {
@@ -97,8 +101,8 @@ constexpr Operator rows[] = {
     {"FusedMatMul", {2}, fused_matmul, "alpha transA transB transBatchA transBatchB"},
     {"Gelu", {}, biased<Function::gelu>},
     {"QuickGelu", {}, quick_gelu, "alpha"},
-    {"SkipLayerNormalization", {3, 5, 4}, skip_and_normalize, "epsilon"},
-    {"SkipSimplifiedLayerNormalization", {3, 4, 4}, skip_and_scale, "epsilon"},
+    {"SkipLayerNormalization", {3, 5, 4}, skip_and_normalize<true>, "epsilon"},
+    {"SkipSimplifiedLayerNormalization", {3, 4, 4}, skip_and_normalize<false>, "epsilon"},
 };
 
 }  // namespace

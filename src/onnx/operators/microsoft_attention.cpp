@@ -15,18 +15,19 @@ double scale_of(const Call& call, Value query) {
     return given != 0 ? given : 1 / std::sqrt(static_cast<double>(query.size(3)));
 }
 
-/// Which keys count, from flags for each key or each pair, from each row's end, or from its end and its start.
+/// Which keys count, from flags for each key or each pair, from each row's end, or from its end and its start. A
+/// longer list begins with the ends.
 Value unmasked(Value mask, int64_t batch, int64_t keys) {
     require(mask.rank() >= 1 && mask.rank() <= 3, "a mask of shape {} is not supported", mask.shape());
     if (mask.rank() > 1) return greater(unsqueeze(mask.rank() == 2 ? unsqueeze(mask, 1) : mask, 1), 0);
-    require(mask.size(0) == batch || mask.size(0) == 2 * batch, "there are {} lengths for {} rows", mask.size(0),
-            batch);
+    require(mask.size(0) == batch || mask.size(0) == 2 * batch || mask.size(0) == 3 * batch + 2,
+            "there are {} lengths for {} rows", mask.size(0), batch);
     const auto bound = [&](int64_t first) {
         return reshape(cast(slice(mask, 0, first, batch), DType::i64), {batch, 1, 1, 1});
     };
     const Value key = arange(mask.builder(), keys);
     const Value is_early = less(key, bound(0));
-    return mask.size(0) == batch ? is_early : binary(Function::bit_and, is_early, invert(less(key, bound(batch))));
+    return mask.size(0) != 2 * batch ? is_early : binary(Function::bit_and, is_early, invert(less(key, bound(batch))));
 }
 
 /// Masked keys get a large negative number, not minus infinity, so a query that has only those attends to them all.
@@ -97,10 +98,9 @@ Values multi_head_attention(const Call& call) {
     return {join_heads(result, like), parts[1], parts[2]};
 }
 
-Value rotated_at(Value x, Value positions, Value cosines, Value sines, int64_t pairs, bool is_interleaved) {
+Value rotated_at(Value x, Value positions, Value cosines, Value sines, bool is_interleaved) {
     const Value rows = checked_counts(positions, cosines.size(0) - 1);
-    const auto angles = [&](Value cache) { return slice(gather(cache, rows, 0), -1, 0, pairs); };
-    return cast(rotated(widened(x), angles(cosines), angles(sines), is_interleaved), x.dtype());
+    return cast(rotated(widened(x), gather(cosines, rows, 0), gather(sines, rows, 0), is_interleaved), x.dtype());
 }
 
 /// A single position is that of the first token.
@@ -115,8 +115,9 @@ Value rotary_embedding(const Call& call) {
     const Value x =
         split_heads(call[0], asked != 0 ? heads : call[0].size(-1) / std::max<int64_t>(2 * call[2].size(1), 1));
     const int64_t pairs = (asked != 0 ? asked : x.size(3)) / 2;
+    require(call[2].size(1) == pairs, "caches of shape {} do not suit {} pairs of features", call[2].shape(), pairs);
     const Value positions = positions_of(call[1], x.size(2));
-    return join_heads(rotated_at(x, positions, call[2], call[3], pairs, call.flag("interleaved")), call[0]);
+    return join_heads(rotated_at(x, positions, call[2], call[3], call.flag("interleaved")), call[0]);
 }
 
 enum GroupedInput : std::uint8_t {
@@ -153,10 +154,12 @@ Values grouped_attention(const Call& call) {
     const Value starts = is_prompt ? full(call.builder, {1, 1}, 0, DType::i64) : last + static_cast<double>(1 - length);
     const Value positions = starts + arange(call.builder, length);
 
+    // Of a prompt's position_ids, only the first counts.
+    const Value ids =
+        call[position_ids] && is_prompt ? slice(flatten(call[position_ids]), 0, 0, 1) : call[position_ids];
     for (size_t i = 0; call.flag("do_rotary") && i < 2; ++i) {
-        parts[i] = rotated_at(parts[i], call[position_ids] ? positions_of(call[position_ids], length) : positions,
-                              call[cosine_cache], call[sine_cache], call[cosine_cache].size(1),
-                              call.flag("rotary_interleaved"));
+        parts[i] = rotated_at(parts[i], ids ? positions_of(ids, length) : positions, call[cosine_cache],
+                              call[sine_cache], call.flag("rotary_interleaved"));
     }
     const auto cached = [&](Value fresh, Value past) {
         const int64_t held = past ? past.size(2) : 0;
@@ -178,6 +181,10 @@ Values grouped_attention(const Call& call) {
             binary(Function::equal, age, clamp(age, 0, window >= 0 ? static_cast<double>(window - 1) : INFINITY));
         mask = where(is_seen, mask ? mask : scalar_like(query, 0), scalar_like(query, -INFINITY));
     }
+    if (is_prompt && batch > 1) {  // shorter rows end in padding
+        const Value is_real = reshape(less(arange(call.builder, total), last + 1), {batch, 1, 1, total});
+        mask = where(is_real, mask ? mask : scalar_like(query, 0), scalar_like(query, -INFINITY));
+    }
     const Value result = attend(scoring, query, slice(keys, 2, 0, total), slice(values, 2, 0, total), mask)[0];
     return {join_heads(result, call[0]), keys, values};
 }
@@ -189,9 +196,10 @@ constexpr Operator rows[] = {
      "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes rotary_embedding_dim scale "
      "unidirectional"},
     {"GroupQueryAttention",
-     {1, 11, 3},
+     {7, 11, 3, 5},
      grouped_attention,
-     "causal=1 do_rotary k_quant_type=NONE kv_num_heads local_window_size num_heads qk_output=0 rotary_interleaved "
+     "causal=1 do_rotary k_quant_type=NONE kv_cache_bit_width=0 kv_num_heads local_window_size num_heads qk_output=0 "
+     "rotary_interleaved "
      "scale sliding_window_cache=0 smooth_softmax=-1|0 softcap v_quant_type=NONE qk_norm_epsilon"},
     {"MultiHeadAttention", {1, 8, 3}, multi_head_attention, "mask_filter_value num_heads scale unidirectional"},
     {"QAttention",

@@ -17,14 +17,17 @@ Value quantized_result(const Call& call, Value result, size_t scale, DType dtype
     return saturated(result / cast(per_tensor(call[scale]), DType::f32), per_tensor(call[scale + 1]), dtype);
 }
 
-/// Runs an operator of images, which may have their channels last here.
-template <class Lower>
-Value channels_first(const Call& call, Value x, const Lower& lower) {
-    if (!call.flag("channels_last")) return lower(x);
+Value with_channels_first(Value x) {
     require(x.rank() >= 3, "input must have at least 3 axes, not shape {}", x.shape());
     Shape order = identity_axes(x.rank() - 1);
     order.insert(1, x.rank() - 1);
-    return with_channels_last(lower(permute(x, order)));
+    return permute(x, order);
+}
+
+/// Runs an operator of images, which may have their channels last here.
+template <class Lower>
+Value channels_first(const Call& call, Value x, const Lower& lower) {
+    return call.flag("channels_last") ? with_channels_last(lower(with_channels_first(x))) : lower(x);
 }
 
 /// QLinearSigmoid is Sigmoid between a dequantisation and a quantisation, and so on.
@@ -33,6 +36,20 @@ Value of_one(const Call& call) {
         return lower_as(call.operator_name.substr(std::string_view("QLinear").size()), call, {x})[0];
     });
     return quantized_result(call, result, 3, call[0].dtype());
+}
+
+/// Unlike AveragePool, it counts all that a window overhangs as padding.
+Value average_pool(const Call& call) {
+    if (!call.flag("count_include_pad")) return of_one(call);
+    const Value means = channels_first(call, real_input(call, 0), [&](Value x) {
+        const op::Window window = padded_pool_window({call.builder, {&x, 1}, call.attributes, call.opset, call.wanted});
+        return pool(op::Pooling::average_with_padding, x, window);
+    });
+    return quantized_result(call, means, 3, call[0].dtype());
+}
+
+Value max_pool(const Call& call) {
+    return with_channels_last(lower_as("MaxPool", call, {with_channels_first(call[0])})[0]);
 }
 
 Value softmax_of_quantized(const Call& call) {
@@ -74,8 +91,8 @@ Value gemm(const Call& call) {
                               call.flag("transB") ? transpose(call[3]) : call[3], call[5]);
     if (call[6]) sums = sums + expand(call[6], sums.shape());
     const Value scale = per_tensor(call[1]) * call.real("alpha", 1) * per_tensor(call[4]);
-    if (!call[7]) return dequantized(sums, scale, {});
-    return saturated(dequantized(sums, scale / per_tensor(call[7]), {}), per_tensor(call[8]), call[8].dtype());
+    const Value result = dequantized(sums, call[7] ? scale / per_tensor(call[7]) : scale, {});
+    return call[8] ? saturated(result, per_tensor(call[8]), call[8].dtype()) : result;
 }
 
 Value matmul_to_float(const Call& call) {
@@ -106,7 +123,7 @@ Value matmul_of_blocks(const Call& call) {
     };
     const auto for_each_weight = [&](Value per_block) {
         if (!call[4]) return unsqueeze(per_block, -1);
-        return in_blocks(gather(per_block, with_shape(call[4], "g_idx", {depth}), 1), 1, block);
+        return in_blocks(gather(per_block, slice(flatten(call[4]), 0, 0, depth), 1), 1, block);
     };
 
     Value zero = full(call.builder, {}, 1 << (bits - 1), DType::f32);
@@ -121,6 +138,20 @@ Value matmul_of_blocks(const Call& call) {
     const Value weight = slice(flatten(dequantized(cast(codes, DType::f32), scales, zero), 1), 1, 0, depth);
     const Value result = matmul(widened(call[0]), transpose(weight));
     return cast(call[5] ? result + widened(call[5]) : result, call[0].dtype());
+}
+
+/// The formats FP4 and NF4 of bitsandbytes: each code names a fraction of its block's largest, high bits first.
+Value matmul_of_codes(const Call& call) {
+    constexpr double fractions[2][16] = {
+        {0, 1. / 192, 2. / 3, 1, 1. / 3, 0.5, 1. / 6, 0.25, 0, -1. / 192, -2. / 3, -1, -1. / 3, -0.5, -1. / 6, -0.25},
+        {-1, -0.69619280, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.09105004, 0, 0.07958030, 0.16093020,
+         0.24611230, 0.33791524, 0.44070983, 0.56261700, 0.72295684, 1}};
+    const Shape shape{call.integer("N"), call.integer("K")};
+    const Value pairs = flip(unpack_bits(unsqueeze(flatten(call[1]), 1), 4), 1);
+    const Value table = reals(call.builder, fractions[call.integer("quant_type")], {16}, DType::f32);
+    const Value values = gather(table, slice(flatten(pairs), 0, 0, shape.numel()), 0);
+    const Value largest = repeated_in_blocks(flatten(call[2]), 0, call.integer("block_size"), shape.numel());
+    return cast(matmul(widened(call[0]), transpose(reshape(dequantized(values, largest, {}), shape))), call[0].dtype());
 }
 
 /// Only the slices that are asked for are dequantised. An index out of range gives zeros.
@@ -179,14 +210,19 @@ constexpr Operator rows[] = {
     {"DequantizeLinear", {2, 3}, as_in_onnx, "axis"},
     {"DynamicQuantizeMatMul", {3, 5}, dynamic_matmul},
     {"GatherBlockQuantized", {3, 4}, gather_blocks, "bits=2|4|8 block_size gather_axis quantize_axis"},
+    {"MatMulBnb4", {3}, matmul_of_codes, "K N block_size quant_type=0|1 training_mode transB=1"},
     {"MatMulIntegerToFloat", {4, 7}, matmul_to_float},
     {"MatMulNBits", {3, 6}, matmul_of_blocks, "K N accuracy_level bits=2|4|8 block_size weight_prepacked=0"},
-    {"QEmbedLayerNormalization", {1, 18, 2}, embed_and_normalize, "epsilon"},
+    {"NhwcMaxPool",
+     {},
+     max_pool,
+     "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode dilations kernel_shape pads strides"},
+    {"QEmbedLayerNormalization", {18, 18, 2, 16}, embed_and_normalize, "epsilon"},
     {"QGemm", {6, 9}, gemm, "alpha transA transB"},
-    {"QLinearAdd", {2, 8}, of_two<Function::add>},
+    {"QLinearAdd", {7, 8, 1, 6}, of_two<Function::add>},
     {"QLinearAveragePool",
-     {2, 5},
-     of_one,
+     {4, 5, 1, 3},
+     average_pool,
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode channels_last count_include_pad kernel_shape pads strides"},
     {"QLinearConcat", {5, Operator::many}, concatenate, "axis"},
     {"QLinearConv",
@@ -194,11 +230,11 @@ constexpr Operator rows[] = {
      convolution,
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER channels_last dilations group kernel_shape pads strides"},
     {"QLinearGlobalAveragePool", {5}, of_one, "channels_last"},
-    {"QLinearLeakyRelu", {2, 5}, of_one, "alpha"},
-    {"QLinearMul", {2, 8}, of_two<Function::mul>},
-    {"QLinearReduceMean", {2, 5}, of_one, "axes keepdims"},
-    {"QLinearSigmoid", {2, 5}, of_one},
-    {"QLinearSoftmax", {2, 5}, softmax_of_quantized, "axis opset"},
+    {"QLinearLeakyRelu", {4, 5, 1, 3}, of_one, "alpha"},
+    {"QLinearMul", {7, 8, 1, 6}, of_two<Function::mul>},
+    {"QLinearReduceMean", {4, 5, 1, 3}, of_one, "axes keepdims"},
+    {"QLinearSigmoid", {4, 5, 1, 3}, of_one},
+    {"QLinearSoftmax", {5, 5, 1, 3}, softmax_of_quantized, "axis opset"},
     {"QLinearWhere", {9}, choose},
     {"QuantizeLinear", {2, 3}, as_in_onnx, "axis"},
 };

@@ -69,8 +69,13 @@ Values layer_normalization(const Call& call) {
     return {result, cast(line.average, stash), cast(inverse, stash)};
 }
 
-Value rms_normalization(const Call& call) {
-    return cast(rms_norm(widened(call[0]), call.integer("axis", -1), call[1], epsilon_of(call)), call[1].dtype());
+Values rms_normalization(const Call& call) {
+    const Value x = widened(call[0]);
+    const int axis = normalize_axis(call.integer("axis", -1), x.rank());
+    const Value result = cast(rms_norm(x, axis, call[1], epsilon_of(call)), call[1].dtype());
+    if (!call.wants(1)) return {result};
+    return {result,
+            scalar_like(x, 1) / unary(Function::sqrt, mean(x * x, axes_from(axis, x.rank())) + epsilon_of(call))};
 }
 
 Value lp_normalization(const Call& call) {
@@ -83,7 +88,10 @@ Value lp_normalization(const Call& call) {
 }
 
 Value mean_variance_normalization(const Call& call) {
-    const Moments moments(call[0], Shape(call.attributes.integers("axes", Ints{0, 2, 3})));
+    // The two flags are from before operator set 9.
+    const Ints axes = call.flag("across_channels") ? Ints{0, 1, 2, 3} : Ints{0, 2, 3};
+    const Moments moments(call[0], Shape(call.attributes.integers("axes", axes)));
+    if (!call.flag("normalize_variance", true)) return cast(widened(call[0]) - moments.average, call[0].dtype());
     const Value deviation = unary(Function::sqrt, moments.variance) + call.real("epsilon", 1e-9);
     return cast((widened(call[0]) - moments.average) / deviation, call[0].dtype());
 }
@@ -107,10 +115,10 @@ constexpr Operator rows[] = {
     {"LayerNormalization", {2, 3, 3}, layer_normalization, "axis epsilon stash_type=TYPE"},
     {"LpNormalization", {}, lp_normalization, "axis p=1|2"},
     {"LRN", {}, local_response_normalization, "alpha beta bias size"},
-    {"MeanVarianceNormalization", {}, mean_variance_normalization, "axes epsilon"},
+    {"MeanVarianceNormalization", {}, mean_variance_normalization, "across_channels axes epsilon normalize_variance"},
     {"RMSNormalization", {2}, rms_normalization, "axis epsilon stash_type"},
     // ONNX Runtime's name for it, which its tools write in this domain.
-    {"SimplifiedLayerNormalization", {2}, rms_normalization, "axis epsilon stash_type"},
+    {"SimplifiedLayerNormalization", {2, 2, 2}, rms_normalization, "axis epsilon stash_type"},
 };
 
 }  // namespace

@@ -7,36 +7,13 @@ namespace muster::onnx {
 namespace pool_topic {
 namespace {
 
-/// As in ONNX Runtime, a kernel that is larger than its input, by less than a stride, takes one position.
-op::Window window_of(const Call& call) {
-    op::Window window = sliding_window(call, Shape(call.attributes.integers("kernel_shape")));
-    for (int i = 0; !call.flag("ceil_mode") && i < std::ssize(window); ++i) {
-        op::WindowAxis& axis = window[i];
-        const int64_t excess = axis.span() - call[0].size(2 + i) - axis.pad_begin - axis.pad_end;
-        if (excess > 0 && excess < axis.stride && call[0].size(2 + i) > 0) axis.pad_end += excess;
-    }
-    return window;
-}
-
-/// The same window, with the overhang that ceil_mode allows turned into padding.
-op::Window padded_window_of(const Call& call) {
-    op::Window window = window_of(call);
-    for (int i = 0; i < std::ssize(window); ++i) {
-        op::WindowAxis& axis = window[i];
-        const int64_t length = call[0].size(2 + i);
-        const int64_t last = axis.coordinate(axis.positions(length, call.flag("ceil_mode")) - 1, axis.size - 1);
-        axis.pad_end = std::max<int64_t>(last + 1 - length, 0);
-    }
-    return window;
-}
-
 /// Where each maximum lies in the whole flattened input.
 Value positions_of_maxima(const Call& call) {
     const Value x = call[0];
     Shape order = identity_axes(x.rank());
     if (call.flag("storage_order")) std::reverse(order.begin() + 2, order.end());
     const Value numbered = reshape(arange(call.builder, x.shape().numel()), permute(x, order).shape());
-    const op::Window window = padded_window_of(call);
+    const op::Window window = padded_pool_window(call);
 
     // Real elements must beat the padding, even where they are minus infinity.
     const Value above_padding = clamp(cast(x, DType::f64), std::numeric_limits<double>::lowest(), INFINITY);
@@ -45,13 +22,13 @@ Value positions_of_maxima(const Call& call) {
 }
 
 Values max_pool(const Call& call) {
-    const Value maxima = pool(op::Pooling::max, call[0], window_of(call), call.flag("ceil_mode"));
+    const Value maxima = pool(op::Pooling::max, call[0], pool_window(call), call.flag("ceil_mode"));
     return {maxima, call.wants(1) ? positions_of_maxima(call) : Value{}};
 }
 
 Value average_pool(const Call& call) {
     const op::Pooling kind = call.flag("count_include_pad") ? op::Pooling::average_with_padding : op::Pooling::average;
-    const op::Window window = window_of(call);
+    const op::Window window = pool_window(call);
     Value means = pool(kind, call[0], window, call.flag("ceil_mode"));
     // From operator set 19 on, ONNX Runtime does not count what a kernel overhangs as padding.
     const op::Window given = sliding_window(call, window_sizes(window));
@@ -71,7 +48,7 @@ Value lp_pool(const Call& call) {
     if (IsGlobal) {
         sums = reduce(Function::add, sums, axes_from(2, x.rank()));
     } else {
-        const op::Window window = padded_window_of(call);
+        const op::Window window = padded_pool_window(call);
         sums =
             pool(op::Pooling::average_with_padding, sums, window) * static_cast<double>(window_sizes(window).numel());
     }

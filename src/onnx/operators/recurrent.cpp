@@ -79,7 +79,8 @@ public:
         const Value states = all_states(first);
 
         Value hidden = slice(states, -1, 0, units_);
-        Value last = x_.size(0) > 0 ? squeeze(slice(states, 1, x_.size(0) - 1, 1), 1) : first;
+        Value last = x_.size(0) > 0 ? squeeze(slice(states, 1, x_.size(0) - 1, 1), 1)
+                                    : full(call_.builder, first.shape(), 0, first.dtype());
         if (call_[lengths] && x_.size(0) > 0) {
             // As in ONNX Runtime, all beyond a row's length is zero, and so is the last state of an empty row.
             const Value count = reshape(checked_counts(call_[lengths], x_.size(0)), {1, 1, x_.size(1), 1});
@@ -185,7 +186,8 @@ Values quantized_lstm(const Call& call) {
 
 #define RECURRENT_ATTRIBUTES                                                                                     \
     "activation_alpha activation_beta clip direction=forward|reverse|bidirectional hidden_size output_sequence " \
-    "activations=Sigmoid|Tanh|Relu|LeakyRelu|HardSigmoid|Elu|Softplus|sigmoid|tanh|relu"
+    "activations=Sigmoid|Tanh|Relu|LeakyRelu|HardSigmoid|Elu|Softplus|sigmoid|tanh|relu|"                        \
+    "leakyrelu|hardsigmoid|elu|softplus"
 
 constexpr Operator rows[] = {
     {"GRU", {3, 6, 2}, gru, RECURRENT_ATTRIBUTES " layout linear_before_reset"},
@@ -195,7 +197,7 @@ constexpr Operator rows[] = {
 };
 
 constexpr Operator microsoft_rows[] = {
-    {"DynamicQuantizeLSTM", {3, 12, 3}, quantized_lstm, RECURRENT_ATTRIBUTES " input_forget"},
+    {"DynamicQuantizeLSTM", {12, 12, 3, 8}, quantized_lstm, RECURRENT_ATTRIBUTES " input_forget"},
 };
 
 #undef RECURRENT_ATTRIBUTES

@@ -45,6 +45,29 @@ struct Box {
     float area;
 };
 
+/// The boxes that have been selected, in order along one axis, so that a new one meets only those near it. Detectors
+/// move each class to a place of its own, and then give tens of thousands of boxes at once.
+class KeptBoxes {
+public:
+    /// False if it overlaps one of them.
+    bool add(const Box& box, float threshold) {
+        if (!(box.low[0] < box.high[0]) || !std::isfinite(box.area))
+            return true;  // it overlaps nothing, and has no order
+        const auto from = [&](double start) {
+            return std::ranges::partition_point(boxes_, [&](const Box& each) { return each.low[0] < start; });
+        };
+        const auto overlaps = [&](const Box& other) { return box.overlaps(other, threshold); };
+        if (std::any_of(from(box.low[0] - longest_), from(box.high[0]), overlaps)) return false;
+        longest_ = std::max(longest_, static_cast<double>(box.high[0]) - box.low[0]);
+        boxes_.insert(from(box.low[0]), box);
+        return true;
+    }
+
+private:
+    std::vector<Box> boxes_;
+    double longest_ = 0;
+};
+
 template <class T>
 std::optional<T> optional_number(const HostCall& call, size_t input) {
     if (!call.has(input) || call.tensor(input).shape().numel() == 0) return std::nullopt;
@@ -73,13 +96,13 @@ ir::Object suppress_non_maxima(const HostCall& call) {
             if (least ? score[i] > *least : !std::isnan(score[i])) candidates.push_back(i);
         }
         std::ranges::stable_sort(candidates, std::greater(), [&](int64_t i) { return score[i]; });
-        std::vector<Box> kept;
+        KeptBoxes kept;
+        int64_t count = 0;
         for (const int64_t candidate : candidates) {
-            if (std::ssize(kept) >= most) break;
+            if (count >= most) break;
             check_cancelled();
-            const Box box(corners.data() + (image * shape[2] + candidate) * 4, is_centred);
-            if (std::ranges::any_of(kept, [&](const Box& other) { return box.overlaps(other, overlap); })) continue;
-            kept.push_back(box);
+            if (!kept.add(Box(corners.data() + (image * shape[2] + candidate) * 4, is_centred), overlap)) continue;
+            ++count;
             selected.insert(selected.end(), {image, list % shape[1], candidate});
         }
     }

@@ -37,6 +37,27 @@ op::Window sliding_window(const Call& call, const Shape& kernel) {
     return window;
 }
 
+op::Window pool_window(const Call& call) {
+    op::Window window = sliding_window(call, Shape(call.attributes.integers("kernel_shape")));
+    for (int i = 0; !call.flag("ceil_mode") && i < std::ssize(window); ++i) {
+        op::WindowAxis& axis = window[i];
+        const int64_t excess = axis.span() - call[0].size(2 + i) - axis.pad_begin - axis.pad_end;
+        if (excess > 0 && excess < axis.stride && call[0].size(2 + i) > 0) axis.pad_end += excess;
+    }
+    return window;
+}
+
+op::Window padded_pool_window(const Call& call) {
+    op::Window window = pool_window(call);
+    for (int i = 0; i < std::ssize(window); ++i) {
+        op::WindowAxis& axis = window[i];
+        const int64_t length = call[0].size(2 + i);
+        const int64_t last = axis.coordinate(axis.positions(length, call.flag("ceil_mode")) - 1, axis.size - 1);
+        axis.pad_end = std::max<int64_t>(last + 1 - length, 0);
+    }
+    return window;
+}
+
 bool pads_to_same(const Call& call) { return call.attributes.text("auto_pad", "").starts_with("SAME"); }
 
 void share_padding(const Call& call, op::WindowAxis& axis, int64_t total) {
