@@ -22,7 +22,7 @@ EXPECTED_REFUSALS = set(Path(__file__).with_name("onnx_refusals.txt").read_text(
 # Its expected values count what ceil_mode adds beyond the padding in the divisor. PyTorch and ONNX Runtime do not.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
-# Their expected values are NumPy's random numbers. test_operators.py checks the distribution.
+# Their expected values are NumPy's random numbers. test_deployed_operators.py checks the distribution.
 RANDOM = "test_bernoulli"
 
 # They expect NumPy's rounding error of 1.9e-7, to within 1e-7, where the result is exactly 0.

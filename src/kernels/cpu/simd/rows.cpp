@@ -81,7 +81,8 @@ HWY_INLINE T sum_exponentials(const T* x, T* terms, int64_t count, T shift) {
 template <class T>
 HWY_INLINE T log_sum_exponentials(const T* x, int64_t count, T largest) {
     const T sum = sum_exponentials<T>(x, nullptr, count, largest);
-    if (!(sum < T{1.0625})) return std::log(sum);
+    // It is 0 for a row of minus infinity where Highway emulates vectors: their largest lane is never below T's lowest.
+    if (sum == 0 || !(sum < T{1.0625})) return std::log(sum);
     return std::log1p(sum_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
         const Vec<T> below = load(x + i, n, -infinity<T>) - splat(largest);
         return hn::IfThenZeroElse(hn::Eq(below, splat(T{0})), exp_of_negative(below));
