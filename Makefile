@@ -8,6 +8,7 @@ BUILT := PYTHONPATH="$(CURDIR)/build/dev/python:$(CURDIR)/bench" MUSTER_COMMAND=
 # Kernels that the tests compile stay out of the user's own caches, and are there for the next run.
 export MUSTER_CACHE_DIR ?= $(CACHE)/cache
 export POCL_CACHE_DIR ?= $(CACHE)/pocl
+export MESA_SHADER_CACHE_DIR ?= $(CACHE)/mesa
 export MOCK_CACHE_DIR ?= $(CACHE)/mocks
 
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'

@@ -25,6 +25,7 @@ set_target_properties(muster_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}
 
 install(TARGETS ${libraries} EXPORT muster LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS muster_glsl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 install(TARGETS muster_cli COMPONENT runtime)
 install(TARGETS muster_probe RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 

@@ -8,7 +8,8 @@ muster_layer(trace trace USES sys LINKS nlohmann_json::nlohmann_json)
 muster_layer(cpu_driver drivers/cpu USES parallel trace)
 muster_layer(opencl_driver drivers/opencl USES hal trace)
 muster_layer(cuda_like_drivers drivers/cuda_like USES hal trace)
-muster_layer(runtime runtime USES cpu_driver opencl_driver cuda_like_drivers LINKS nlohmann_json::nlohmann_json)
+muster_layer(vulkan_driver drivers/vulkan USES hal trace LINKS deps::vulkan deps::glslang_headers EXCLUDE /vulkan/glsl/)
+muster_layer(runtime runtime USES cpu_driver opencl_driver vulkan_driver cuda_like_drivers LINKS nlohmann_json::nlohmann_json)
 muster_layer(ops ops USES base)
 muster_layer(tensor tensor USES runtime)
 # Highway compiles each of these once for each target, by including it again.
@@ -71,6 +72,13 @@ add_executable(muster_probe probe/main.cpp)
 set_target_properties(muster_probe PROPERTIES OUTPUT_NAME muster-probe RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 target_link_libraries(muster_probe PRIVATE muster_runtime_linked)
 add_dependencies(muster muster_probe)
+
+# It loads this from there too, to compile a kernel for Vulkan.
+add_library(muster_glsl MODULE drivers/vulkan/glsl/glsl.cpp)
+target_include_directories(muster_glsl PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(muster_glsl PRIVATE glslang::SPIRV glslang::glslang glslang::glslang-default-resource-limits)
+target_link_options(muster_glsl PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections ${MUSTER_NO_UNDEFINED})
+add_dependencies(muster muster_glsl)
 
 # The image library and the command use a few helpers that libmuster hides. An archive gives each only those.
 add_library(muster_helpers STATIC)

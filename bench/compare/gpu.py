@@ -1,12 +1,15 @@
-"""The section that checks the portable kernels on each GPU, or on PoCL, and times their GEMM beside CLBlast."""
+"""The section that checks the portable kernels on each GPU, PoCL or lavapipe, and times them beside CLBlast and ncnn."""
 
 import ctypes
 import json
 import statistics
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import ncnn
 import numpy as np
 
 import muster
@@ -97,12 +100,56 @@ def compare_gemm(library: ctypes.CDLL, device: muster.Device, size: int, rounds:
     return is_right
 
 
+def ncnn_network(entry: Entry, device: muster.Device, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+    """The same file on the same device, converted by ncnn's own tool, and in f32."""
+    (image,) = entry.inputs(1).values()
+    net = ncnn.Net()
+    net.opt.use_vulkan_compute = True
+    for option in ("packed", "storage", "arithmetic"):
+        setattr(net.opt, f"use_fp16_{option}", False)
+    net.set_vulkan_device([ncnn.get_gpu_info(n).device_name() for n in range(ncnn.get_gpu_count())].index(device.name))
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "net.onnx").symlink_to(entry.path(folder))
+        words = [str(Path(sys.executable).with_name("pnnx")), "net.onnx", f"inputshape={list(image.shape)}", "fp16=0"]
+        subprocess.run(words, cwd=scratch, check=True, capture_output=True)
+        net.load_param(f"{scratch}/net.ncnn.param")
+        net.load_model(f"{scratch}/net.ncnn.bin")
+
+    def infer(images: np.ndarray) -> np.ndarray:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(images[0]).clone())
+            return np.array(extractor.extract("out0")[1])[None]
+
+    return infer
+
+
+def compare_with_ncnn(entry: Entry, device: muster.Device, options: Options) -> bool:
+    inputs = entry.inputs(1)
+    model = muster.Model(entry.path(options.folder), devices=device)
+    rival = ncnn_network(entry, device, options.folder)
+    ((name, ours),) = model.run(inputs).items()
+    is_right = relative_error({name: rival(*inputs.values())}, {name: ours}) <= TOLERANCE
+    works = {"muster": lambda: model.run(inputs), "ncnn": lambda: rival(*inputs.values())}
+    times = alternate(works, min(options.rounds, 6))
+    milliseconds = [f"{statistics.median(each) * 1e3:.0f}" for each in times.values()]
+    print_row([device.key, *milliseconds, speed_ratio(times["muster"], times["ncnn"]) if is_right else "WRONG"])
+    return is_right
+
+
 def run(options: Options) -> bool:
     devices = [device for device in muster.devices() if device.key != "cpu"]
     if not devices:
         print("\nThere is no device but the CPU; `muster doctor` says why.")
         return True
     all_right = check_models(devices, options)
+    start_table(
+        "ResNet-18 on Vulkan beside ncnn",
+        "Batch 1, in f32.",
+        ["Device", "Muster, ms", "ncnn, ms", "Speed against ncnn"],
+    )
+    for device in devices:
+        for entry in MODELS[:1] if device.family == "vulkan" else ():
+            all_right &= compare_with_ncnn(entry, device, options)
     try:
         library = ctypes.CDLL("libclblast.so.1")
     except OSError as error:

@@ -44,7 +44,8 @@ def fill(bundle: Path, build: Path, toolkit: Path) -> None:
         shutil.copy(program, bundle / "bin")
         for name, path in libraries_of(program).items():
             shutil.copy(path, bundle / "lib" / name)
-    shutil.copy(build / "lib/muster-probe", bundle / "lib")
+    for helper in ("muster-probe", "libmuster_glsl.so"):
+        shutil.copy(build / "lib" / helper, bundle / "lib")
     subprocess.run(["strip", *bundle.glob("bin/*"), *bundle.glob("lib/*muster*")], check=True)
     for script in ("run", "time_torch.py", "architectures.py"):
         shutil.copy(HERE / script, bundle)

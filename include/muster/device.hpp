@@ -43,7 +43,7 @@ public:
     std::optional<std::uint64_t> memory_bytes() const;
     std::optional<int> compute_units() const;
 
-    /// The key without its number: "cpu", "cuda", "hip" or "opencl".
+    /// The key without its number: "cpu", "cuda", "hip", "opencl" or "vulkan".
     std::string_view family() const;
 
     /// Such as "x86_64", "sm_90" or "gfx90a:sramecc+:xnack-".

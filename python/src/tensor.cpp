@@ -57,11 +57,13 @@ nb::object as_array(const Tensor& tensor, nb::handle dtype, nb::handle copy) {
 
 nb::tuple dlpack_device(const Tensor& tensor) {
     constexpr int dlpack_opencl = 4;
+    constexpr int dlpack_vulkan = 7;
     const std::string& key = tensor.device().key();
     if (is_on_host(tensor)) return nb::make_tuple(nb::device::cpu::value, 0);
-    const int type = key.starts_with("cuda")  ? nb::device::cuda::value
-                     : key.starts_with("hip") ? nb::device::rocm::value
-                                              : dlpack_opencl;
+    const int type = key.starts_with("cuda")     ? nb::device::cuda::value
+                     : key.starts_with("hip")    ? nb::device::rocm::value
+                     : key.starts_with("vulkan") ? dlpack_vulkan
+                                                 : dlpack_opencl;
     return nb::make_tuple(type, std::stoi(key.substr(key.find(':') + 1)));
 }
 

@@ -19,6 +19,7 @@ NativeBuffer native_buffer(const Tensor& tensor) {
 Tensor wrap_native(const Device& device, NativeBuffer memory, DType dtype, const Shape& shape, const Strides& strides,
                    std::function<void()> release) {
     runtime::Device& owner = Access::state(device);
+    owner.queue().native();  // which throws if the device shares nothing
     // The rules for type, shape and strides are the host's, and nothing reads through this view.
     const Tensor tensor = Tensor::wrap(memory.buffer, dtype, shape, strides);
     auto& view = const_cast<StridedTensor&>(Access::view(tensor));

@@ -13,12 +13,19 @@ enum class MemoryKind : std::uint8_t {
     device,  ///< a handle means something only to its driver, and kernels are compiled from source
 };
 
+/// What a device compiles. hal/launch.hpp says how a kernel in each takes its arguments.
+enum class Language : std::uint8_t {
+    c,     ///< OpenCL's, CUDA's or HIP's
+    glsl,  ///< Vulkan's, without the line that gives the version
+};
+
 /// What a compiled kernel must keep within.
 struct Limits {
     int group_size = 1;             ///< work items in one group
     std::int64_t shared_bytes = 0;  ///< of one group
     std::int64_t buffer_bytes = INT64_MAX;
     bool has_f64 = true;
+    bool has_i64 = true;
 };
 
 /// What can be learnt about a device without a context.
@@ -36,8 +43,9 @@ struct DeviceInfo {
     std::optional<std::string> architecture;  ///< "sm_90", "gfx90a:sramecc+:xnack-"
     std::optional<bool> integrated;           ///< whether its memory is the host's
     std::optional<int> clock_mhz;
-    bool is_host_processor = false;  ///< a second way to the CPU's own cores, as PoCL is
+    bool is_host_processor = false;  ///< a second way to the CPU's own cores, as PoCL and lavapipe are
     std::string driver_version;
+    Language language = Language::c;
     Limits limits;
     bool has_addresses = true;  ///< whether an offset may be added to a buffer's handle
 };

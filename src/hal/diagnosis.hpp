@@ -49,21 +49,22 @@ struct Diagnosis {
     std::vector<std::string> warnings;  ///< what was lost without making it unusable: a device, the vendor's GEMM
 };
 
-/// What a Driver also implements if it is a front for plugins of any vendor and quality, as OpenCL's ICDs are.
+/// What a Driver also implements if it is a front for plugins of any vendor and quality, as ICDs are.
 class PluginHost {
 public:
     virtual ~PluginHost() = default;
 
+    /// The source of a kernel "trial" of one item, with one binding of eight bytes and as many of parameters. A child
+    /// process runs it on a GPU first, to crash or hang in place of its parent.
+    virtual std::string trial_kernel() const = 0;
+
+    // The rest are for a driver that can start its plugins one by one.
+
     /// Has `enumerate`, which comes later, do without this plugin and report why.
-    virtual void leave_out(const std::string& plugin, const Diagnosis& why) = 0;
+    virtual void leave_out(const std::string& /*plugin*/, const Diagnosis& /*why*/) {}
 
-    // These two run in a child process, which is there to crash or hang in place of its parent.
-
-    /// Starts each plugin that is not left out, after telling `announce` its name.
-    virtual void try_plugins(FunctionRef<void(const std::string&)> announce) = 0;
-
-    /// Opens a device, and compiles and runs a small kernel on it.
-    virtual void try_device(const DeviceInfo& device) = 0;
+    /// In such a child, starts each plugin that is not left out, after telling `announce` its name.
+    virtual void try_plugins(FunctionRef<void(const std::string&)> /*announce*/) {}
 };
 
 }  // namespace muster::hal

@@ -21,8 +21,12 @@ public:
     virtual int max_group_size() const = 0;
 };
 
-/// A function on a one-dimensional grid. For each of the command's bindings it takes a pointer to the start of the
-/// buffer and a 64-bit offset in bytes (null and 0 for an absent one), and then `parameters` as one struct by value.
+/// A function on a one-dimensional grid. In C, for each of the command's bindings it takes a pointer to the start of
+/// the buffer and a 64-bit offset in bytes (null and 0 for an absent one), and then `parameters` as one struct by
+/// value.
+///
+/// In GLSL, the uniform block at binding 0 has each binding's 64-bit address, and then `parameters`. The push constants
+/// are those of kernels/gpu/prelude/glsl.glsl, and the group's size is the one that the function states.
 struct Launch final : Kernel {
     std::shared_ptr<const Function> function;
     int64_t groups = 1;  ///< from 1 to 2^31 - 1

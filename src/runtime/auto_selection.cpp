@@ -1,5 +1,8 @@
 #include "runtime/registry.hpp"
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "base/error.hpp"
 #include "runtime/health.hpp"
 #include "runtime/identity.hpp"
@@ -57,12 +60,32 @@ void explain_absence(std::string_view driver, const ProbeResult& result, const s
         .push_back(fmt::format("{} is not used{}: {}", driver, where, explanation(diagnosis)));
 }
 
+/// Vulkan's loader starts every graphics driver that is installed, and most systems have a dozen. So `auto` asks it
+/// only where it might add a GPU.
+std::optional<std::string_view> reason_to_spare(const Registry& registry, const Probe& probe,
+                                                const std::vector<Device*>& used) {
+    if (probe.name() != "vulkan" || probe.is_done() || !probe.is_enabled()) return std::nullopt;
+    for (const char* named : {"VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_INSTANCE_LAYERS"}) {
+        if (std::getenv(named) != nullptr) return std::nullopt;
+    }
+    const std::string& root = registry.options().root;
+    if (!has_gpu_device_file(root)) return "there is no GPU's device file, such as /dev/dri/renderD128";
+    const std::vector<GpuCard> cards = gpu_cards(root);
+    const auto is_idle = [&](const GpuCard& card) { return devices_of(card, used).empty(); };
+    if (!cards.empty() && std::ranges::none_of(cards, is_idle)) return "every card is in use through another API";
+    return std::nullopt;
+}
+
 }  // namespace
 
 Selection choose_automatically(const Registry& registry) {
     Selection selection;
     std::vector<std::pair<std::string_view, ProbeResult>> unusable;
     for (const auto& probe : registry.probes()) {
+        if (const auto reason = reason_to_spare(registry, *probe, selection.devices)) {
+            selection.remarks.push_back(fmt::format("{} is not used: {}", probe->name(), *reason));
+            continue;
+        }
         ProbeResult result = probe->result();
         if (result.diagnosis.problem != Problem::none) {
             unusable.emplace_back(probe->name(), std::move(result));

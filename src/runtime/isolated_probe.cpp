@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "hal/diagnosis.hpp"
+#include "hal/launch.hpp"
 #include "runtime/registry.hpp"
 #include "sys/child_trial.hpp"
 #include "sys/library_files.hpp"
@@ -91,6 +92,22 @@ hal::Diagnosis diagnosis_of(const TrialResult& trial, std::string_view driver, s
     return diagnosis;
 }
 
+void run_trial_kernel(Device& untried, const std::string& source) try {
+    const auto device = untried.driver().open(untried.info());
+    const auto launch = std::make_shared<hal::Launch>();
+    launch->function = device->load(device->compile(source, "trial"), "trial");
+    launch->parameters.resize(sizeof(std::int64_t));
+    const hal::Command command{"trial", launch, {{.slot = 0, .writes = true}}};
+    const hal::Address buffer{device->allocate(sizeof(std::int64_t))};
+    if (buffer.buffer == nullptr) return;
+    const auto queue = device->create_queue();
+    queue->submit({&command, 1}, {&buffer, 1});
+    queue->record()->wait();
+    device->release(buffer.buffer, sizeof(std::int64_t));
+} catch (const Error&) {
+    // The parent survives an error too, and reports it when it meets it.
+}
+
 std::string answer_to(std::span<const std::string> arguments) {
     registry().isolate_probes(std::nullopt);
     const auto named = std::ranges::find(registry().probes(), arguments[0], &Probe::name);
@@ -104,7 +121,7 @@ std::string answer_to(std::span<const std::string> arguments) {
         for (const auto& device : probe.devices()) {
             if (device->info().key != key) continue;
             begin_trial_stage("");
-            host->try_device(device->info());
+            run_trial_kernel(*device, host->trial_kernel());
         }
     }
     return encode(probe.result());

@@ -30,6 +30,7 @@ public:
     std::string_view name() const { return driver_->name(); }
     bool is_host() const { return name() == "cpu"; }
     hal::PluginHost* plugin_host() const { return dynamic_cast<hal::PluginHost*>(driver_.get()); }
+    bool is_enabled() const { return is_enabled_; }
     bool is_done() const { return findings_ != nullptr; }
 
     /// None if the driver cannot be used. This and `diagnose` probe it if that has not been done.

@@ -9,6 +9,7 @@
 #include "drivers/cpu/cpu_driver.hpp"
 #include "drivers/cuda_like/drivers.hpp"
 #include "drivers/opencl/opencl_driver.hpp"
+#include "drivers/vulkan/vulkan_driver.hpp"
 #include "runtime/health.hpp"
 #include "runtime/identity.hpp"
 #include "runtime/probe.hpp"
@@ -148,7 +149,8 @@ void Registry::isolate_probes(std::optional<std::chrono::milliseconds> limit) {
     for (const auto& probe : probes_) probe->isolate(limit);
 }
 
-// A maker's own API comes before OpenCL, so that a card with both is used through the first.
+// A card is used through the first of these that has it. OpenCL has maths of its own and can move data while it
+// computes; Vulkan is there for the cards that have nothing else.
 Registry& registry() {
     static Registry* const instance = [] {
         std::vector<std::unique_ptr<hal::Driver>> drivers;
@@ -156,6 +158,7 @@ Registry& registry() {
         drivers.push_back(cuda_like::make_cuda_driver());
         drivers.push_back(cuda_like::make_hip_driver());
         drivers.push_back(opencl::make_driver());
+        drivers.push_back(vulkan::make_driver());
         const char* enabled = std::getenv("MUSTER_DRIVERS");
         auto* made = new Registry(std::move(drivers), {.enabled = enabled != nullptr ? enabled : ""});
         for (const auto& probe : made->probes()) probe->isolate_by_default();

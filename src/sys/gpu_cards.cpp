@@ -1,5 +1,9 @@
 #include "sys/gpu_cards.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "sys/system_files.hpp"
@@ -24,6 +28,8 @@ std::string_view vendor_name(std::uint32_t vendor) {
         default: return {};
     }
 }
+
+std::vector<std::string> render_nodes(const std::string& root) { return system_entries(root + "/dev/dri", "renderD"); }
 
 }  // namespace
 
@@ -50,6 +56,20 @@ std::string pci_folder(const std::string& root, const std::string& pci_address) 
 bool is_suspended(const std::string& root, const std::string& pci_address) {
     // Also "suspending".
     return read_system_line(pci_folder(root, pci_address) + "/power/runtime_status").starts_with("suspend");
+}
+
+bool has_gpu_device_file(const std::string& root) {
+    // NVIDIA's, which makes its nodes on demand; Windows's, under WSL; Arm's; Qualcomm's.
+    constexpr std::array others{"/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg", "/dev/mali0", "/dev/kgsl-3d0"};
+    return !render_nodes(root).empty() ||
+           std::ranges::any_of(others, [&](const char* path) { return ::access((root + path).c_str(), F_OK) == 0; });
+}
+
+std::optional<std::string> denied_render_node(const std::string& root) {
+    for (const std::string& node : render_nodes(root)) {
+        if (::access(node.c_str(), R_OK | W_OK) != 0) return node;
+    }
+    return std::nullopt;
 }
 
 }  // namespace muster

@@ -3,6 +3,7 @@
 // The GPUs on the PCI bus, whether or not any driver serves them. Looking wakes none of them.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,5 +28,11 @@ std::string pci_folder(const std::string& root, const std::string& pci_address);
 
 /// Whether the kernel has powered the card down. Reading one of its sensors, or loading its driver, would wake it.
 bool is_suspended(const std::string& root, const std::string& pci_address);
+
+/// Whether any kernel driver offers a GPU to this process's file system, on the PCI bus or not.
+bool has_gpu_device_file(const std::string& root);
+
+/// The first of the files that Mesa's drivers open which this user may not.
+std::optional<std::string> denied_render_node(const std::string& root);
 
 }  // namespace muster

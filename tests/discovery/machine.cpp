@@ -79,7 +79,7 @@ runtime::Registry& Machine::registry() {
     if (!registry_) {
         std::vector<std::unique_ptr<hal::Driver>> drivers;
         drivers.push_back(cpu::make_driver());
-        for (Script* script : {&cuda, &hip, &opencl}) drivers.push_back(std::make_unique<Driver>(*script));
+        for (Script* script : {&cuda, &hip, &opencl, &vulkan}) drivers.push_back(std::make_unique<Driver>(*script));
         registry_ =
             std::make_unique<runtime::Registry>(std::move(drivers), runtime::RegistryOptions{enabled, tree.path()});
     }

@@ -34,7 +34,7 @@ struct Script {
     }
 };
 
-/// The real CPU and three scripted drivers, on a machine whose /sys and /proc are a temporary folder.
+/// The real CPU and four scripted drivers, on a machine whose /sys and /proc are a temporary folder.
 class Machine : public ::testing::Test {
 protected:
     Machine();
@@ -53,6 +53,7 @@ protected:
     Script cuda{"cuda"};
     Script hip{"hip"};
     Script opencl{"opencl"};
+    Script vulkan{"vulkan"};
 
 private:
     std::unique_ptr<runtime::Registry> registry_;

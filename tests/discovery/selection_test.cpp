@@ -121,6 +121,29 @@ TEST_F(Discovery, AutoLeavesOutTheHostsCoresAndSecondViewsOfACard) {
     EXPECT_EQ(cuda.state.opened + hip.state.opened + opencl.state.opened, 0);
 }
 
+TEST_F(Discovery, AutoStartsVulkanOnlyWhereItMightAddACard) {
+    cuda.add(nvidia("0000:01:00.0"));
+    vulkan.add(nvidia("0000:01:00.0"));
+    vulkan.add({.pci_address = "0000:00:02.0", .pci_vendor = intel_pci_vendor});
+    vulkan.add({.is_host_processor = true});
+    EXPECT_THAT(registry().choose("auto").remarks,
+                Contains(HasSubstr("vulkan is not used: there is no GPU's device file")));
+    tree.write("dev/dri/renderD128", "");
+    plug_in("0000:01:00.0", "10DE");
+    EXPECT_THAT(registry().choose("auto").remarks, Contains(HasSubstr("in use through another API")));
+    EXPECT_EQ(vulkan.enumerations, 0);
+    plug_in("0000:00:02.0", "8086");
+    EXPECT_THAT(keys("auto"), ElementsAre("cpu", "cuda:0", "vulkan:1"));
+}
+
+TEST_F(Discovery, ARenderNodeThatCannotBeOpenedIsNamed) {
+    tree.write("dev/dri/renderD128", "");
+    EXPECT_EQ(denied_render_node(tree.path()), std::nullopt);
+    // Permissions would not stop root, but a link that leads nowhere does.
+    std::filesystem::create_symlink("absent", tree.path() / "dev/dri/renderD129");
+    EXPECT_EQ(denied_render_node(tree.path()), tree.path() / "dev/dri/renderD129");
+}
+
 TEST_F(Discovery, ACardHiddenFromItsMakersApiIsHiddenFromOpenCl) {
     cuda.add(nvidia("0000:02:00.0"));
     opencl.add(nvidia("0000:01:00.0"));

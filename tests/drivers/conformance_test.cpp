@@ -47,6 +47,20 @@ ENTRY void reverse(GLOBAL char* from, long from_at, GLOBAL char* extra, long ext
     ((GLOBAL int*)(to + to_at))[i] = tile[31 - ITEM] + (int)p.addend + (extra ? ((GLOBAL int*)(extra + extra_at))[i] : 0);
 })";
 
+constexpr auto reverse_glsl = R"(
+#extension GL_EXT_buffer_reference_uvec2 : require
+#extension GL_EXT_buffer_reference : require
+layout(local_size_x = 32) in;
+layout(buffer_reference, buffer_reference_align = 4) buffer Numbers { int at[]; };
+layout(binding = 0) uniform Launch { uvec2 from, extra, to; int addend; };
+shared int tile[32];
+void main() {
+    const uint i = gl_GlobalInvocationID.x, item = gl_LocalInvocationID.x;
+    tile[item] = Numbers(from).at[i];
+    barrier();
+    Numbers(to).at[i] = tile[31 - item] + addend + (extra != uvec2(0) ? Numbers(extra).at[i] : 0);
+})";
+
 Numbers counting(size_t count, int from = 0) {
     Numbers numbers(count);
     std::iota(numbers.begin(), numbers.end(), from);
@@ -94,7 +108,8 @@ protected:
             });
         }
         // Compiled by one opening of the device and loaded by others, as the disk cache has it.
-        static const std::string binary = device->compile(reverse_source, "reverse");
+        const bool is_glsl = first().info().language == hal::Language::glsl;
+        static const std::string binary = device->compile(is_glsl ? reverse_glsl : reverse_source, "reverse");
         if (!function) function = device->load(binary, "reverse");
         auto launch = std::make_shared<hal::Launch>();
         launch->function = function;
@@ -122,7 +137,7 @@ TEST_F(Conformance, DescribesItsDevices) {
     EXPECT_EQ(info.key, last().is_host() ? "cpu" : fmt::format("{}:{}", family(), info.ordinal));
     EXPECT_THAT(info.name, ::testing::MatchesRegex("[^ ](.*[^ ])?"));
     EXPECT_GT(info.memory_bytes, 0U);
-    EXPECT_GT(info.compute_units, 0);
+    EXPECT_TRUE(info.compute_units > 0 || (!info.compute_units && family() == "vulkan")) << "only it need not say";
     hal::Diagnosis diagnosis;
     first().driver().diagnose(diagnosis);
     EXPECT_EQ(diagnosis.problem, hal::Problem::none);
@@ -130,7 +145,11 @@ TEST_F(Conformance, DescribesItsDevices) {
     EXPECT_GE(info.limits.group_size, group_size);
     EXPECT_GE(info.limits.shared_bytes, 16 << 10);
     EXPECT_TRUE(first().driver().has_context(first().info()));
-    EXPECT_NE(queue->native().queue, nullptr);
+    if (family() == "vulkan") {
+        EXPECT_THAT([&] { queue->native(); }, fails_with(ErrorCode::unsupported, "shares no handles"));
+    } else {
+        EXPECT_NE(queue->native().queue, nullptr);
+    }
     EXPECT_NE(device->compiler_identity(), "");
 }
 
@@ -233,7 +252,7 @@ TEST_F(Conformance, CopiesWithinADeviceOrSaysThatItCannot) {
 
 TEST_F(Conformance, BadSourceAndBadBinariesAreErrorsThatLeaveItUsable) {
     if (!first().is_host()) {
-        EXPECT_THAT([&] { device->compile("no_such_type x;", "x"); },
+        EXPECT_THAT([&] { device->compile("void x() { no_such_type y; }", "x"); },
                     fails_with(ErrorCode::device_error, "no_such_type"));
         EXPECT_THAT([&] { device->load(std::string(200, '?'), "x"); }, fails_with(ErrorCode::device_error, ""));
     }

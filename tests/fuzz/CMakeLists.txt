@@ -29,7 +29,7 @@ list(FILTER sources EXCLUDE REGEX /ops/named/)
 set_target_properties(muster_ops PROPERTIES SOURCES "${sources}")
 
 # These are linked but never reached.
-foreach(layer opencl_driver cuda_like_drivers gpu_kernels)
+foreach(layer opencl_driver vulkan_driver cuda_like_drivers gpu_kernels)
   target_compile_options(muster_${layer} PRIVATE -fno-sanitize=all -g0)
 endforeach()
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "drivers/opencl/opencl_driver.hpp"
+#include "drivers/vulkan/vulkan_driver.hpp"
 #include "sys/disk_cache.hpp"
 
 namespace muster::testing {
@@ -125,6 +126,15 @@ runtime::Device* opencl_device(const std::string& name, const Card& card) {
     static auto* const posing = new std::deque<PosingDriver>;
     const auto info = std::ranges::find_if(found, [&](const auto& one) { return one.name.find(name) != name.npos; });
     return info == found.end() ? nullptr : &posing->emplace_back(*driver, *info, card).device;
+}
+
+runtime::Device* vulkan_device(int compute_units) {
+    avoid_users_caches();
+    static hal::Driver* const driver = vulkan::make_driver().release();
+    static const std::vector<hal::DeviceInfo> found = driver->enumerate();
+    static auto* const posing = new std::deque<PosingDriver>;
+    if (found.empty()) return nullptr;
+    return &posing->emplace_back(*driver, found[0], Card{"vulkan", compute_units, found[0].limits}).device;
 }
 
 int library_matmuls() { return matmuls_given_to_library; }

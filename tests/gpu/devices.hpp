@@ -1,6 +1,6 @@
 #pragma once
 
-// OpenCL devices that pose as other cards, so that every choice that the planners make is run.
+// Devices that pose as other cards, so that every choice that the planners make is run.
 
 #include <gtest/gtest.h>
 
@@ -43,6 +43,9 @@ inline constexpr Card wide_indices{"wide indices", 132, {1024, 48 << 10}, true};
 /// The first OpenCL device whose name has these letters, posing as `card`; null if there is none. It lasts as long as
 /// the process, because plans are cached by a device's address.
 runtime::Device* opencl_device(const std::string& name, const Card& card);
+
+/// Likewise the first Vulkan device, which keeps its own limits.
+runtime::Device* vulkan_device(int compute_units);
 
 /// How many products have been given to the library of any card that has one.
 int library_matmuls();

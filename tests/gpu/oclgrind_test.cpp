@@ -195,7 +195,7 @@ TEST_F(Oclgrind, FindsAMissingBarrierAndAMissingBoundsCheck) {
         return complaints();
     };
     EXPECT_EQ(complaints_without(""), "");
-    EXPECT_THAT(complaints_without("row < (Index)p.rows &&"), ::testing::HasSubstr("Invalid write"));
+    EXPECT_THAT(complaints_without("row < p.rows &&"), ::testing::HasSubstr("Invalid write"));
     EXPECT_THAT(complaints_without("BARRIER;"), ::testing::HasSubstr("data race"));
 }
 

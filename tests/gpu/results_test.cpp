@@ -1,8 +1,9 @@
-// What the portable kernels compute, on PoCL.
+// What the portable kernels compute, on PoCL, or on Vulkan if MUSTER_TEST_DRIVER says so.
 
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <random>
 #include <vector>
 
 #include "base/elements.hpp"
@@ -51,7 +52,7 @@ Bytes run_on(runtime::Device& device, const op::Primitive& primitive, const std:
 
 op::Map step(Function function, DType result) { return {{{{function}, result, {0, op::arity(function) - 1, 0}}}}; }
 
-class OnPocl : public ::testing::Test {
+class OnGpu : public ::testing::Test {
 protected:
     static runtime::Device* pocl_as(const Card& card) {
         // Otherwise it compiles each kernel again for each size of group.
@@ -60,14 +61,27 @@ protected:
         return device != nullptr ? device : opencl_device("cpu-", card);  // its name from version 4 on
     }
 
+    static bool is_vulkan() {
+        const char* driver = std::getenv("MUSTER_TEST_DRIVER");
+        return driver != nullptr && std::string_view(driver) == "vulkan";
+    }
+
+    static runtime::Device* device_as(const Card& card) {
+        return is_vulkan() ? vulkan_device(card.compute_units) : pocl_as(card);
+    }
+
+    std::vector<DType> reals_of_device() const {
+        return gpu->info().limits.has_f64 ? std::vector{f32, f64} : std::vector{f32};
+    }
+
     void SetUp() override {
-        static runtime::Device* const first = pocl_as(one_unit);
-        NEED_TOOLKIT(first != nullptr, "PoCL");
+        static runtime::Device* const first = device_as(one_unit);
+        NEED_TOOLKIT(first != nullptr, is_vulkan() ? "lavapipe" : "PoCL");
         gpu = first;
     }
 
     void check_table(void (*add_cases)(OpCases&)) const {
-        static runtime::Device* const lowered = pocl_as(lowered_limits);
+        static runtime::Device* const lowered = device_as(lowered_limits);
         OpCases cases;
         add_cases(cases);
         ASSERT_FALSE(cases.empty());
@@ -98,13 +112,13 @@ protected:
     runtime::Device* gpu = nullptr;
 };
 
-TEST_F(OnPocl, ElementwiseCasesMatchTheReferences) { check_table(selftest::add_elementwise_cases); }
-TEST_F(OnPocl, MovementCasesMatchTheReferences) { check_table(selftest::add_movement_cases); }
-TEST_F(OnPocl, ReductionCasesMatchTheReferences) { check_table(selftest::add_reduction_cases); }
-TEST_F(OnPocl, MatMulCasesMatchTheReferences) { check_table(selftest::add_matmul_cases); }
-TEST_F(OnPocl, SpatialCasesMatchTheReferences) { check_table(selftest::add_spatial_cases); }
+TEST_F(OnGpu, ElementwiseCasesMatchTheReferences) { check_table(selftest::add_elementwise_cases); }
+TEST_F(OnGpu, MovementCasesMatchTheReferences) { check_table(selftest::add_movement_cases); }
+TEST_F(OnGpu, ReductionCasesMatchTheReferences) { check_table(selftest::add_reduction_cases); }
+TEST_F(OnGpu, MatMulCasesMatchTheReferences) { check_table(selftest::add_matmul_cases); }
+TEST_F(OnGpu, SpatialCasesMatchTheReferences) { check_table(selftest::add_spatial_cases); }
 
-TEST_F(OnPocl, AVendorsLibraryIsToldWhereTheMatricesAre) {
+TEST_F(OnGpu, AVendorsLibraryIsToldWhereTheMatricesAre) {
     Card card = one_unit;
     card.has_library = true;
     runtime::Device& device = *pocl_as(card);
@@ -130,7 +144,7 @@ std::vector<int64_t> awkward_integers() {
     return values;
 }
 
-TEST_F(OnPocl, IntegersOfEveryWidthGoAsOnTheCpuAtTheirExtremes) {
+TEST_F(OnGpu, IntegersOfEveryWidthGoAsOnTheCpuAtTheirExtremes) {
     for (const DType dtype : whole_dtypes) {
         const std::vector<int64_t> divisors = awkward_integers();
         std::vector<int64_t> all = divisors;
@@ -158,9 +172,25 @@ TEST_F(OnPocl, IntegersOfEveryWidthGoAsOnTheCpuAtTheirExtremes) {
     }
 }
 
-TEST_F(OnPocl, CastsSaturateWrapAndRoundAsOnTheCpu) {
-    const std::vector<double> reals{0,      -0.0,   0.9,     -1.5,   255.5,    -129,      70000, 3e9,   -3e9,
-                                    0x1p63, 0x1p64, -0x1p63, 1.3e19, INFINITY, -INFINITY, NAN,   1e-45, 1e300};
+TEST_F(OnGpu, CastsSaturateWrapAndRoundAsOnTheCpu) {
+    const std::vector<double> reals{0,
+                                    -0.0,
+                                    0.9,
+                                    -1.5,
+                                    255.5,
+                                    -129,
+                                    70000,
+                                    3e9,
+                                    -3e9,
+                                    0x1p63,
+                                    0x1p64,
+                                    -0x1p63,
+                                    1.3e19,
+                                    INFINITY,
+                                    -INFINITY,
+                                    NAN,
+                                    is_vulkan() ? 2e-38 : 1e-45,
+                                    1e300};  // Vulkan may flush subnormal numbers
     const std::vector<int64_t> integers = awkward_integers();
     const auto check = [&](const HostTensor& x, DType to) {
         SCOPED_TRACE(fmt::format("{} to {}", x.dtype, to));
@@ -169,7 +199,7 @@ TEST_F(OnPocl, CastsSaturateWrapAndRoundAsOnTheCpu) {
     for (const DType whole : whole_dtypes) {
         const HostTensor x = tensor_of(whole, {std::ssize(integers)}, integers);
         for (const DType other : whole_dtypes) check(x, other);
-        for (const DType real : {f32, f64}) {
+        for (const DType real : reals_of_device()) {
             check(x, real);
             check(tensor_of(real, {std::ssize(reals)}, reals), whole);
         }
@@ -191,7 +221,68 @@ TEST_F(OnPocl, CastsSaturateWrapAndRoundAsOnTheCpu) {
     }
 }
 
-TEST_F(OnPocl, ABadIndexOrADivisionByZeroIsTheCpusErrorAndTheDeviceCarriesOn) {
+TEST_F(OnGpu, MathsIsWithinAFewUnitsInTheLastPlaceAtEveryMagnitude) {
+    for (const DType real : reals_of_device()) {
+        const int decades = real == f32 ? 36 : 300;
+        const double unit = real == f32 ? 0x1p-23 : 0x1p-52;
+        std::vector<double> values{0, 1, -1, 2, 3, -3, 0.5, 0.999, 1.001, 88.5, -85, INFINITY, -INFINITY, NAN};
+        const std::vector<double> few = values;
+        std::mt19937 random(3);
+        const auto between = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };
+        for (int i = 0; i < 300; ++i) {
+            const double sign = i % 2 == 0 ? 1 : -1;
+            values.insert(values.end(),
+                          {between(-1.2, 1.2), between(-12, 12), sign * std::pow(10, between(-decades, decades))});
+        }
+        std::vector<double> seconds = few;
+        seconds.insert(seconds.end(), values.end() - 30, values.end());
+        const HostTensor x = tensor_of(real, {std::ssize(values), 1}, values);
+        const HostTensor y = tensor_of(real, {std::ssize(seconds)}, seconds);
+
+        const auto check = [&](Function function, double (*exact)(double, double), double units) {
+            const bool is_binary = op::arity(function) == 2;
+            const int64_t columns = is_binary ? y.shape[0] : 1;
+            const Bytes got = run_on(*gpu, step(function, real), is_binary ? std::vector{x, y} : std::vector{x},
+                                     {real, {x.shape[0], columns}});
+            for (int64_t i = 0; i < x.shape[0] * columns; ++i) {
+                const auto a = load_element<double>(real, x.bytes.data(), i / columns);
+                const auto b = load_element<double>(real, y.bytes.data(), i % columns);
+                const double wanted = real == f32 ? static_cast<float>(exact(a, b)) : exact(a, b);
+                const auto value = load_element<double>(real, got.data(), i);
+                if (value == wanted || (std::isnan(value) && std::isnan(wanted))) continue;
+                // A device may flush subnormal results to zero.
+                ASSERT_LE(std::abs(value - wanted), units * unit * std::abs(wanted) + std::pow(10, -decades - 1))
+                    << fmt::format("function {} of {} and {} in {} is {}, not {}", static_cast<int>(function), a, b,
+                                   real, value, wanted);
+                ASSERT_TRUE(std::isfinite(wanted)) << static_cast<int>(function) << " of " << a << " and " << b;
+            }
+        };
+#define CHECK(name, units) check(Function::name, [](double a, double) { return std::name(a); }, units)
+        // No more than OpenCL allows each.
+        CHECK(sqrt, 0);
+        CHECK(exp, 3);
+        CHECK(log, 3);
+        CHECK(sin, 4);
+        CHECK(cos, 4);
+        CHECK(tan, 5);
+        CHECK(asin, 4);
+        CHECK(acos, 4);
+        CHECK(atan, 5);
+        CHECK(sinh, 4);
+        CHECK(cosh, 4);
+        CHECK(tanh, 5);
+        CHECK(asinh, 4);
+        CHECK(acosh, 4);
+        CHECK(atanh, 5);
+        CHECK(erf, 16);
+#undef CHECK
+        check(Function::div, [](double a, double b) { return a / b; }, 0);
+        check(Function::fmod, [](double a, double b) { return std::fmod(a, b); }, 0);
+        check(Function::pow, [](double a, double b) { return std::pow(a, b); }, 16);
+    }
+}
+
+TEST_F(OnGpu, ABadIndexOrADivisionByZeroIsTheCpusErrorAndTheDeviceCarriesOn) {
     const HostTensor data = tensor_of(f32, {4}, std::vector{1, 2, 3, 4});
     const auto indices = [](int64_t count, int64_t last) {
         std::vector<int64_t> values(count, -4);
@@ -225,7 +316,7 @@ TEST_F(OnPocl, ABadIndexOrADivisionByZeroIsTheCpusErrorAndTheDeviceCarriesOn) {
     expect_as_on_cpu(step(Function::add, i32), {numbers, numbers}, {i32, {3}});
 }
 
-TEST_F(OnPocl, ElementsThatAreMoreThanTwoToThe31ApartAreFound) {
+TEST_F(OnGpu, ElementsThatAreMoreThanTwoToThe31ApartAreFound) {
     // Only the pages of three short rows are ever touched.
     constexpr int64_t apart = (int64_t{1} << 30) + 5;
     if (gpu->info().limits.buffer_bytes < 3 * apart) GTEST_SKIP() << "this machine has too little memory";

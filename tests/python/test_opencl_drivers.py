@@ -41,7 +41,7 @@ FAILURES = [
 @pytest.mark.parametrize(("name", "problem", "words"), [*FAILURES, ("hang-in-load", "timed_out", "within 2 s")])
 def test_a_bad_driver_alone_is_named_and_a_default_model_runs(tmp_path, name, problem, words):
     machine = machine_with(tmp_path, name, pocl=False, MUSTER_PROBE_SECONDS=2 if problem == "timed_out" else "")
-    report, opencl = machine.python(RUN_MODEL + "result = model.report, muster.doctor()['drivers'][-1]")
+    report, opencl = machine.python(RUN_MODEL + "result = model.report, muster.doctor()['drivers'][-2]")
     assert opencl["problem"] == problem and f"{name}.so" in opencl["reason"] and words in opencl["reason"]
     assert report["devices"] == [{"key": "cpu", "items": 1}] and opencl["reason"] in "".join(report["notes"])
 
@@ -49,7 +49,7 @@ def test_a_bad_driver_alone_is_named_and_a_default_model_runs(tmp_path, name, pr
 @pytest.mark.parametrize(("name", "_", "words"), FAILURES)
 def test_the_good_driver_beside_a_bad_one_works(tmp_path, name, _, words):
     machine = machine_with(tmp_path, name)
-    total, (warning,) = machine.python(RUN_MODEL + f"result = {ADD}, muster.doctor()['drivers'][-1]['warnings']")
+    total, (warning,) = machine.python(RUN_MODEL + f"result = {ADD}, muster.doctor()['drivers'][-2]['warnings']")
     assert total == [3] and f"{name}.so" in warning and words in warning
 
 

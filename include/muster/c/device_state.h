@@ -11,7 +11,7 @@ extern "C" {
 typedef struct muster_description {
     size_t size;
     const char* name;
-    const char* family;       /* "cpu", "cuda", "hip" or "opencl" */
+    const char* family;       /* "cpu", "cuda", "hip", "opencl" or "vulkan" */
     const char* architecture; /* such as "sm_90" */
     const char* uuid;
     const char* pci_address;

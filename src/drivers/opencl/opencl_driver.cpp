@@ -20,8 +20,6 @@ constexpr auto install_a_driver =
     "Install your GPU's OpenCL driver, such as intel-opencl-icd or mesa-opencl-icd; the loader finds it through a file "
     "in /etc/OpenCL/vendors.";
 
-constexpr auto trial_kernel = "kernel void trial(global long* x, long offset, long value) { x[offset] = value; }";
-
 class Driver final : public hal::Driver, public hal::PluginHost {
 public:
     std::string_view name() const override { return "opencl"; }
@@ -51,22 +49,8 @@ public:
         }
     }
 
-    void try_device(const hal::DeviceInfo& info) override {
-        try {
-            const auto device = open(info);
-            const auto launch = std::make_shared<hal::Launch>();
-            launch->function = device->load(device->compile(trial_kernel, "trial"), "trial");
-            launch->parameters.resize(sizeof(std::int64_t));
-            const hal::Command command{"trial", launch, {{.slot = 0, .writes = true}}};
-            const hal::Address buffer{device->allocate(sizeof(std::int64_t))};
-            if (buffer.buffer == nullptr) return;
-            const auto queue = device->create_queue();
-            queue->submit({&command, 1}, {&buffer, 1});
-            queue->record()->wait();
-            device->release(buffer.buffer, sizeof(std::int64_t));
-        } catch (const Error&) {
-            // The parent survives an error too, and reports it when it meets it.
-        }
+    std::string trial_kernel() const override {
+        return "kernel void trial(global long* x, long offset, long value) { x[offset] = value; }";
     }
 
     void diagnose(hal::Diagnosis& diagnosis) override { diagnosis = diagnosis_; }

@@ -1,7 +1,7 @@
 # Embeds the kernels' texts in muster_gpu_kernels. Comments and blank lines are left out, so that rewording one leaves
 # the caches of compiled kernels valid.
 block()
-  file(GLOB files CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/source/*.cl)
+  file(GLOB files CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/source/*.cl ${CMAKE_CURRENT_LIST_DIR}/prelude/*)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   set(lookups "")
   foreach(path IN LISTS files)

@@ -59,12 +59,8 @@ Operand plan(const Request& request, const op::Attention& attention) {
     // No kernel counts through the scores, which may be far more than any operand holds.
     const int64_t reach = std::max(
         {reach_of({query, key, value, result}), mask.layout.extent().size(), visible.layout.extent().size(), keys});
-    const auto shared_bytes = [&](const Tiling& tiling) {
-        const int64_t elements = tiling.panel_elements() + (tiling.tile() + tiling.side) * tiling.pitch();
-        return elements * static_cast<int64_t>(size_of(dtype));
-    };
-    const TiledKernel kernel = load_tiled(planner, {"attention", dtype, batch.numel(), shape[-2], keys, reach, true},
-                                          shared_bytes, [](Source&) {});
+    const TiledKernel kernel =
+        load_tiled(planner, {"attention", dtype, batch.numel(), shape[-2], keys, reach, true}, [](Source&) {});
     const int64_t tile = kernel.tiling.tile();
     const int64_t groups = batch.numel() * ceil_div(shape[-2], tile) * ceil_div(shape[-1], attention_slabs * tile);
     launch(planner, op::Attention::name, kernel.on_groups(groups, parameters), {query, key, value, mask, seed, visible},

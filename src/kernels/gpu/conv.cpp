@@ -63,7 +63,7 @@ Operand plan_depthwise(const Request& request, const op::Conv& conv) {
                                            as_volume(result.layout).shape, parameters.axes);
 
     Source source("depthwise");
-    include_epilogue(source.compute_in(result.dtype).include("windows"), result.dtype);
+    include_epilogue(planner, source.compute_in(result.dtype).include("windows"), result.dtype, {epilogue.activation});
     launch_for_each(planner, "depthwise_conv", source, parameters.iterator.count, parameters,
                     {image, weights, epilogue.bias, epilogue.residual}, {result}, reach);
     return result;
@@ -101,10 +101,9 @@ Operand plan_tiled(const Request& request, const op::Conv& conv) {
     const int64_t reach = std::max(describe_sliding(as_volume(conv.window), as_volume(image.layout),
                                                     as_volume(result.layout).shape, parameters.axes),
                                    reach_of({image, weights, epilogue.bias, epilogue.residual, to}));
-    const TiledWork work{"convolution", result.dtype, conv.groups, to.shape()[0], columns, reach};
-    constexpr int64_t corner_bytes = (1 + spatial_axes) * sizeof(i64);
-    launch_gemm(planner, {op::Conv::name, work, image, weights, epilogue, to, corner_bytes, "windows"}, parameters.gemm,
-                parameters);
+    const TiledWork work{"convolution", result.dtype, conv.groups, to.shape()[0],
+                         columns,       reach,        false,       corner_indices};
+    launch_gemm(planner, {op::Conv::name, work, image, weights, epilogue, to, "windows"}, parameters.gemm, parameters);
     return result;
 }
 

@@ -20,7 +20,7 @@ KernelPointer transposition(Planner& planner, DType bits, std::array<Layout, 2> 
     if (rows < 0 || rows == columns || data.strides[columns] == 0 || data.shape[rows] < 4 || data.shape[columns] < 8) {
         return nullptr;
     }
-    const int64_t shared_bytes = transpose_tile * (transpose_tile + 1) * (bits == DType::f32 ? 4 : 8);
+    const int64_t shared_bytes = transpose_tile * transpose_pitch * (bits == DType::f32 ? 4 : 8);
     if (shared_bytes > planner.device().limits.shared_bytes) return nullptr;
 
     const auto matrices = [&](const Layout& layout) { return row_starts(row_starts(layout, rows), columns); };
@@ -35,7 +35,8 @@ KernelPointer transposition(Planner& planner, DType bits, std::array<Layout, 2> 
     const int64_t tiles = ceil_div(parameters.rows, transpose_tile) * ceil_div(parameters.columns, transpose_tile);
     const int64_t groups = tiles * parameters.matrices.count;
     if (groups > most_grid_items / most_items) return nullptr;  // a plain copy loops, and so fits any grid
-    return Compiled(planner, Source("transpose").compute_in(bits), reach).on_groups(groups, parameters);
+    return Compiled(planner, Source("transpose").compute_in(bits).share(transpose_tile * transpose_pitch), reach)
+        .on_groups(groups, parameters);
 }
 
 KernelPointer copy_kernel(Planner& planner, const Operand& source, const Layout& destination) {
@@ -43,7 +44,7 @@ KernelPointer copy_kernel(Planner& planner, const Operand& source, const Layout&
     const int64_t reach = reach_of({source, source.viewed_as(destination)});
     if (auto kernel = transposition(planner, bits.dtype, {destination, source.layout}, reach)) return kernel;
     const op::Map identity{{{{op::Function::cast}, bits.dtype, {}}}};
-    return Expression(identity, {&bits, 1}).kernel(planner, iterate_over({destination, source.layout}), reach);
+    return Expression(planner, identity, {&bits, 1}).kernel(planner, iterate_over({destination, source.layout}), reach);
 }
 
 }  // namespace

@@ -13,11 +13,11 @@
 namespace muster::gpu {
 
 /// An elementwise expression, written into the skeleton in map.cl. Its text knows only four kinds of dtype (f32, f64,
-/// the two half floats, and the rest), and if just one step computes, that step's function is a parameter. So all
-/// eager ops share about twenty texts, while fused expressions are straight code.
+/// the two half floats, and the rest), and if just one step computes, that step's function is a parameter where the
+/// device `can_outline`. So all eager ops share about twenty texts, while fused expressions are straight code.
 class Expression {
 public:
-    Expression(const op::Map& map, Operands inputs);
+    Expression(const Planner& planner, const op::Map& map, Operands inputs);
 
     /// Whether the kernel has a binding for a fault record after its result, and whether that must be present.
     bool takes_fault_record() const { return takes_fault_record_; }

@@ -30,7 +30,7 @@ void append_switch(Source& source, std::string_view name, DType dtype, FunctionR
         source.append(fmt::format("OUTLINED {0} {1}(int function, {0} x, {0} y, {0} alpha, {0} beta) {{\n",
                                   real_name(dtype), name));
     } else {
-        source.append(fmt::format("OUTLINED u64 {}(int function, i64 x, i64 y, int dtype) {{\n", name));
+        source.append(fmt::format("OUTLINED Word {}(int function, Word x, Word y, int dtype) {{\n", name));
     }
     source.append("    switch (function) {\n");
     for (int number = 0; number < op::function_count; ++number) {

@@ -40,10 +40,14 @@ Activation Epilogue::parameters(DType dtype) const {
             scalar_bits(dtype, formula.alpha), scalar_bits(dtype, formula.beta)};
 }
 
-void include_epilogue(Source& source, DType dtype) {
+void include_epilogue(const Planner& planner, Source& source, DType dtype, std::initializer_list<op::Formula> used) {
     if (is_float(dtype)) {
         source.include_for(dtype, "activations").define("CLAMP", helper_name(Function::clamp, dtype));
-        append_switch(source, "activation", dtype, [](Function function) { return is_activation(function); });
+        append_switch(source, "activation", dtype, [&](Function function) {
+            const bool is_used =
+                function != Function::clamp && std::ranges::count(used, function, &op::Formula::function) > 0;
+            return is_activation(function) && (is_used || can_outline(planner));
+        });
     }
     source.include("epilogue");
 }
@@ -54,7 +58,7 @@ Operand after_epilogue(Planner& planner, const Operand& result, const op::Formul
 
 void finish_gemm(Planner& planner, const Operand& slices, const Epilogue& epilogue, const Operand& result) {
     Source source("finish_gemm");
-    include_epilogue(source.compute_in(result.dtype), result.dtype);
+    include_epilogue(planner, source.compute_in(result.dtype), result.dtype, {epilogue.activation});
     const FinishParameters parameters{
         .iterator = iterate_over({result.layout, epilogue.bias.layout, epilogue.residual.layout}),
         .slices = slices.shape().numel() / result.shape().numel(),
@@ -66,12 +70,8 @@ void finish_gemm(Planner& planner, const Operand& slices, const Epilogue& epilog
 void launch_gemm(Planner& planner, const GemmLaunch& job, Gemm& gemm, Parameters parameters) {
     const TiledWork& work = job.work;
     const Epilogue& epilogue = job.epilogue;
-    const auto shared_bytes = [&](const Tiling& tiling) {
-        return tiling.panel_elements() * static_cast<int64_t>(size_of(work.dtype)) +
-               tiling.tile() * job.shared_bytes_a_line;
-    };
-    const TiledKernel kernel = load_tiled(planner, work, shared_bytes, [&](Source& source) {
-        include_epilogue(source, work.dtype);
+    const TiledKernel kernel = load_tiled(planner, work, [&](Source& source) {
+        include_epilogue(planner, source, work.dtype, {epilogue.activation});
         source.include("gemm");
         if (job.needed_file != nullptr) source.include(job.needed_file);
     });

@@ -25,8 +25,8 @@ struct Epilogue {
     op::Formula activation;
 };
 
-/// Adds epilogue.cl, and the functions that it calls.
-void include_epilogue(Source& source, DType dtype);
+/// Adds epilogue.cl, and the activations that are `used`; or all, where one text can serve them all.
+void include_epilogue(const Planner& planner, Source& source, DType dtype, std::initializer_list<op::Formula> used);
 
 /// Applies the activation if an Epilogue leaves it out.
 Operand after_epilogue(Planner& planner, const Operand& result, const op::Formula& activation);
@@ -41,8 +41,7 @@ struct GemmLaunch {
     Operand left;
     Operand right;
     Epilogue epilogue;
-    Operand result;                   ///< dense
-    int64_t shared_bytes_a_line = 0;  ///< that the kernel has beside its panels
+    Operand result;  ///< dense
     const char* needed_file = nullptr;
 };
 

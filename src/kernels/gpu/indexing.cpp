@@ -101,7 +101,7 @@ Operand plan(const Request& request, const op::ScatterElements& scatter) {
     const ScatterParameters parameters{
         .starts = iterate_over({starts(result), starts(updates), starts(indices), starts(order ? order : indices)}),
         .rows = divisor_of(rows.numel()),
-        .length = updates.shape()[axis],
+        .row_length = updates.shape()[axis],
         .size = size,
         .result_step = step_along(result.layout, axis),
         .update_step = step_along(updates.layout, axis),

@@ -23,7 +23,11 @@ Compiled::Compiled(Planner& planner, const Source& source, int64_t reach) {
         fail(ErrorCode::unsupported, "{} cannot compute in float64; convert to float32 on the CPU", device.key);
     }
     // The spare bit lets a loop step beyond its end, and a tile beyond its matrix.
-    function_ = planner.load(source.text(reach < (int64_t{1} << 30) ? 32 : 64), source.entry());
+    const bool is_wide = reach >= int64_t{1} << 30;
+    if (is_wide && !device.limits.has_i64) {
+        fail(ErrorCode::unsupported, "{} has no 64-bit integers, and so cannot reach over 2^30 elements", device.key);
+    }
+    function_ = planner.load(source.text(device.language, is_wide ? 64 : 32), source.entry());
     limit_ = std::max(std::min(device.limits.group_size, function_->max_group_size()), 1);
 }
 
@@ -65,6 +69,8 @@ void require_shared_bytes(const Planner& planner, const char* name, int64_t byte
     fail(ErrorCode::unsupported, "{} needs {} bytes of shared memory, and {} has {}", name, bytes, device.key,
          device.limits.shared_bytes);
 }
+
+bool can_outline(const Planner& planner) { return planner.device().language == hal::Language::c; }
 
 int64_t compute_units(const Planner& planner) {
     constexpr int modest_card = 16;

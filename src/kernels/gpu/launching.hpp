@@ -38,7 +38,7 @@ inline int64_t reach_of(OperandList operands) { return reach_of(Operands(operand
 /// A kernel that the device has loaded.
 class Compiled {
 public:
-    /// Its indices have 32 bits if they hold twice `reach`. Throws if it needs f64 and the device has none.
+    /// Its indices have 32 bits if they hold twice `reach`. Throws if it needs a type that the device lacks.
     Compiled(Planner& planner, const Source& source, int64_t reach);
 
     /// The largest power of two that the device and the function allow, up to `most`.
@@ -62,6 +62,10 @@ void launch_for_each(Planner& planner, const char* name, const Source& source, i
 
 /// Throws unless a group may have this much shared memory.
 void require_shared_bytes(const Planner& planner, const char* name, int64_t bytes);
+
+/// Whether a kernel may keep a choice of functions out of line, and so serve them all. Vulkan's drivers inline
+/// everything.
+bool can_outline(const Planner& planner);
 
 int64_t compute_units(const Planner& planner);
 

@@ -32,7 +32,7 @@ Operand plan(const Request& request, const op::Map& map) {
         iterator = iterate_over(layouts_of(result, inputs));
     }
 
-    const Expression expression(map, inputs);
+    const Expression expression(planner, map, inputs);
     const KernelPointer kernel = expression.kernel(planner, *iterator, std::max(iterator->count, reach_of(inputs)));
     std::vector<Operand> writes{result};
     if (expression.takes_fault_record()) writes.push_back(expression.may_fault() ? planner.fault_record() : Operand{});

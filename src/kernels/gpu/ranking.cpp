@@ -25,7 +25,7 @@ public:
           length_(data.shape()[axis_]) {
         const DType unsigned_float = data.dtype == DType::f64 ? DType::u64 : DType::u32;
         order_ = {static_cast<i64>(is_float(data.dtype) ? unsigned_float : data.dtype), is_float(data.dtype),
-                  wanted.largest, wrap};
+                  wanted.largest, static_cast<Word>(wrap)};
     }
 
     Operand positions() && {
@@ -41,10 +41,13 @@ public:
     }
 
 private:
-    Compiled compile(const char* kernel) const {
+    /// Each slot of shared memory holds a key and a position.
+    Compiled compile(const char* kernel, int64_t slots = 0) const {
         // Rounding up the parts, and then their number, may double the places twice.
         const int64_t reach = std::max(reach_of({data_}), 4 * data_.shape().numel());
-        return {planner_, Source(kernel).include("integers").include("rows").include("ranking"), reach};
+        Source source(kernel);
+        if (slots > 0) source.share(slots, slots);
+        return {planner_, source.compute_in(DType::u64).include("rows").include("ranking"), reach};
     }
 
     const Layout& candidates_layout() const { return candidates_ ? candidates_.layout : data_.layout; }
@@ -68,7 +71,7 @@ private:
     }
 
     void pick_best() {
-        const Compiled compiled = compile("pick_best");
+        const Compiled compiled = compile("pick_best", most_items);
         const Teams teams(planner_, compiled, candidates_layout(), axis_, !candidates_);
         const Operand result = allocate(teams.parts(), 1);
         const RankingParameters parameters{teams.rows(result.layout, data_.layout, candidates_layout()), order_, 1};
@@ -76,13 +79,13 @@ private:
     }
 
     void sort_parts() {
-        require_shared_bytes(planner_, name_, sort_slots * (sizeof(u64) + sizeof(int)));
+        require_shared_bytes(planner_, name_, sort_slots * (sizeof(Word) + sizeof(i64)));
         const auto span = std::min<int64_t>(std::bit_ceil(static_cast<u64>(length_)), sort_slots);
         const int64_t kept = std::min(k_, span);
         const Operand result = allocate(ceil_div(length_, span), kept);
         const RankingParameters parameters = in_parts(span, result, kept);
         const int64_t groups = ceil_div(parameters.rows.starts.count * parameters.rows.parts, sort_slots / span);
-        advance(compile("sort_parts").on_groups(groups, parameters), result, kept);
+        advance(compile("sort_parts", sort_slots).on_groups(groups, parameters), result, kept);
     }
 
     void merge_parts() {

@@ -38,12 +38,13 @@ Operand plan(const Request& request, const op::Recurrent& options) {
                                    .clip = scalar_bits(sums.dtype, options.clip),
                                    .gate = activation(options.gate),
                                    .candidate = activation(options.candidate),
-                                   .output = activation(options.output)};
+                                   .last = activation(options.output)};
     if (parameters.steps > most_recurrent_steps)
         fail(ErrorCode::unsupported, "a GPU takes at most {} steps, not {}", most_recurrent_steps, parameters.steps);
 
     Source source("recurrent");
-    include_epilogue(source.compute_in(sums.dtype), sums.dtype);
+    include_epilogue(planner, source.compute_in(sums.dtype), sums.dtype,
+                     {options.gate, options.candidate, options.output});
     const Compiled compiled(planner, source, reach_of({sums, weights, states}));
     const Shape items{parameters.layers, parameters.batch, parameters.units};
     const Operand resets =

@@ -18,7 +18,9 @@ namespace {
 using op::Function;
 
 Compiled compile(Planner& planner, const char* name, DType dtype, int64_t reach) {
-    return {planner, Source(name).compute_in(dtype).include("combine").include("rows").include("team_total"), reach};
+    Source source(name);
+    source.compute_in(dtype).share(most_items).include("combine").include("rows").include("team_total");
+    return {planner, source, reach};
 }
 
 u64 identity_of(Function combine, DType dtype) {

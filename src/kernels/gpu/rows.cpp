@@ -28,7 +28,7 @@ Rows rows_along(int axis, int64_t length, const Layout& result, const Layout& da
             .result_step = step_along(result, axis),
             .data_step = step_along(data, axis),
             .third_step = step_along(third, axis),
-            .length = length,
+            .row_length = length,
             .parts = 1,
             .part_length = length,
             .team_size = 1};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/error.hpp"
 #include "kernels/gpu/texts.hpp"
@@ -11,8 +12,25 @@ namespace {
 
 std::string_view file_text(std::string_view file) {
     const std::string_view text = text_of(file);
-    if (text.empty()) fail(ErrorCode::internal, "there is no kernel file {}.cl", file);
+    if (text.empty()) fail(ErrorCode::internal, "there is no kernel file {}", file);
     return text;
+}
+
+std::string file_text_for(DType real, std::string_view file) {
+    constexpr std::string_view placeholder = "Real";
+    std::string text;
+    std::string_view rest = file_text(file);
+    for (size_t at = 0; (at = rest.find(placeholder)) != rest.npos; rest.remove_prefix(at + placeholder.size())) {
+        text.append(rest.substr(0, at)).append(real_name(real));
+    }
+    return text.append(rest);
+}
+
+std::string prelude(hal::Language language, bool has_f64) {
+    if (language == hal::Language::c) return fmt::format("{}{}", file_text("c"), file_text("common"));
+    std::string text;
+    for (const char* file : {"glsl", "common", "word_pairs", "pointers", "real_bits"}) text += file_text(file);
+    return text + file_text_for(DType::f32, "maths") + (has_f64 ? file_text_for(DType::f64, "maths") : "");
 }
 
 }  // namespace
@@ -35,33 +53,39 @@ bool Source::is_new(std::string file) {
 Source& Source::include(std::string_view file) { return is_new(std::string(file)) ? append(file_text(file)) : *this; }
 
 Source& Source::include_for(DType real, std::string_view file) {
-    if (real == DType::f64) include("f64");
-    if (!is_new(fmt::format("{} {}", file, real))) return *this;
-    constexpr std::string_view placeholder = "Real";
-    std::string_view rest = file_text(file);
-    for (size_t at = 0; (at = rest.find(placeholder)) != rest.npos; rest.remove_prefix(at + placeholder.size())) {
-        append(rest.substr(0, at)).append(real_name(real));
-    }
-    return append(rest);
+    if (real == DType::f64) use_f64();
+    return is_new(fmt::format("{} {}", file, real)) ? append(file_text_for(real, file)) : *this;
 }
 
 Source& Source::compute_in(DType dtype) {
-    if (!is_float(dtype)) return include("integers").include("elements");
-    if (dtype == DType::f64) include("f64");
-    define("REAL", real_name(dtype)).define("SCALAR_OF_BITS", fmt::format("scalar_{}", real_name(dtype)));
-    return include("elements");
+    if (!is_float(dtype)) {
+        return define("T", "Word")
+            .define("AT", "WORD_AT")
+            .define("SIZE_BITS", 3)
+            .include("integers")
+            .include("elements");
+    }
+    const bool is_wide = dtype == DType::f64;
+    if (is_wide) use_f64();
+    define("T", real_name(dtype)).define("AT", is_wide ? "F64_AT" : "F32_AT").define("SIZE_BITS", is_wide ? 3 : 2);
+    return define("REAL", 1).define("SCALAR_OF_BITS", fmt::format("scalar_{}", real_name(dtype))).include("elements");
 }
+
+Source& Source::share(int64_t elements, int64_t indices) {
+    define("SHARED_ELEMENTS", elements);
+    return indices > 0 ? define("SHARED_INDICES", indices) : *this;
+}
+
+Source& Source::use_f64() { return std::exchange(uses_f64_, true) ? *this : define("USES_F64", 1); }
 
 Source& Source::append(std::string_view text) {
     body_ += text;
     return *this;
 }
 
-bool Source::uses_f64() const { return std::ranges::find(files_, "f64") != files_.end(); }
-
-std::string Source::text(int index_bits) const {
-    return fmt::format("#define INDEX_BITS {}\n{}{}{}{}", index_bits, definitions_, file_text("prelude"), body_,
-                       file_text(name_));
+std::string Source::text(hal::Language language, int index_bits) const {
+    return fmt::format("#define INDEX_BITS {}\n{}{}{}{}END_OF_KERNEL\n", index_bits, definitions_,
+                       prelude(language, uses_f64_), body_, file_text(name_));
 }
 
 const char* real_name(DType real) { return real == DType::f64 ? "f64" : "f32"; }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/integers.hpp"
+#include "hal/device_info.hpp"
 #include "muster/dtype.hpp"
 
 namespace muster::gpu {
@@ -16,12 +17,16 @@ namespace muster::gpu {
 using i64 = std::int64_t;
 using u64 = std::uint64_t;
 using u32 = std::uint32_t;
-using u8 = std::uint8_t;
+using Word = std::uint64_t;
+
+#define STRUCT(name) struct name
+#define CONSTANT(name, value) inline constexpr int name = value
+#define INDEX(name) i64 name
 
 /// The size of group that kernels get wherever the device allows it.
 inline constexpr int most_items = 256;
 
-/// Puts together the text of one kernel. It must not depend on a shape, or on the value of any attribute.
+/// Puts together the text of one kernel. It must not depend on a shape, or on any number among the attributes.
 class Source {
 public:
     /// `name` is that of the file with the kernel, and of the kernel in it. The file comes last in the text.
@@ -37,14 +42,20 @@ public:
     /// Likewise, with f32 or f64 in place of each "Real".
     Source& include_for(DType real, std::string_view file);
 
-    /// Adds elements.cl, whose T is f32, f64, or u64 for any integer.
+    /// Adds elements.cl, whose T is f32, f64, or Word for any integer.
     Source& compute_in(DType dtype);
+
+    /// Gives each group `shared_elements` of T and `shared_indices`, if there are to be any.
+    Source& share(int64_t elements, int64_t indices = 0);
+
+    /// Adds the type f64, and its maths.
+    Source& use_f64();
 
     Source& append(std::string_view text);
 
-    bool uses_f64() const;
+    bool uses_f64() const { return uses_f64_; }
     std::string entry() const { return "muster_" + name_; }
-    std::string text(int index_bits) const;
+    std::string text(hal::Language language, int index_bits) const;
 
 private:
     bool is_new(std::string file);
@@ -53,6 +64,7 @@ private:
     std::string definitions_;
     std::string body_;
     std::vector<std::string> files_;
+    bool uses_f64_ = false;
 };
 
 /// "f32" or "f64".

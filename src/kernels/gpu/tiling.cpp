@@ -14,11 +14,14 @@ constexpr Tiling large{16, 8};
 constexpr Tiling medium{16, 4};
 constexpr Tiling small{8, 4};
 
+/// A software renderer reads shared memory a lane at a time, and has no registers to run out of.
+constexpr Tiling few_items{8, 8};
+
 /// Only for devices that allow none of the others.
 constexpr Tiling least{4, 4};
 
 bool suits(const Tiling& tiling, const TiledWork& work, int64_t units) {
-    if (tiling.items() <= small.items()) return true;
+    if (tiling.tile() <= small.tile()) return true;
     // Wider elements have no registers for more sums, and integer products are too rare for a second text.
     if (!is_float(work.dtype) || (tiling.each > 4 && (work.dtype != DType::f32 || work.shares_columns))) return false;
 
@@ -39,17 +42,26 @@ StripSteps strip_steps(const Layout& matrix, int depth_axis) {
     return {line, depth, line == 0 || (depth != 0 && std::abs(depth) < std::abs(line))};
 }
 
-TiledKernel load_tiled(Planner& planner, const TiledWork& work, FunctionRef<int64_t(const Tiling&)> shared_bytes,
-                       FunctionRef<void(Source&)> complete) {
+TiledKernel load_tiled(Planner& planner, const TiledWork& work, FunctionRef<void(Source&)> complete) {
     const hal::DeviceInfo& device = planner.device();
     // CUDA has no more than this for arrays of fixed size, whatever the card has.
     const int64_t most_shared = std::min<int64_t>(device.limits.shared_bytes, 48 << 10);
-    for (const Tiling& tiling : {large, medium, small, least}) {
+    // A group that goes through all columns also keeps a tile of weights, and a row of values for each column of items.
+    const auto elements = [&](const Tiling& tiling) {
+        return tiling.panel_elements() + (work.shares_columns ? (tiling.tile() + tiling.side) * tiling.pitch() : 0);
+    };
+    const auto shared_bytes = [&](const Tiling& tiling) {
+        return elements(tiling) * static_cast<int64_t>(size_of(work.dtype)) +
+               tiling.tile() * work.indices_a_line * static_cast<int64_t>(sizeof(i64));
+    };
+    const bool is_software = device.is_host_processor && device.language == hal::Language::glsl;
+    for (const Tiling& tiling : {large, is_software ? few_items : medium, small, least}) {
         if (tiling.items() > device.limits.group_size || shared_bytes(tiling) > most_shared) continue;
         if (!suits(tiling, work, compute_units(planner))) continue;
 
         Source source(work.name);
         source.define("SIDE", tiling.side).define("EACH", tiling.each).define("GROUP", tiling.items());
+        source.share(elements(tiling), tiling.tile() * work.indices_a_line);
         complete(source.compute_in(work.dtype).include("tiles"));
         const Compiled compiled(planner, source, work.reach);
         if (compiled.group_size(tiling.items()) == tiling.items()) return {tiling, compiled};

@@ -34,6 +34,7 @@ struct TiledWork {
     int64_t columns;
     int64_t reach;
     bool shares_columns = false;  ///< one group goes through all columns, and keeps several tiles of sums
+    int64_t indices_a_line = 0;   ///< that it keeps in shared memory
 };
 
 struct TiledKernel {
@@ -47,7 +48,6 @@ struct TiledKernel {
 
 /// Loads the kernel with the largest tile that suits the work, the device's limits and the compiled function's.
 /// `complete` adds to a source that has tiles.cl.
-TiledKernel load_tiled(Planner& planner, const TiledWork& work, FunctionRef<int64_t(const Tiling&)> shared_bytes,
-                       FunctionRef<void(Source&)> complete);
+TiledKernel load_tiled(Planner& planner, const TiledWork& work, FunctionRef<void(Source&)> complete);
 
 }  // namespace muster::gpu

@@ -2,7 +2,7 @@
 // f64. A compiler drops the helpers that are not called.
 
 #define FUNCTION_Real(name, value) \
-    HELPER Real name##_Real(Real x, Real y, Real alpha, Real beta) { return value; }
+    HELPER Real name##_Real(Real x, Real y, Real alpha, Real beta) { return Real(value); }
 
 HELPER Real logistic_Real(Real x) { return 1 / (1 + exp(-x)); }
 
@@ -15,8 +15,8 @@ HELPER Real between_Real(Real x, Real low, Real high) {
 FUNCTION_Real(tanh, tanh(x))
 FUNCTION_Real(sigmoid, logistic_Real(x))
 FUNCTION_Real(softplus, (x < 0 ? 0 : x) + log1p(exp(-fabs(x))))
-FUNCTION_Real(gelu, x * 0.5f * erfc(x * (Real)-0.70710678118654752))
-FUNCTION_Real(gelu_tanh, x * logistic_Real((Real)1.5957691216057307 * (x + (Real)0.044715 * x * x * x)))
+FUNCTION_Real(gelu, x * 0.5f * erfc(x * -Real(SQRT_HALF)))
+FUNCTION_Real(gelu_tanh, x * logistic_Real(Real(SQRT_8_OVER_PI) * (x + Real(44715) / 1000000 * x * x * x)))
 FUNCTION_Real(silu, x * logistic_Real(alpha * x))
 FUNCTION_Real(hard_sigmoid, between_Real(alpha * x + beta, 0, 1))
 FUNCTION_Real(hard_swish, x * between_Real(alpha * x + beta, 0, 1))

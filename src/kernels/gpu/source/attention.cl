@@ -2,14 +2,14 @@
 // Queries and keys pass through shared memory in panels, so they may have any number of features. The group keeps
 // `attention_slabs` tiles of the result; wider values go to further groups, which compute the same scores.
 
-enum { attention_slabs = 2 };  // their panels take the places of the queries' and the keys'
+CONSTANT(attention_slabs, 2);  // their panels take the places of the queries' and the keys'
 
-typedef struct {
-    i64 row;
-    i64 column;
-} MatrixSteps;
+STRUCT(MatrixSteps) {
+    INDEX(row);
+    INDEX(column);
+};
 
-typedef struct {
+STRUCT(AttentionParameters) {
     StridedIterator matrices;  // in row-major order: result, query, key, value, mask, visible
     MatrixSteps result;
     StripSteps query;
@@ -17,56 +17,55 @@ typedef struct {
     StripSteps value;
     MatrixSteps mask;
     MatrixSteps visible;
-    i64 queries;
-    i64 keys;
-    i64 features;
-    i64 value_features;
-    u64 prescale;  // of the queries
-    u64 scale;
+    INDEX(queries);
+    INDEX(keys);
+    INDEX(features);
+    INDEX(value_features);
+    Word prescale;  // of the queries
+    Word scale;
     u32 is_causal;
     u32 clears_nan;  // a query with a weight of NaN gets weights of zero
-    u64 masked_row;  // what a query that sees no key gives
-    u64 dropped_below;
-    u64 kept_scale;
-} AttentionParameters;
+    Word masked_row;  // what a query that sees no key gives
+    Word dropped_below;
+    Word kept_scale;
+};
 
 #ifdef KERNEL
 
 // As op::Attention::keeps.
-HELPER bool keeps(u64 seed, u64 position, u64 dropped_below) {
-    u64 bits = seed + position * 0x9e3779b97f4a7c15ul;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9ul;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebul;
-    return bits >> 11 >= dropped_below;
+HELPER bool keeps(Word seed, Word position, Word dropped_below) {
+    Word bits = plus(seed, times(position, word_of_halves(0x9e3779b9u, 0x7f4a7c15u)));
+    bits = times(bits ^ shifted_down(bits, 30), word_of_halves(0xbf58476du, 0x1ce4e5b9u));
+    bits = times(bits ^ shifted_down(bits, 27), word_of_halves(0x94d049bbu, 0x133111ebu));
+    return !is_less(shifted_down(bits, 11), dropped_below);
 }
 
 // Combines each of an item's EACH values with those of the other items that have the same rows. A barrier must come
 // before `exchange` is written again.
-HELPER void along_rows(IN_SHARED T* exchange, bool is_max, T* values) {
-    UNROLL for (int i = 0; i < EACH; ++i) exchange[ITEM_COLUMN * PITCH + slot_of(ITEM_ROW, i)] = values[i];
+HELPER void along_rows(Shared exchange, bool is_max, INOUT T values[EACH]) {
+    UNROLL for (int i = 0; i < EACH; ++i) IN_SHARED(exchange, ITEM_COLUMN * PITCH + slot_of(ITEM_ROW, i)) = values[i];
     BARRIER;
-    UNROLL for (int i = 0; i < EACH; ++i) values[i] = exchange[slot_of(ITEM_ROW, i)];
+    UNROLL for (int i = 0; i < EACH; ++i) values[i] = IN_SHARED(exchange, slot_of(ITEM_ROW, i));
     for (int item = 1; item < SIDE; ++item) {
         UNROLL for (int i = 0; i < EACH; ++i) {
-            const T other = exchange[item * PITCH + slot_of(ITEM_ROW, i)];
+            const T other = IN_SHARED(exchange, item * PITCH + slot_of(ITEM_ROW, i));
             values[i] = is_max ? fmax(values[i], other) : values[i] + other;
         }
     }
 }
 
 // Scales and masks a tile of scores, and raises `largest` to the item's largest in each row.
-HELPER void mask_scores(const AttentionParameters* p, GLOBAL const T* mask, Index mask_at,
-                        GLOBAL const u8* visible, Index visible_at, Index first_query, Index first_key, T* scores,
-                        T* largest) {
-    UNROLL for (int i = 0; i < EACH * EACH; ++i) {
-        const Index query = lesser(first_query + ITEM_ROW + i / EACH * SIDE, (Index)p->queries - 1);
+HELPER void mask_scores(const AttentionParameters p, Pointer mask, Index mask_at, Pointer visible, Index visible_at,
+                        Index first_query, Index first_key, INOUT T scores[SUMS], INOUT T largest[EACH]) {
+    UNROLL for (int i = 0; i < SUMS; ++i) {
+        const Index query = lesser(first_query + ITEM_ROW + i / EACH * SIDE, p.queries - 1);
         const Index key = first_key + ITEM_COLUMN + i % EACH * SIDE;
-        const bool is_seen = key < (Index)p->keys && !(p->is_causal && key > query);
-        T score = scores[i] * scalar(p->scale);
-        if (visible != 0 && is_seen) {
-            if (visible[visible_at + query * (Index)p->visible.row + key * (Index)p->visible.column] == 0) score = 0;
+        const bool is_seen = key < p.keys && !(p.is_causal != 0 && key > query);
+        T score = scores[i] * scalar(p.scale);
+        if (visible != NO_POINTER && is_seen) {
+            if (load_u8(visible, visible_at + query * p.visible.row + key * p.visible.column) == 0) score = 0;
         }
-        if (mask != 0 && is_seen) score += mask[mask_at + query * (Index)p->mask.row + key * (Index)p->mask.column];
+        if (mask != NO_POINTER && is_seen) score += AT(mask, mask_at + query * p.mask.row + key * p.mask.column);
         scores[i] = is_seen ? score : -POSITIVE_INFINITY;
         largest[i / EACH] = fmax(largest[i / EACH], scores[i]);
     }
@@ -74,18 +73,18 @@ HELPER void mask_scores(const AttentionParameters* p, GLOBAL const T* mask, Inde
 
 // Adds `weights` times the values from `first_key` to `end`, for the first `slabs` strips. It starts by waiting for the
 // weights to be written, and ends when nobody needs them or the panels any more.
-HELPER void add_values(IN_SHARED const T* weights, const Strip* values, int slabs, Index first_key, Index end,
-                       IN_SHARED T* panels, T (*sums)[EACH * EACH]) {
+HELPER void add_values(Shared weights, const Strip values[attention_slabs], int slabs, Index first_key, Index end,
+                       Shared panels, INOUT T sums[attention_slabs][SUMS]) {
     T next[attention_slabs][LOADS];
-    UNROLL for (int i = 0; i < attention_slabs; ++i) fetch(&values[i], first_key, i < slabs ? end : 0, next[i]);
+    UNROLL for (int i = 0; i < attention_slabs; ++i) fetch(values[i], first_key, i < slabs ? end : 0, next[i]);
     int done = 0;
     do {
-        IN_SHARED T* pair = panels + done / panel_depth % 2 * (2 * PANEL);
-        UNROLL for (int i = 0; i < attention_slabs; ++i) stash(&values[i].share, next[i], pair + i * PANEL);
+        Shared pair = panels + done / panel_depth % 2 * (2 * PANEL);
+        UNROLL for (int i = 0; i < attention_slabs; ++i) stash(values[i].share, next[i], pair + i * PANEL);
         BARRIER;
         UNROLL for (int i = 0; i < attention_slabs; ++i) {
             if (i >= slabs) continue;
-            fetch(&values[i], first_key + done + panel_depth, end, next[i]);
+            fetch(values[i], first_key + done + panel_depth, end, next[i]);
             accumulate(weights + done * PITCH, pair + i * PANEL, sums[i]);
         }
         done += panel_depth;
@@ -93,24 +92,25 @@ HELPER void add_values(IN_SHARED const T* weights, const Strip* values, int slab
     BARRIER;
 }
 
-KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(seed), INPUT(visible),
-                  OUTPUT(result), AttentionParameters p) {
-    SHARED T panels[4 * PANEL] ALIGNED;
-    SHARED T weights[TILE * PITCH] ALIGNED;  // by key, and then by the slot of the query
-    SHARED T exchange[SIDE * PITCH] ALIGNED;
+#define BUFFERS(INPUT, OUTPUT) \
+    INPUT(query) INPUT(key) INPUT(value) INPUT(mask) INPUT(seed) INPUT(visible) OUTPUT(result)
+KERNEL(attention, AttentionParameters) {
+    const Shared panels = shared_elements;
+    const Shared weights = panels + 4 * PANEL;  // by key, and then by the slot of the query
+    const Shared exchange = weights + TILE * PITCH;
 
-    const Index widths = ((Index)p.value_features + attention_slabs * TILE - 1) / (attention_slabs * TILE);
-    const Index query_tiles = ((Index)p.queries + TILE - 1) / TILE;
+    const Index widths = (p.value_features + attention_slabs * TILE - 1) / (attention_slabs * TILE);
+    const Index query_tiles = (p.queries + TILE - 1) / TILE;
     const Index first_feature = GROUP_ID % widths * (attention_slabs * TILE);
     // From the last, which has the most to do under a causal mask.
     const Index first_query = (query_tiles - 1 - GROUP_ID / widths % query_tiles) * TILE;
     const Index matrix = GROUP_ID / widths / query_tiles;
-    const Index end_query = lesser(first_query + TILE, (Index)p.queries);
-    const Index keys = p.is_causal ? lesser(end_query, (Index)p.keys) : (Index)p.keys;
+    const Index end_query = lesser(first_query + TILE, p.queries);
+    const Index keys = p.is_causal != 0 ? lesser(end_query, p.keys) : p.keys;
     Index at[6];
-    locate(&p.matrices, matrix, 6, at);
+    LOCATE(p.matrices, matrix, 6, at)
 
-    T sums[attention_slabs][EACH * EACH];
+    T sums[attention_slabs][SUMS];
     T largest[EACH];
     T totals[EACH];  // of the item's own weights, until the end
     UNROLL for (int slab = 0; slab < attention_slabs; ++slab) clear(sums[slab]);
@@ -119,20 +119,18 @@ KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(see
         totals[i] = 0;
     }
 
-    Strip left;
-    open_strip(&left, READ(T, query) + at[1], first_query, (Index)p.queries, &p.query);
-    const Index features = keys > 0 ? (Index)p.features : 0;
+    const Strip left = strip_of(moved(query, at[1]), first_query, p.queries, p.query);
+    const Index features = keys > 0 ? p.features : 0;
     Index first_key = 0;
     do {
-        Strip right;
-        open_strip(&right, READ(T, key) + at[2], first_key, keys, &p.key);
-        T scores[EACH * EACH];
+        const Strip right = strip_of(moved(key, at[2]), first_key, keys, p.key);
+        T scores[SUMS];
         clear(scores);
-        MULTIPLY_SCALED(fetch, left, scalar(p.prescale), right, 0, features, panels, scores)
+        MULTIPLY(fetch, left, scalar(p.prescale), right, 0, features, panels, scores)
 
         T raised[EACH];
         UNROLL for (int i = 0; i < EACH; ++i) raised[i] = largest[i];
-        mask_scores(&p, READ(T, mask), at[4], READ(u8, visible), at[5], first_query, first_key, scores, raised);
+        mask_scores(p, mask, at[4], visible, at[5], first_query, first_key, scores, raised);
         along_rows(exchange, true, raised);
 
         UNROLL for (int i = 0; i < EACH; ++i) {
@@ -145,22 +143,22 @@ KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(see
                 const int column = ITEM_COLUMN + j * SIDE;
                 T weight = exp(scores[i * EACH + j] - shift);
                 totals[i] += weight;
-                if (p.clears_nan && weight != weight) weight = 0;
-                if (p.dropped_below != 0) {
-                    const u64 row = (u64)matrix * p.queries + (u64)(first_query + ITEM_ROW + i * SIDE);
-                    const u64 position = row * p.keys + (u64)(first_key + column);
-                    weight = keeps(*READ(u64, seed), position, p.dropped_below) ? weight * scalar(p.kept_scale) : 0;
+                if (p.clears_nan != 0 && weight != weight) weight = 0;
+                if (p.dropped_below != word(0)) {
+                    const Index query_row = first_query + ITEM_ROW + i * SIDE;
+                    const Word row = plus(times(word(matrix), word(p.queries)), word(query_row));
+                    const Word position = plus(times(row, word(p.keys)), word(first_key + column));
+                    weight = keeps(WORD_AT(seed, 0), position, p.dropped_below) ? weight * scalar(p.kept_scale) : 0;
                 }
-                weights[column * PITCH + slot_of(ITEM_ROW, i)] = weight;
+                IN_SHARED(weights, column * PITCH + slot_of(ITEM_ROW, i)) = weight;
             }
         }
 
         Strip values[attention_slabs];
         UNROLL for (int slab = 0; slab < attention_slabs; ++slab) {
-            open_strip(&values[slab], READ(T, value) + at[3], first_feature + slab * TILE, (Index)p.value_features,
-                       &p.value);
+            values[slab] = strip_of(moved(value, at[3]), first_feature + slab * TILE, p.value_features, p.value);
         }
-        const int slabs = first_feature + TILE < (Index)p.value_features ? 2 : 1;
+        const int slabs = first_feature + TILE < p.value_features ? 2 : 1;
         add_values(weights, values, slabs, first_key, lesser(first_key + TILE, keys), panels, sums);
         first_key += TILE;
     } while (first_key < keys);
@@ -168,13 +166,13 @@ KERNEL(attention)(INPUT(query), INPUT(key), INPUT(value), INPUT(mask), INPUT(see
     along_rows(exchange, false, totals);
     UNROLL for (int i = 0; i < EACH; ++i) {
         const Index row = first_query + ITEM_ROW + i * SIDE;
-        const bool is_masked = totals[i] == 0 && !p.clears_nan;
-        const T scale = p.clears_nan && !(totals[i] > 0) ? 0 : 1 / totals[i];
+        const bool is_masked = totals[i] == 0 && p.clears_nan == 0;
+        const T scale = p.clears_nan != 0 && !(totals[i] > 0) ? 0 : 1 / totals[i];
         UNROLL for (int j = 0; j < attention_slabs * EACH; ++j) {
             const Index feature = first_feature + ITEM_COLUMN + j * SIDE;
-            if (row >= (Index)p.queries || feature >= (Index)p.value_features) continue;
-            const Index to = at[0] + row * (Index)p.result.row + feature * (Index)p.result.column;
-            WRITE(T, result)[to] = is_masked ? scalar(p.masked_row) : sums[j / EACH][i * EACH + j % EACH] * scale;
+            if (row >= p.queries || feature >= p.value_features) continue;
+            const Index to = at[0] + row * p.result.row + feature * p.result.column;
+            AT(result, to) = is_masked ? scalar(p.masked_row) : sums[j / EACH][i * EACH + j % EACH] * scale;
         }
     }
 }

@@ -1,55 +1,55 @@
 // Running sums. Rows of several parts take two launches: the first has no result and finds each part's total, and
 // the second knows those.
 
-enum { cumsum_run = 4 };
+CONSTANT(cumsum_run, 4);
 
-typedef struct {
+STRUCT(CumSumParameters) {
     Rows rows;
-    i64 dtype;
-} CumSumParameters;
+    INDEX(dtype);
+};
 
 #ifdef KERNEL
 
-KERNEL(cumsum)(INPUT(data), INPUT(known), OUTPUT(result), OUTPUT(found), CumSumParameters p) {
-    SHARED T sums[MOST_ITEMS];
-    Team team;
-    join_team(&team, &p.rows);
-    const int dtype = (int)p.dtype;
-    const Index totals = team.row * (Index)p.rows.parts;
+#define BUFFERS(INPUT, OUTPUT) INPUT(data) INPUT(known) OUTPUT(result) OUTPUT(found)
+KERNEL(cumsum, CumSumParameters) {
+    const Shared sums = shared_elements;
+    JOIN_TEAM(team, p.rows)
+    const int dtype = int(p.dtype);
+    const Index totals = team.row * p.rows.parts;
 
-    T carry = 0;
-    FOR_OWN_PARTS(part, team, READ(T, known) != 0 && !team.is_idle ? team.part : 0) {
-        carry += READ(T, known)[totals + part];
+    T carry = ZERO;
+    FOR_OWN_PARTS(part, team, known != NO_POINTER && !team.is_idle ? team.part : 0) {
+        carry = add(carry, AT(known, totals + part));
     }
-    carry = team_total(&team, sums, combine_add, carry, dtype);
+    carry = team_total(team, sums, combine_add, carry, dtype);
 
     // Each item sums a run by itself, and only the runs' totals go through shared memory.
-    for (Index done = 0; done < (Index)p.rows.part_length; done += cumsum_run * team.size) {
+    for (Index done = 0; done < p.rows.part_length; done += cumsum_run * team.size) {
         const Index first = team.begin + done + cumsum_run * team.lane;
         T run[cumsum_run];
-        T sum = 0;
+        T sum = ZERO;
         UNROLL for (int i = 0; i < cumsum_run; ++i) {
             if (first + i < team.end)
-                sum += load(READ(u8, data), team.at[1] + (first + i) * (Index)p.rows.data_step, dtype);
+                sum = add(sum, load(data, team.at[1] + (first + i) * p.rows.data_step, dtype));
             run[i] = sum;
         }
-        sums[LOCAL_ID] = sum;
+        IN_SHARED(sums, LOCAL_ID) = sum;
         BARRIER;
         for (int gap = 1; gap < team.size; gap *= 2) {
-            if (team.lane >= gap) sum += sums[LOCAL_ID - gap * team.spacing];
+            if (team.lane >= gap) sum = add(sum, IN_SHARED(sums, LOCAL_ID - gap * team.spacing));
             BARRIER;
-            sums[LOCAL_ID] = sum;
+            IN_SHARED(sums, LOCAL_ID) = sum;
             BARRIER;
         }
-        const T before = carry + (team.lane > 0 ? sums[LOCAL_ID - team.spacing] : 0);
-        carry += sums[LOCAL_ID + (team.size - 1 - team.lane) * team.spacing];
+        const T before = add(carry, team.lane > 0 ? IN_SHARED(sums, LOCAL_ID - team.spacing) : ZERO);
+        carry = add(carry, IN_SHARED(sums, LOCAL_ID + (team.size - 1 - team.lane) * team.spacing));
         UNROLL for (int i = 0; i < cumsum_run; ++i) {
-            if (WRITE(u8, result) == 0 || first + i >= team.end) continue;
-            store(WRITE(u8, result), team.at[0] + (first + i) * (Index)p.rows.result_step, dtype, before + run[i]);
+            if (result == NO_POINTER || first + i >= team.end) continue;
+            store(result, team.at[0] + (first + i) * p.rows.result_step, dtype, add(before, run[i]));
         }
         BARRIER;
     }
-    if (WRITE(T, found) != 0 && leads(&team)) WRITE(T, found)[totals + team.part] = carry;
+    if (found != NO_POINTER && leads(team)) AT(found, totals + team.part) = carry;
 }
 
 #endif

@@ -1,46 +1,52 @@
 // An item makes one element of the image by collecting the taps that fall on it, so no two write the same place.
 
-typedef struct {
+STRUCT(FoldAxis) {
     Divisor stride;
-    i64 dilation;
-    i64 pad_begin;
-    i64 taps;
-    i64 positions;
-    i64 tap_step;  // in the columns
-    i64 position_step;
-} FoldAxis;
+    INDEX(dilation);
+    INDEX(pad_begin);
+    INDEX(taps);
+    INDEX(positions);
+    INDEX(tap_step);  // in the columns
+    INDEX(position_step);
+};
 
-typedef struct {
+STRUCT(FoldParameters) {
     StridedIterator iterator;  // result, columns (by batch and channel), three coordinates
     FoldAxis axes[3];
-} FoldParameters;
+};
 
 #ifdef KERNEL
 
-// Whether some window has this tap at this coordinate. If so, `at` is how far that is into the columns.
-HELPER bool find_tap(const FoldAxis* axis, Index coordinate, Index tap, Index* at) {
-    Index position = coordinate + (Index)axis->pad_begin - tap * (Index)axis->dilation;
-    if (position < 0 || take(&position, &axis->stride) != 0 || position >= (Index)axis->positions) return false;
-    *at = tap * (Index)axis->tap_step + position * (Index)axis->position_step;
-    return true;
+// The window that has this tap at this coordinate; -1 if there is none.
+HELPER Index window_with(const FoldAxis axis, Index coordinate, Index tap) {
+    const Index start = coordinate + axis.pad_begin - tap * axis.dilation;
+    if (start < 0) return -1;
+    const Division window = divide(start, axis.stride);
+    return window.remainder == 0 && window.quotient < axis.positions ? window.quotient : -1;
 }
 
-KERNEL(fold)(INPUT(columns), OUTPUT(result), FoldParameters p) {
+HELPER Index offset_of(const FoldAxis axis, Index window, Index tap) {
+    return tap * axis.tap_step + window * axis.position_step;
+}
+
+#define BUFFERS(INPUT, OUTPUT) INPUT(columns) OUTPUT(result)
+KERNEL(fold, FoldParameters) {
     FOR_EACH(number, p.iterator.count) {
         Index at[5];
-        locate(&p.iterator, number, 5, at);
+        LOCATE(p.iterator, number, 5, at)
         T sum = 0;
-        Index plane = 0, row = 0, column = 0;
-        for (Index z = 0; z < (Index)p.axes[0].taps; ++z) {
-            if (!find_tap(&p.axes[0], at[2], z, &plane)) continue;
-            for (Index y = 0; y < (Index)p.axes[1].taps; ++y) {
-                if (!find_tap(&p.axes[1], at[3], y, &row)) continue;
-                for (Index x = 0; x < (Index)p.axes[2].taps; ++x) {
-                    if (find_tap(&p.axes[2], at[4], x, &column)) sum += READ(T, columns)[at[1] + plane + row + column];
+        for (Index z = 0; z < p.axes[0].taps; ++z) {
+            const Index plane = window_with(p.axes[0], at[2], z);
+            for (Index y = 0; plane >= 0 && y < p.axes[1].taps; ++y) {
+                const Index row = window_with(p.axes[1], at[3], y);
+                const Index row_at = at[1] + offset_of(p.axes[0], plane, z) + offset_of(p.axes[1], row, y);
+                for (Index x = 0; row >= 0 && x < p.axes[2].taps; ++x) {
+                    const Index column = window_with(p.axes[2], at[4], x);
+                    if (column >= 0) sum += AT(columns, row_at + offset_of(p.axes[2], column, x));
                 }
             }
         }
-        WRITE(T, result)[at[0]] = sum;
+        AT(result, at[0]) = sum;
     }
 }
 

@@ -3,56 +3,58 @@
 // A matmul with too few tiles to fill the device is also cut into slices along its depth. Each slice then has a
 // result of its own and no epilogue, and finish_gemm adds them.
 
-typedef struct {
-    i64 rows;
-    i64 columns;
-    i64 depth;
-    i64 slices;
-    i64 slice_depth;
-    i64 slice_step;  // in the result
+STRUCT(Gemm) {
+    INDEX(rows);
+    INDEX(columns);
+    INDEX(depth);
+    INDEX(slices);
+    INDEX(slice_depth);
+    INDEX(slice_step);  // in the result
     StripSteps right;
-    i64 result_row_step;
-    i64 bias_step;
-    i64 residual_row_step;
-    i64 residual_column_step;
+    INDEX(result_row_step);
+    INDEX(bias_step);
+    INDEX(residual_row_step);
+    INDEX(residual_column_step);
     Activation activation;
-} Gemm;
+};
 
 #ifdef KERNEL
 
-typedef struct {
+STRUCT(Tile) {
     Index matrix;  // of the batch
     Index slice;
     Index row;
     Index column;
     Index from;  // along the depth
     Index end;
-} Tile;
+};
 
-HELPER void find_tile(Tile* tile, const Gemm* gemm) {
-    const Index row_tiles = ((Index)gemm->rows + TILE - 1) / TILE;
-    const Index column_tiles = ((Index)gemm->columns + TILE - 1) / TILE;
+HELPER Tile tile_of_group(const Gemm gemm) {
+    Tile tile;
+    const Index row_tiles = (gemm.rows + TILE - 1) / TILE;
+    const Index column_tiles = (gemm.columns + TILE - 1) / TILE;
     const Index plane = GROUP_ID / column_tiles / row_tiles;
-    tile->column = GROUP_ID % column_tiles * TILE;
-    tile->row = GROUP_ID / column_tiles % row_tiles * TILE;
-    tile->slice = plane % (Index)gemm->slices;
-    tile->matrix = plane / (Index)gemm->slices;
-    tile->from = tile->slice * (Index)gemm->slice_depth;
-    tile->end = lesser(tile->from + (Index)gemm->slice_depth, (Index)gemm->depth);
+    tile.column = GROUP_ID % column_tiles * TILE;
+    tile.row = GROUP_ID / column_tiles % row_tiles * TILE;
+    tile.slice = plane % gemm.slices;
+    tile.matrix = plane / gemm.slices;
+    tile.from = tile.slice * gemm.slice_depth;
+    tile.end = lesser(tile.from + gemm.slice_depth, gemm.depth);
+    return tile;
 }
 
 // Each `at` is where the tile's matrix starts.
-HELPER void store_tile(const Gemm* gemm, const Tile* tile, const T* sums, GLOBAL T* result, GLOBAL const T* bias,
-                       Index bias_at, GLOBAL const T* residual, Index residual_at) {
-    result += tile->slice * (Index)gemm->slice_step;
-    UNROLL for (int i = 0; i < EACH * EACH; ++i) {
-        const Index row = tile->row + ITEM_ROW + i / EACH * SIDE;
-        const Index column = tile->column + ITEM_COLUMN + i % EACH * SIDE;
-        if (row >= (Index)gemm->rows || column >= (Index)gemm->columns) continue;
-        const Index beside = row * (Index)gemm->residual_row_step + column * (Index)gemm->residual_column_step;
-        result[row * (Index)gemm->result_row_step + column] =
-            after_product(sums[i], bias, bias_at + column * (Index)gemm->bias_step, residual, residual_at + beside,
-                          &gemm->activation);
+HELPER void store_tile(const Gemm gemm, const Tile tile, const T sums[SUMS], Pointer result, Pointer bias,
+                       Index bias_at, Pointer residual, Index residual_at) {
+    result = moved(result, tile.slice * gemm.slice_step);
+    UNROLL for (int i = 0; i < SUMS; ++i) {
+        const Index row = tile.row + ITEM_ROW + i / EACH * SIDE;
+        const Index column = tile.column + ITEM_COLUMN + i % EACH * SIDE;
+        if (row >= gemm.rows || column >= gemm.columns) continue;
+        const Index beside = row * gemm.residual_row_step + column * gemm.residual_column_step;
+        AT(result, row * gemm.result_row_step + column) =
+            after_product(sums[i], bias, bias_at + column * gemm.bias_step, residual, residual_at + beside,
+                          gemm.activation);
     }
 }
 

@@ -1,64 +1,61 @@
 // Rows of several parts take two launches: the first has no result and finds each part's mean and sum of squared
 // distances from it, and the second knows those. No sum of plain squares is taken, which would cancel.
 
-typedef struct {
+STRUCT(LayerNormParameters) {
     Rows rows;
-    i64 weight_step;
-    i64 bias_step;
-    u64 epsilon;
-    i64 centres;
-} LayerNormParameters;
+    INDEX(weight_step);
+    INDEX(bias_step);
+    Word epsilon;
+    INDEX(centres);
+};
 
 #ifdef KERNEL
 
-HELPER T length_of_part(const Rows* rows, Index part) {
-    return (T)lesser((Index)rows->part_length, (Index)rows->length - part * (Index)rows->part_length);
+HELPER T length_of_part(const Rows rows, Index part) {
+    return T(lesser(rows.part_length, rows.row_length - part * rows.part_length));
 }
 
-KERNEL(layer_norm)(INPUT(data), INPUT(weight), INPUT(bias), INPUT(known), OUTPUT(result), OUTPUT(found),
-                   LayerNormParameters p) {
-    SHARED T values[MOST_ITEMS];
-    Team team;
-    join_team(&team, &p.rows);
-    GLOBAL const T* x = READ(T, data) + team.at[1];
-    GLOBAL const T* known = READ(T, known);
-    const Index x_step = (Index)p.rows.data_step;
-    const Index pairs = 2 * team.row * (Index)p.rows.parts;
-    const T count = known != 0 ? (T)(Index)p.rows.length : (T)(team.end - team.begin);
+#define BUFFERS(INPUT, OUTPUT) INPUT(data) INPUT(weight) INPUT(bias) INPUT(known) OUTPUT(result) OUTPUT(found)
+KERNEL(layer_norm, LayerNormParameters) {
+    JOIN_TEAM(team, p.rows)
+    const Pointer x = moved(data, team.at[1]);
+    const Index x_step = p.rows.data_step;
+    const Index pairs = 2 * team.row * p.rows.parts;
+    const T count = known != NO_POINTER ? T(p.rows.row_length) : T(team.end - team.begin);
 
     T sum = 0;
-    if (known != 0) {
-        FOR_OWN_PARTS(part, team, p.rows.parts) sum += known[pairs + 2 * part] * length_of_part(&p.rows, part);
-    } else if (p.centres) {
-        FOR_OWN_ELEMENTS(i, team) sum += x[i * x_step];
+    if (known != NO_POINTER) {
+        FOR_OWN_PARTS(part, team, p.rows.parts) sum += AT(known, pairs + 2 * part) * length_of_part(p.rows, part);
+    } else if (p.centres != 0) {
+        FOR_OWN_ELEMENTS(i, team) sum += AT(x, i * x_step);
     }
-    const T mean = team_total(&team, values, combine_add, sum, 0) / count;
+    const T mean = team_total(team, shared_elements, combine_add, sum, 0) / count;
 
     T squares = 0;
-    if (known != 0) {
+    if (known != NO_POINTER) {
         FOR_OWN_PARTS(part, team, p.rows.parts) {
-            const T apart = known[pairs + 2 * part] - mean;
-            squares += known[pairs + 2 * part + 1] + apart * apart * length_of_part(&p.rows, part);
+            const T apart = AT(known, pairs + 2 * part) - mean;
+            squares += AT(known, pairs + 2 * part + 1) + apart * apart * length_of_part(p.rows, part);
         }
     } else {
         FOR_OWN_ELEMENTS(i, team) {
-            const T apart = x[i * x_step] - mean;
+            const T apart = AT(x, i * x_step) - mean;
             squares += apart * apart;
         }
     }
-    squares = team_total(&team, values, combine_add, squares, 0);
+    squares = team_total(team, shared_elements, combine_add, squares, 0);
 
-    if (WRITE(T, result) != 0) {
+    if (result != NO_POINTER) {
         const T scale = 1 / sqrt(squares / count + scalar(p.epsilon));
         FOR_OWN_ELEMENTS(i, team) {
-            T value = (x[i * x_step] - mean) * scale;
-            if (READ(T, weight) != 0) value *= READ(T, weight)[i * (Index)p.weight_step];
-            if (READ(T, bias) != 0) value += READ(T, bias)[i * (Index)p.bias_step];
-            WRITE(T, result)[team.at[0] + i * (Index)p.rows.result_step] = value;
+            T value = (AT(x, i * x_step) - mean) * scale;
+            if (weight != NO_POINTER) value *= AT(weight, i * p.weight_step);
+            if (bias != NO_POINTER) value += AT(bias, i * p.bias_step);
+            AT(result, team.at[0] + i * p.rows.result_step) = value;
         }
-    } else if (leads(&team)) {
-        WRITE(T, found)[pairs + 2 * team.part] = mean;
-        WRITE(T, found)[pairs + 2 * team.part + 1] = squares;
+    } else if (leads(team)) {
+        AT(found, pairs + 2 * team.part) = mean;
+        AT(found, pairs + 2 * team.part + 1) = squares;
     }
 }
 

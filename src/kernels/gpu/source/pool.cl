@@ -1,43 +1,44 @@
 // An item makes one element, going through only those taps of its window that fall inside the image.
 
-typedef struct {
+STRUCT(PoolParameters) {
     StridedIterator iterator;  // result, image (by batch and channel), three coordinates
     Sliding axes[3];
     i64 pad_end[3];
-    i64 is_max;
-    i64 counts_padding;
-} PoolParameters;
+    INDEX(is_max);
+    INDEX(counts_padding);
+};
 
 #ifdef KERNEL
 
-KERNEL(pool)(INPUT(image), OUTPUT(result), PoolParameters p) {
+#define BUFFERS(INPUT, OUTPUT) INPUT(image) OUTPUT(result)
+KERNEL(pool, PoolParameters) {
     FOR_EACH(number, p.iterator.count) {
         Index at[5];
-        locate(&p.iterator, number, 5, at);
+        LOCATE(p.iterator, number, 5, at)
         Index first = at[1];
         Index taps[3];
         Index gaps[3];
         T divisor = 1;
         UNROLL for (int i = 0; i < 3; ++i) {
-            const Sliding* axis = &p.axes[i];
+            const Sliding axis = p.axes[i];
             const Index start = window_start(axis, at[2 + i]);
             const Index skipped = taps_before(axis, start, 0);
-            taps[i] = taps_before(axis, start, (Index)axis->size) - skipped;
-            gaps[i] = (Index)axis->dilation * (Index)axis->image_step;
-            first += start * (Index)axis->image_step + skipped * gaps[i];
-            divisor *= (T)(p.counts_padding ? taps_before(axis, start, (Index)(axis->size + p.pad_end[i])) : taps[i]);
+            taps[i] = taps_before(axis, start, axis.size) - skipped;
+            gaps[i] = axis.dilation * axis.image_step;
+            first += start * axis.image_step + skipped * gaps[i];
+            divisor *= T(p.counts_padding != 0 ? taps_before(axis, start, axis.size + Index(p.pad_end[i])) : taps[i]);
         }
 
-        T total = p.is_max ? -POSITIVE_INFINITY : 0;
+        T total = p.is_max != 0 ? -POSITIVE_INFINITY : 0;
         for (Index z = 0; z < taps[0]; ++z) {
             for (Index y = 0; y < taps[1]; ++y) {
                 for (Index x = 0; x < taps[2]; ++x) {
-                    const T value = READ(T, image)[first + z * gaps[0] + y * gaps[1] + x * gaps[2]];
-                    total = combine(p.is_max ? combine_max : combine_add, value, total, 0);
+                    const T value = AT(image, first + z * gaps[0] + y * gaps[1] + x * gaps[2]);
+                    total = combine(p.is_max != 0 ? combine_max : combine_add, value, total, 0);
                 }
             }
         }
-        WRITE(T, result)[at[0]] = p.is_max ? total : total / divisor;
+        AT(result, at[0]) = p.is_max != 0 ? total : total / divisor;
     }
 }
 

@@ -1,29 +1,30 @@
 // Each element of the result is a weighted sum of a few along one axis of the data.
 
-typedef struct {
+STRUCT(ResampleParameters) {
     StridedIterator iterator;  // result, data (which does not step along the axis), indices, weights
-    i64 size;   // of the data along the axis
-    i64 data_step;
-    i64 taps;
-    i64 index_step;
-    i64 weight_step;
-} ResampleParameters;
+    INDEX(size);   // of the data along the axis
+    INDEX(data_step);
+    INDEX(taps);
+    INDEX(index_step);
+    INDEX(weight_step);
+};
 
 #ifdef KERNEL
 
-KERNEL(resample)(INPUT(data), INPUT(indices), INPUT(weights), OUTPUT(result), OUTPUT(fault), ResampleParameters p) {
+#define BUFFERS(INPUT, OUTPUT) INPUT(data) INPUT(indices) INPUT(weights) OUTPUT(result) OUTPUT(fault)
+KERNEL(resample, ResampleParameters) {
     FOR_EACH(number, p.iterator.count) {
         Index at[4];
-        locate(&p.iterator, number, 4, at);
+        LOCATE(p.iterator, number, 4, at)
         T sum = 0;
-        for (Index tap = 0; tap < (Index)p.taps; ++tap) {
-            const T weight = READ(T, weights)[at[3] + tap * (Index)p.weight_step];
+        for (Index tap = 0; tap < p.taps; ++tap) {
+            const T weight = AT(weights, at[3] + tap * p.weight_step);
             if (weight == 0) continue;
-            const i64 index = READ(i64, indices)[at[2] + tap * (Index)p.index_step];
-            const Index position = checked_index(index, p.size, WRITE(i64, fault));
-            if (position >= 0) sum += weight * READ(T, data)[at[1] + position * (Index)p.data_step];
+            const Word index = WORD_AT(indices, at[2] + tap * p.index_step);
+            const Index position = checked_index(index, p.size, fault);
+            if (position >= 0) sum += weight * AT(data, at[1] + position * p.data_step);
         }
-        WRITE(T, result)[at[0]] = sum;
+        AT(result, at[0]) = sum;
     }
 }
 

@@ -1,33 +1,35 @@
 // Sorts each part of each row by a bitonic network in shared memory, and gives the first `kept` of it. The length of
 // a part is a power of two, and a group takes as many parts as fill its slots.
 
-enum { sort_slots = 1024 };
+CONSTANT(sort_slots, 1024);
 
 #ifdef KERNEL
 
-// Finds the row and part of one of the group's slots. False if it is beyond the last.
-HELPER bool find_slot(const Rows* rows, int slot, Index* at, Index* part) {
-    const int span = (int)rows->part_length;
-    const Index task = GROUP_ID * (sort_slots / span) + slot / span;
-    const Index row = task / (Index)rows->parts;
-    *part = task - row * (Index)rows->parts;
-    locate(&rows->starts, lesser(row, (Index)rows->starts.count - 1), 3, at);
-    return row < (Index)rows->starts.count;
+// The row and the part of one of the group's slots, whose row may be beyond the last.
+HELPER Division task_of(const Rows rows, int slot) {
+    const int span = int(rows.part_length);
+    const Index number = GROUP_ID * (sort_slots / span) + slot / span;
+    Division task;
+    task.quotient = number / rows.parts;
+    task.remainder = number - task.quotient * rows.parts;
+    return task;
 }
 
-KERNEL(sort_parts)(INPUT(data), INPUT(candidates), OUTPUT(result), RankingParameters p) {
-    SHARED u64 keys[sort_slots];
-    SHARED int places[sort_slots];  // where in its part each key was, which settles ties
-    const int span = (int)p.rows.part_length;
+#define BUFFERS(INPUT, OUTPUT) INPUT(data) INPUT(candidates) OUTPUT(result)
+KERNEL(sort_parts, RankingParameters) {
+    const Shared keys = shared_elements;
+    const SharedIndices places = shared_indices;  // where in its part each key was, which settles ties
+    const int span = int(p.rows.part_length);
     Index at[3];
-    Index part;
 
     for (int slot = LOCAL_ID; slot < sort_slots; slot += LOCAL_SIZE) {
         const int place = slot & (span - 1);
-        const bool exists = find_slot(&p.rows, slot, at, &part);
-        const Index position = exists ? candidate(&p, READ(i64, candidates), at, part * span + place) : -1;
-        keys[slot] = key_at(&p, READ(u8, data), at, position);
-        places[slot] = place;
+        const Division task = task_of(p.rows, slot);
+        const bool exists = task.quotient < p.rows.starts.count;
+        LOCATE(p.rows.starts, exists ? task.quotient : 0, 3, at)
+        const Index position = exists ? candidate(p, candidates, at, task.remainder * span + place) : -1;
+        IN_SHARED(keys, slot) = key_at(p, data, at, position);
+        INDEX_IN_SHARED(places, slot) = place;
     }
     BARRIER;
 
@@ -36,13 +38,14 @@ KERNEL(sort_parts)(INPUT(data), INPUT(candidates), OUTPUT(result), RankingParame
         for (int pair = LOCAL_ID; pair < sort_slots / 2; pair += LOCAL_SIZE) {
             const int low = 2 * pair - (pair & (gap - 1));
             const int high = 2 * gap == size ? low ^ (size - 1) : low + gap;
-            const u64 key = keys[low];
-            const int place = places[low];
-            if (keys[high] > key || (keys[high] == key && places[high] < place)) {
-                keys[low] = keys[high];
-                places[low] = places[high];
-                keys[high] = key;
-                places[high] = place;
+            const Word key = IN_SHARED(keys, low);
+            const Word rival = IN_SHARED(keys, high);
+            const Index place = INDEX_IN_SHARED(places, low);
+            if (is_less(key, rival) || (rival == key && INDEX_IN_SHARED(places, high) < place)) {
+                IN_SHARED(keys, low) = rival;
+                INDEX_IN_SHARED(places, low) = INDEX_IN_SHARED(places, high);
+                IN_SHARED(keys, high) = key;
+                INDEX_IN_SHARED(places, high) = place;
             }
         }
         BARRIER;
@@ -53,9 +56,11 @@ KERNEL(sort_parts)(INPUT(data), INPUT(candidates), OUTPUT(result), RankingParame
 
     for (int slot = LOCAL_ID; slot < sort_slots; slot += LOCAL_SIZE) {
         const int rank = slot & (span - 1);
-        if (rank >= (int)p.kept || !find_slot(&p.rows, slot, at, &part)) continue;
-        const Index to = at[0] + (part * (Index)p.kept + rank) * (Index)p.rows.result_step;
-        WRITE(i64, result)[to] = candidate(&p, READ(i64, candidates), at, part * span + places[slot]);
+        const Division task = task_of(p.rows, slot);
+        if (rank >= p.kept || task.quotient >= p.rows.starts.count) continue;
+        LOCATE(p.rows.starts, task.quotient, 3, at)
+        const Index to = at[0] + (task.remainder * p.kept + rank) * p.rows.result_step;
+        WORD_AT(result, to) = word(candidate(p, candidates, at, task.remainder * span + INDEX_IN_SHARED(places, slot)));
     }
 }
 

@@ -1,43 +1,55 @@
 // From the number of an element to its offset in each of several layouts.
 
 // Division is a long sequence of instructions on a GPU. Below 2^31, a product and a shift do instead.
-typedef struct {
-    i64 value;
+STRUCT(Divisor) {
+    INDEX(value);
     u32 multiplier;
     u32 shift;
-} Divisor;
+};
 
-enum { iterator_divisors = 11, iterator_steps = 60 };
+CONSTANT(iterator_divisors, 11);
+CONSTANT(iterator_steps, 60);
 
-typedef struct {
-    i64 count;
-    i64 rank;
+STRUCT(StridedIterator) {
+    INDEX(count);
+    INDEX(rank);
     Divisor sizes[iterator_divisors];  // from the innermost axis; the outermost needs none
     i64 steps[iterator_steps];         // for each axis, one for each layout
-} StridedIterator;
+};
 
 #ifdef KERNEL
 
-// Divides `rest`, and returns the remainder.
-HELPER Index take(Index* rest, const Divisor* divisor) {
-    const Index number = *rest;
+STRUCT(Division) {
+    Index quotient;
+    Index remainder;
+};
+
+HELPER Division divide(Index number, const Divisor divisor) {
+    Division division;
 #if INDEX_BITS == 32
-    *rest = (Index)((HIGH_PRODUCT((u32)number, divisor->multiplier) + (u32)number) >> divisor->shift);
+    division.quotient = Index((HIGH_PRODUCT(u32(number), divisor.multiplier) + u32(number)) >> divisor.shift);
 #else
-    *rest = number / divisor->value;
+    division.quotient = number / divisor.value;
 #endif
-    return number - *rest * (Index)divisor->value;
+    division.remainder = number - division.quotient * divisor.value;
+    return division;
 }
 
-// `layouts` must be a constant, so that `at` stays in registers.
-HELPER void locate(const StridedIterator* iterator, Index number, int layouts, Index* at) {
-    const int last = (int)iterator->rank - 1;
-    for (int i = 0; i < layouts; ++i) at[i] = 0;
-    _Pragma("unroll 1") for (int axis = 0; axis < last; ++axis) {
-        const Index coordinate = take(&number, &iterator->sizes[axis]);
-        for (int i = 0; i < layouts; ++i) at[i] += coordinate * (Index)iterator->steps[axis * layouts + i];
+// Fills `at` with the offsets of an element. `layouts` must be a constant, so that those stay in registers. A helper
+// would need a copy of the iterator, which a loop over its axes keeps in slow memory.
+#define LOCATE(iterator, element, layouts, at)                                                  \
+    {                                                                                           \
+        const int outermost = int(iterator.rank) - 1;                                           \
+        Index outer = element;                                                                  \
+        UNROLL for (int which = 0; which < layouts; ++which) at[which] = 0;                     \
+        NEVER_UNROLL for (int inner = 0; inner < outermost; ++inner) {                          \
+            const Division along = divide(outer, iterator.sizes[inner]);                        \
+            outer = along.quotient;                                                             \
+            UNROLL for (int which = 0; which < layouts; ++which)                                \
+                at[which] += along.remainder * Index(iterator.steps[inner * layouts + which]);  \
+        }                                                                                       \
+        UNROLL for (int which = 0; which < layouts; ++which)                                    \
+            at[which] += outer * Index(iterator.steps[outermost * layouts + which]);            \
     }
-    for (int i = 0; i < layouts; ++i) at[i] += number * (Index)iterator->steps[last * layouts + i];
-}
 
 #endif

@@ -2,16 +2,16 @@
 // product, and each item keeps EACH by EACH sums in registers. The operands pass through shared memory in panels of
 // `panel_depth` steps along the depth. A "line" is a row of the left operand, or a column of the right one.
 
-enum {
-    panel_depth = 8,   // 32 bytes of f32, which is one memory transaction if an operand is contiguous along the depth
-    panel_padding = 4  // moves each step of a panel on by four banks, and keeps runs of four slots aligned
-};
+// 32 bytes of f32, which is one memory transaction if an operand is contiguous along the depth.
+CONSTANT(panel_depth, 8);
+// Moves each step of a panel on by four banks, and keeps runs of four slots aligned.
+CONSTANT(panel_padding, 4);
 
-typedef struct {
-    i64 line;
-    i64 depth;
-    i64 is_along_depth;  // whether elements lie closer together that way
-} StripSteps;
+STRUCT(StripSteps) {
+    INDEX(line);
+    INDEX(depth);
+    INDEX(is_along_depth);  // whether elements lie closer together that way
+};
 
 #ifdef KERNEL
 
@@ -19,67 +19,72 @@ typedef struct {
 #define PITCH (TILE + panel_padding)
 #define PANEL (panel_depth * PITCH)
 #define LOADS (panel_depth * TILE / GROUP)  // of each item, for one panel
+#define SUMS (EACH * EACH)
 
-#define ITEM_ROW ((int)((u32)LOCAL_ID / SIDE))
-#define ITEM_COLUMN ((int)((u32)LOCAL_ID % SIDE))
+#define ITEM_ROW int(u32(LOCAL_ID) / SIDE)
+#define ITEM_COLUMN int(u32(LOCAL_ID) % SIDE)
 
 // An item's lines are SIDE apart, so that neighbouring items write neighbouring results. In a panel, four of them lie
 // side by side, so that one instruction reads them.
 HELPER int slot_of(int item, int number) { return number / 4 * (4 * SIDE) + 4 * item + number % 4; }
-HELPER int line_in(u32 slot) { return (int)(slot / (4 * SIDE) * (4 * SIDE) + slot % 4 * SIDE + slot % (4 * SIDE) / 4); }
+HELPER int line_in(u32 slot) { return int(slot / (4 * SIDE) * (4 * SIDE) + slot % 4 * SIDE + slot % (4 * SIDE) / 4); }
 
 // The elements of each panel that one item moves. Either way, 32 items touch whole transactions and 32 banks.
-typedef struct {
+STRUCT(Share) {
     int depth;
     int depth_gap;
     int slot;
     int slot_gap;
-} Share;
+};
 
-HELPER void find_share(Share* share, bool is_along_depth) {
-    const u32 item = LOCAL_ID;
-    share->depth = (int)(is_along_depth ? item % panel_depth : item / TILE);
-    share->slot = (int)(is_along_depth ? item / panel_depth : item % TILE);
-    share->depth_gap = is_along_depth ? 0 : GROUP / TILE;
-    share->slot_gap = is_along_depth ? GROUP / panel_depth : 0;
+HELPER Share share_of_item(bool is_along_depth) {
+    const u32 item = u32(LOCAL_ID);
+    Share share;
+    share.depth = int(is_along_depth ? item % panel_depth : item / TILE);
+    share.slot = int(is_along_depth ? item / panel_depth : item % TILE);
+    share.depth_gap = is_along_depth ? 0 : GROUP / TILE;
+    share.slot_gap = is_along_depth ? GROUP / panel_depth : 0;
+    return share;
 }
 
 // A tile's lines of a matrix with any strides.
-typedef struct {
-    GLOBAL const T* data;
+STRUCT(Strip) {
+    Pointer data;
     Share share;
     Index depth_step;
     Index at[LOADS];
-} Strip;
+};
 
 // Lines beyond the last repeat it, and their sums are never used.
-HELPER void open_strip(Strip* strip, GLOBAL const T* data, Index first, Index lines, const StripSteps* steps) {
-    strip->data = data;
-    find_share(&strip->share, steps->is_along_depth != 0);
-    strip->depth_step = (Index)steps->depth;
+HELPER Strip strip_of(Pointer data, Index first, Index lines, const StripSteps steps) {
+    Strip strip;
+    strip.data = data;
+    strip.share = share_of_item(steps.is_along_depth != 0);
+    strip.depth_step = steps.depth;
     UNROLL for (int i = 0; i < LOADS; ++i) {
-        const Index line = first + line_in(strip->share.slot + i * strip->share.slot_gap);
-        strip->at[i] = lesser(line, lines - 1) * (Index)steps->line;
+        const Index line = first + line_in(u32(strip.share.slot + i * strip.share.slot_gap));
+        strip.at[i] = lesser(line, lines - 1) * steps.line;
     }
+    return strip;
 }
 
 // Starts to load the panel that begins at `from`, with zeros from `end` on.
-HELPER void fetch(const Strip* strip, Index from, Index end, T* values) {
+HELPER void fetch(const Strip strip, Index from, Index end, INOUT T values[LOADS]) {
     UNROLL for (int i = 0; i < LOADS; ++i) {
-        const Index depth = from + strip->share.depth + i * strip->share.depth_gap;
-        values[i] = depth < end ? strip->data[strip->at[i] + depth * strip->depth_step] : 0;
+        const Index depth = from + strip.share.depth + i * strip.share.depth_gap;
+        values[i] = depth < end ? AT(strip.data, strip.at[i] + depth * strip.depth_step) : ZERO;
     }
 }
 
-HELPER void stash(const Share* share, const T* values, IN_SHARED T* panel) {
+HELPER void stash(const Share share, const T values[LOADS], Shared panel) {
     UNROLL for (int i = 0; i < LOADS; ++i) {
-        panel[(share->depth + i * share->depth_gap) * PITCH + share->slot + i * share->slot_gap] = values[i];
+        IN_SHARED(panel, (share.depth + i * share.depth_gap) * PITCH + share.slot + i * share.slot_gap) = values[i];
     }
 }
 
-HELPER void clear(T* sums) { UNROLL for (int i = 0; i < EACH * EACH; ++i) sums[i] = 0; }
+HELPER void clear(INOUT T sums[SUMS]) { UNROLL for (int i = 0; i < SUMS; ++i) sums[i] = ZERO; }
 
-HELPER void accumulate(IN_SHARED const T* left, IN_SHARED const T* right, T* sums) {
+HELPER void accumulate(Shared left, Shared right, INOUT T sums[SUMS]) {
     // With constant offsets from these, compilers see that four reads are neighbours.
     left += slot_of(ITEM_ROW, 0);
     right += slot_of(ITEM_COLUMN, 0);
@@ -87,10 +92,10 @@ HELPER void accumulate(IN_SHARED const T* left, IN_SHARED const T* right, T* sum
         T rows[EACH];
         T columns[EACH];
         UNROLL for (int i = 0; i < EACH; ++i) {
-            rows[i] = left[depth * PITCH + slot_of(0, i)];
-            columns[i] = right[depth * PITCH + slot_of(0, i)];
+            rows[i] = IN_SHARED(left, depth * PITCH + slot_of(0, i));
+            columns[i] = IN_SHARED(right, depth * PITCH + slot_of(0, i));
         }
-        UNROLL for (int i = 0; i < EACH * EACH; ++i) sums[i] += rows[i / EACH] * columns[i % EACH];
+        UNROLL for (int i = 0; i < SUMS; ++i) sums[i] = multiply_add(rows[i / EACH], columns[i % EACH], sums[i]);
     }
 }
 
@@ -99,28 +104,25 @@ HELPER void accumulate(IN_SHARED const T* left, IN_SHARED const T* right, T* sum
 //
 // A loop with a barrier makes at least one round, here of zeros: PoCL compiles all that follows a loop that may be
 // skipped twice over.
-#define MULTIPLY_SCALED(fetch_left, left, scale, right, from, end, panels, sums) \
-    {                                                                            \
-        T next_left[LOADS];                                                      \
-        T next_right[LOADS];                                                     \
-        fetch_left(&left, from, end, next_left);                                 \
-        fetch(&right, from, end, next_right);                                    \
-        int pair = 0;                                                            \
-        Index done = from;                                                       \
-        do {                                                                     \
-            UNROLL for (int i = 0; i < LOADS; ++i) next_left[i] *= scale;        \
-            stash(&left.share, next_left, panels + pair);                        \
-            stash(&right.share, next_right, panels + pair + PANEL);              \
-            BARRIER;                                                             \
-            done += panel_depth;                                                 \
-            fetch_left(&left, done, end, next_left);                             \
-            fetch(&right, done, end, next_right);                                \
-            accumulate(panels + pair, panels + pair + PANEL, sums);              \
-            pair = 2 * PANEL - pair;                                             \
-        } while (done < end);                                                    \
+#define MULTIPLY(fetch_left, left, scale, right, from, end, panels, sums)                        \
+    {                                                                                            \
+        T next_left[LOADS];                                                                      \
+        T next_right[LOADS];                                                                     \
+        fetch_left(left, from, end, next_left);                                                  \
+        fetch(right, from, end, next_right);                                                     \
+        int pair = 0;                                                                            \
+        Index done = from;                                                                       \
+        do {                                                                                     \
+            UNROLL for (int i = 0; i < LOADS; ++i) next_left[i] = multiply(next_left[i], scale); \
+            stash(left.share, next_left, panels + pair);                                         \
+            stash(right.share, next_right, panels + pair + PANEL);                               \
+            BARRIER;                                                                             \
+            done += panel_depth;                                                                 \
+            fetch_left(left, done, end, next_left);                                              \
+            fetch(right, done, end, next_right);                                                 \
+            accumulate(panels + pair, panels + pair + PANEL, sums);                              \
+            pair = 2 * PANEL - pair;                                                             \
+        } while (done < end);                                                                    \
     }
-
-#define MULTIPLY(fetch_left, left, right, from, end, panels, sums) \
-    MULTIPLY_SCALED(fetch_left, left, 1, right, from, end, panels, sums)
 
 #endif

@@ -1,24 +1,25 @@
 // Each element of the update goes into the buffer, moved along an axis by its row's offset.
 
-typedef struct {
+STRUCT(UpdateSliceParameters) {
     StridedIterator iterator;  // buffer, update, offsets
-    i64 size;                  // of the buffer along the axis
-    i64 count;                 // of the update along the axis
-    i64 buffer_step;
-    i64 dtype;
-} UpdateSliceParameters;
+    INDEX(size);                  // of the buffer along the axis
+    INDEX(count);                 // of the update along the axis
+    INDEX(buffer_step);
+    INDEX(dtype);
+};
 
 #ifdef KERNEL
-KERNEL(update_slice)(INPUT(update), INPUT(offsets), OUTPUT(buffer), OUTPUT(fault), UpdateSliceParameters p) {
+#define BUFFERS(INPUT, OUTPUT) INPUT(update) INPUT(offsets) OUTPUT(target) OUTPUT(fault)
+KERNEL(update_slice, UpdateSliceParameters) {
     FOR_EACH(number, p.iterator.count) {
         Index at[3];
-        locate(&p.iterator, number, 3, at);
-        const i64 offset = READ(i64, offsets)[at[2]];
-        if (offset < 0 || offset > p.size - p.count) {
-            report(WRITE(i64, fault), fault_bad_index, offset < 0 || offset >= p.size ? offset : p.size, p.size);
+        LOCATE(p.iterator, number, 3, at)
+        const Word offset = WORD_AT(offsets, at[2]);
+        if (is_less_signed(offset, word(0)) || is_less_signed(word(p.size - p.count), offset)) {
+            report(fault, fault_bad_index, is_less(offset, word(p.size)) ? word(p.size) : offset, word(p.size));
         } else {
-            const T value = load(READ(u8, update), at[1], (int)p.dtype);
-            store(WRITE(u8, buffer), at[0] + (Index)offset * (Index)p.buffer_step, (int)p.dtype, value);
+            const T value = load(update, at[1], int(p.dtype));
+            store(target, at[0] + Index(offset) * p.buffer_step, int(p.dtype), value);
         }
     }
 }
