@@ -10,7 +10,7 @@ from pathlib import Path
 
 import muster
 
-from .catalog import EVERY_ENTRY, FURTHER, HEADLINE, named
+from .catalog import EVERY_ENTRY, FURTHER, HEADLINE, QUANTIZED, named
 from .contenders import LOADERS, MUSTER, TITLES
 from .operations import CASES
 from .options import Options
@@ -20,6 +20,7 @@ SECTIONS = {
     "results": ("results", EVERY_ENTRY),
     "speed": ("speed", HEADLINE),
     "further": ("further", FURTHER),
+    "quantized": ("quantized", QUANTIZED),
     "products": ("products", []),
     "threads": ("threads", HEADLINE),
     "serving": ("serving", named("minilm")),
@@ -38,7 +39,7 @@ SECTIONS = {
 
 def parse_arguments() -> tuple[list[str], Options]:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    models = [entry.name for entry in EVERY_ENTRY]
+    models = [entry.name for entry in EVERY_ENTRY + QUANTIZED]
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--models", nargs="+", choices=models, default=[], metavar="NAME", help=", ".join(models))

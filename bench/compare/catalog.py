@@ -13,6 +13,7 @@ Arrays = dict[str, NDArray[Any]]
 TORCHSCRIPT = "torchscript"
 DYNAMO = "dynamo"
 PUBLISHED = "published"
+QUANTIZER = "quantizer"
 
 
 @dataclass(frozen=True)
@@ -87,11 +88,22 @@ FURTHER = tuple(
     )
 )
 
+# Headline models as ONNX Runtime's tools quantise them. q4a8 is q4 with leave to round the activations to 8 bits.
+QUANTIZED = tuple(
+    Entry(f"{entry.name}_{form}", entry.inputs, sources=(QUANTIZER,))
+    for entry in HEADLINE
+    for form in {"minilm": ("int8", "q4", "q4a8"), "vit": ()}.get(entry.name, ("qdq",))
+)
+
 EVERY_ENTRY = HEADLINE + OTHERS + FURTHER
 
 
 def named(*names: str) -> list[Entry]:
     return [entry for entry in EVERY_ENTRY if entry.name in names]
+
+
+def unquantized(entry: Entry) -> Entry:
+    return named(entry.name.rpartition("_")[0])[0]
 
 
 def relative_error(actual: Arrays, expected: Arrays) -> float:

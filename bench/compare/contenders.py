@@ -16,7 +16,8 @@ def load_muster(path: Path, threads: int, example: Arrays) -> Run:
     return muster.Model(path, devices="cpu", threads=threads).run
 
 
-def load_onnxruntime(path: Path, threads: int, example: Arrays) -> Run:
+def load_onnxruntime(path: Path, threads: int, example: Arrays, *, is_exact: bool = False) -> Run:
+    """Exact, its sums of bytes do not saturate on AVX2, and take longer."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -25,6 +26,7 @@ def load_onnxruntime(path: Path, threads: int, example: Arrays) -> Run:
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     options.log_severity_level = 3
+    options.add_session_config_entry("session.x64quantprecision", str(int(is_exact)))
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
@@ -51,5 +53,5 @@ def load_openvino(path: Path, threads: int, example: Arrays) -> Run:
 
 MUSTER = "muster"
 REFERENCE = "onnxruntime"
-LOADERS = {MUSTER: load_muster, REFERENCE: load_onnxruntime, "openvino": load_openvino}
+LOADERS: dict[str, Callable[[Path, int, Arrays], Run]] = {MUSTER: load_muster, REFERENCE: load_onnxruntime, "openvino": load_openvino}
 TITLES = {MUSTER: "Muster", REFERENCE: "ONNX Runtime", "openvino": "OpenVINO"}

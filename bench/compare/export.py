@@ -12,8 +12,9 @@ from huggingface_hub import hf_hub_download
 from torch import nn
 from torchvision.models import ResNet18_Weights
 
-from .catalog import DYNAMO, EVERY_ENTRY, PUBLISHED, Entry
+from .catalog import DYNAMO, EVERY_ENTRY, PUBLISHED, QUANTIZED, QUANTIZER, Entry, unquantized
 from .networks import NETWORKS
+from .quantize import quantize
 from .randomise import randomise, require_block_to_matter
 
 REPOSITORIES = {"minilm": "Xenova/all-MiniLM-L6-v2"}
@@ -59,6 +60,9 @@ def provide(entry: Entry, folder: Path) -> None:
         partial = path.with_name(f"partial.{path.name}")
         if source == PUBLISHED:
             shutil.copyfile(hf_hub_download(REPOSITORIES[entry.name], "onnx/model.onnx"), partial)
+        elif source == QUANTIZER:
+            provide(unquantized(entry), folder)
+            quantize(entry, unquantized(entry).path(folder), partial)
         else:
             network = build(entry) if network is None else network
             export(network, entry, source, partial)
@@ -71,7 +75,7 @@ def main(folder: Path, names: list[str]) -> None:
     logging.disable(logging.WARNING)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "imagenet.txt").write_text("\n".join(ResNet18_Weights.DEFAULT.meta["categories"]) + "\n")
-    for entry in EVERY_ENTRY:
+    for entry in EVERY_ENTRY + QUANTIZED:
         if entry.name in names or not names:
             provide(entry, folder)
 

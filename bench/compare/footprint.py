@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from .catalog import HEADLINE, Arrays
+from .catalog import HEADLINE, Arrays, Entry
 from .contenders import LOADERS, TITLES
 from .options import Options
 from .table import print_row, start_table
@@ -41,18 +41,18 @@ def probe_afresh(contender: str, path: Path, threads: int, inputs: Arrays) -> tu
         return process.submit(probe, contender, path, threads, inputs).result()
 
 
-def run(options: Options) -> bool:
+def compare_footprint(title: str, entries: list[Entry], options: Options) -> None:
     # pip has done this for the rivals, and would for Muster.
     compileall.compile_dir(str(importlib.resources.files("muster")), quiet=1)
     titles = [TITLES[name] for name in options.contenders]
     start_table(
-        "Memory and time to first result",
+        title,
         f"Medians of {PROCESSES} fresh Python processes, with the file in the page cache. "
         f"Memory is the peak resident size over {1 + LATER_RUNS} runs, with the interpreter and mapped files. "
         "Time covers importing the runtime, loading the model and one run.",
         ["Model", "Batch", *(f"{title} MiB" for title in titles), *(f"{title} ms" for title in titles)],
     )
-    for batch, entry in itertools.product(options.batches, options.chosen(HEADLINE)):
+    for batch, entry in itertools.product(options.batches, entries):
         path = entry.path(options.folder)
         path.read_bytes()
         inputs = entry.inputs(batch)
@@ -61,4 +61,8 @@ def run(options: Options) -> bool:
             samples[name].append(probe_afresh(name, path, options.threads, inputs))
         medians = [statistics.median(one[column] for one in samples[name]) for column in (0, 1) for name in samples]
         print_row([entry.name, str(batch), *(f"{median:.0f}" for median in medians)])
+
+
+def run(options: Options) -> bool:
+    compare_footprint("Memory and time to first result", options.chosen(HEADLINE), options)
     return True

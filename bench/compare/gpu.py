@@ -1,4 +1,4 @@
-"""The section that checks the portable kernels on each GPU, PoCL or lavapipe, and times them beside CLBlast and ncnn."""
+"""The section that checks the portable kernels on each GPU, and times them beside CLBlast and ncnn."""
 
 import ctypes
 import json

@@ -15,7 +15,7 @@ from .timing import alternate, median_ratio, speed_ratio
 CONTROL = "control"
 
 
-def compare_speed(title: str, cases: Iterable[tuple[int, Entry]], options: Options) -> bool:
+def compare_speed(title: str, cases: Iterable[tuple[int, Entry]], options: Options, *, must_agree: bool = True) -> bool:
     """Each case is a batch size and a model."""
     rivals = options.rivals
     repeated = rivals[0] if rivals else MUSTER
@@ -42,7 +42,7 @@ def compare_speed(title: str, cases: Iterable[tuple[int, Entry]], options: Optio
         # The first runs are not timed. They show that all contenders do the same work.
         outputs = {name: work() for name, work in works.items()}
         for name, output in outputs.items():
-            if (error := relative_error(output, outputs[repeated])) > TOLERANCE:
+            if must_agree and (error := relative_error(output, outputs[repeated])) > TOLERANCE:
                 print(f"{entry.name}: {name} differs from {repeated} by {error:.1e}", file=sys.stderr)
                 all_right = False
         times = alternate(works, options.rounds)

@@ -194,6 +194,12 @@ std::shared_ptr<Storage> ConstantPool::storage_on(runtime::Device& device, const
     return storage;
 }
 
+ConstantPool::Recipe ConstantPool::recipe_of(const Constant& constant) {
+    const Constant::Data& data = *constant.data;
+    const bool is_whole = constant.layout.shape == data.type.shape && constant.layout.is_contiguous();
+    return is_whole && !data.inputs.empty() ? Recipe{&data.primitive, data.inputs} : Recipe{};
+}
+
 size_t ConstantPool::claim_bytes(const Constant& constant) {
     Constant::Data& data = *constant.data;
     const bool is_generated = static_cast<double>(data.type.shape.numel()) > data.weight_elements;

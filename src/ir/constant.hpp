@@ -69,6 +69,14 @@ public:
     /// as a mask is; none if they are a form of the weights.
     static size_t claim_bytes(const Constant& constant);
 
+    struct Recipe {
+        const op::Primitive* primitive = nullptr;
+        std::span<const Constant> inputs;
+    };
+
+    /// What the constant is computed by, if it is all of such a result and in its order. Valid while the constant is.
+    static Recipe recipe_of(const Constant& constant);
+
     /// The elements in row-major order.
     std::vector<std::byte> read(const Constant& constant);
 

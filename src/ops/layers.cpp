@@ -1,5 +1,7 @@
 #include "ops/layers.hpp"
 
+#include <algorithm>
+
 #include "base/elements.hpp"
 #include "base/error.hpp"
 #include "ops/constants.hpp"
@@ -92,8 +94,25 @@ Value conv_transpose(Value x, Value weight, Value bias, const Window& window, co
     return cast(bias ? image + per_channel(widened(bias), image) : image, x.dtype());
 }
 
+Value unless_zero(Value x) {
+    const auto is_zero = [](double value) { return value == 0; };
+    return x && x.is_constant() && std::ranges::all_of(x.read_reals(), is_zero) ? Value{} : x;
+}
+
+Value integer_sums(const QuantizedLayer& layer, Value data, Value data_zero, Value weight, Value weight_zero) {
+    Values inputs(quantized_inputs);
+    inputs[matmul_data] = data;
+    inputs[matmul_weight] = weight;
+    inputs[quantized_data_zero] = data_zero;
+    if (weight_zero && weight_zero.rank() == 0 && weight.rank() > 0) weight_zero = expand(weight_zero, {weight.size(0)});
+    inputs[quantized_weight_zero] = weight_zero;
+    layer.infer(types_of(inputs));  // before zero points that do not suit could be dropped
+    inputs[quantized_weight_zero] = unless_zero(weight_zero);
+    return emit(layer, inputs);
+}
+
 Value pool(Pooling kind, Value x, const Window& window, bool ceil_mode) {
-    if (kind == Pooling::max && is_integer(x.dtype())) {
+    if (kind == Pooling::max && is_integer(x.dtype()) && !is_byte(x.dtype())) {
         if (size_of(x.dtype()) == 8) return largest_in_windows(x, window, ceil_mode);
         return cast(pool(kind, cast(x, size_of(x.dtype()) <= 2 ? DType::f32 : DType::f64), window, ceil_mode),
                     x.dtype());

@@ -24,6 +24,12 @@ Value conv(Value x, Value weight, Value bias, const Window& window, int64_t grou
 /// starts `pad_begin` into the full one; the window's pad_end is not used.
 Value conv_transpose(Value x, Value weight, Value bias, const Window& window, const Shape& size, int64_t groups = 1);
 
+/// The plain form of QuantizedLayer. Zero points may be absent; the weight's may be one for all outputs.
+Value integer_sums(const QuantizedLayer& layer, Value data, Value data_zero, Value weight, Value weight_zero);
+
+/// Absent if it is a constant of zeros.
+Value unless_zero(Value x);
+
 Value pool(Pooling kind, Value x, const Window& window, bool ceil_mode = false);
 
 /// Every window of an image, as [batch, channels, taps, positions...]. An absent `fill` pads with zero.

@@ -5,6 +5,7 @@
 #include "ops/primitives/indexing.hpp"
 #include "ops/primitives/map.hpp"
 #include "ops/primitives/matmuls.hpp"
+#include "ops/primitives/quantized.hpp"
 #include "ops/primitives/recurrent.hpp"
 #include "ops/primitives/reductions.hpp"
 #include "ops/primitives/sampling.hpp"
@@ -24,7 +25,7 @@ namespace muster::op {
 /// defaults.
 struct Primitive : std::variant<Reshape, Permute, Slice, Expand, Windows, Map, Concat, Gather, GatherElements,
                                 ScatterElements, UpdateSlice, Resample, Reduce, TopK, CumSum, Softmax, LayerNorm,
-                                MatMul, Attention, Recurrent, Conv, SeparableConv, Pool, Fold, GridSample> {
+                                MatMul, Attention, Recurrent, Conv, SeparableConv, Pool, Fold, GridSample, QuantizedLayer, BlockMatMul> {
     using variant::variant;
 
     // Out of line, because every source that copies one would take a second to compile these.

@@ -12,7 +12,7 @@ namespace {
 using op::Function;
 using op::Value;
 
-/// A copy of a convolution, matmul or layer norm that is about to take on more work. All three have their weight
+/// A copy of a convolution, matmul or layer norm that is about to take on more work. All have their weight
 /// and bias in the same places.
 struct Host {
     op::Primitive primitive;
@@ -20,6 +20,7 @@ struct Host {
 
     op::Formula* activation() {
         if (auto* conv = std::get_if<op::Conv>(&primitive)) return &conv->activation;
+        if (auto* blocks = std::get_if<op::BlockMatMul>(&primitive)) return &blocks->activation;
         auto* matmul = std::get_if<op::MatMul>(&primitive);
         return matmul != nullptr ? &matmul->activation : nullptr;
     }
@@ -31,7 +32,7 @@ struct Host {
 /// Nothing can follow an activation.
 std::optional<Host> host_of(Value value) {
     if (!is_used_once(value) || !is_float(value.dtype())) return std::nullopt;
-    if (!made_by<op::Conv>(value) && !made_by<op::MatMul>(value) && !made_by<op::LayerNorm>(value)) return std::nullopt;
+    if (!made_by<op::Conv>(value) && !made_by<op::MatMul>(value) && !made_by<op::LayerNorm>(value) && !made_by<op::BlockMatMul>(value)) return std::nullopt;
     Host host{node_of(value).primitive, node_of(value).inputs};
     if (const op::Formula* activation = host.activation(); activation && *activation != op::Formula{})
         return std::nullopt;
@@ -65,7 +66,7 @@ bool is_finite(Value constant) {
 /// Folds into constant weights, which is how batch norm disappears.
 Value scale_weights(Value layer, Value operand) {
     auto host = host_of(layer);
-    if (!host || host->has_residual() || !operand.is_constant()) return {};
+    if (!host || host->has_residual() || !operand.is_constant() || made_by<op::BlockMatMul>(layer)) return {};
     Value& weight = host->inputs[op::matmul_weight];
     Value& bias = host->inputs[op::matmul_bias];
     const Value scale = !weight || weight.is_constant() ? as_channels(operand, layer) : Value{};

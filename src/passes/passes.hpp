@@ -18,6 +18,13 @@ op::Value recognize_activation(Graph& graph, op::Value value);
 op::Value recognize_normalization(Graph& graph, op::Value value);
 op::Value recognize_attention(Graph& graph, op::Value value);
 
+/// Makes integer layers of float ones between dequantising and quantising, and keeps bytes as bytes between them.
+op::Value recognize_quantized(Graph& graph, op::Value value);
+
+/// Moves scales, biases, residuals, activations and rounding into the integer layer before them. Only the CPU's kernels
+/// take those.
+op::Value fuse_requantization(Graph& graph, op::Value value);
+
 /// Turns the powers of one half that are left into square roots.
 op::Value simplify_root(Graph& graph, op::Value value);
 

@@ -18,11 +18,12 @@ void add_movement_cases(OpCases& cases);
 void add_reduction_cases(OpCases& cases);
 void add_matmul_cases(OpCases& cases);
 void add_spatial_cases(OpCases& cases);
+void add_quantized_cases(OpCases& cases);
 
 inline OpCases all_cases() {
     OpCases cases;
     for (const auto add :
-         {add_elementwise_cases, add_movement_cases, add_reduction_cases, add_matmul_cases, add_spatial_cases}) {
+         {add_elementwise_cases, add_movement_cases, add_reduction_cases, add_matmul_cases, add_spatial_cases, add_quantized_cases}) {
         add(cases);
     }
     return cases;

@@ -117,6 +117,7 @@ TEST_F(OnGpu, MovementCasesMatchTheReferences) { check_table(selftest::add_movem
 TEST_F(OnGpu, ReductionCasesMatchTheReferences) { check_table(selftest::add_reduction_cases); }
 TEST_F(OnGpu, MatMulCasesMatchTheReferences) { check_table(selftest::add_matmul_cases); }
 TEST_F(OnGpu, SpatialCasesMatchTheReferences) { check_table(selftest::add_spatial_cases); }
+TEST_F(OnGpu, QuantizedCasesMatchTheReferences) { check_table(selftest::add_quantized_cases); }
 
 TEST_F(OnGpu, AVendorsLibraryIsToldWhereTheMatricesAre) {
     Card card = one_unit;

@@ -35,6 +35,7 @@ TEST(OpTable, Movement) { check_on_every_target(add_movement_cases); }
 TEST(OpTable, Reductions) { check_on_every_target(add_reduction_cases); }
 TEST(OpTable, MatMuls) { check_on_every_target(add_matmul_cases); }
 TEST(OpTable, Spatial) { check_on_every_target(add_spatial_cases); }
+TEST(OpTable, Quantized) { check_on_every_target(add_quantized_cases); }
 
 }  // namespace
 }  // namespace muster::testing

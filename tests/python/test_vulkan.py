@@ -165,7 +165,8 @@ result = [run() for _ in range(5)]"""
 def test_loops_that_the_software_renderer_cuts_short_give_no_result():
     code = f"""
 try:
-    result = ops.max_pool1d(muster.tensor(np.arange(70000, dtype=np.float32).reshape(1, 1, -1), {GPU!r}), 69999).tolist()
+    x = muster.tensor(np.arange(70000, dtype=np.float32).reshape(1, 1, -1), {GPU!r})
+    result = ops.max_pool1d(x, 69999).tolist()
 except muster.DeviceLostError as error:
     result = str(error)"""
     assert "cut a kernel's loops short" in python(code)

@@ -5,78 +5,11 @@
 #include <algorithm>
 
 #include "base/key.hpp"
+#include "kernels/cpu/patches.hpp"
 #include "kernels/cpu/strassen.hpp"
 
 namespace muster::cpu {
 namespace {
-
-/// Copies the inputs of output pixels into the rows of a matrix.
-template <class T>
-class Patches {
-public:
-    Patches(const Geometry& geometry, int64_t channels) : geometry_(geometry), channels_(channels) {}
-
-    int64_t depth() const { return geometry_.taps() * channels_; }
-
-    /// `image` points at the group's first channel.
-    void gather(const T* image, Range pixels, T* patches, int64_t patch_stride) const {
-        const int64_t width = geometry_.output[2];
-        for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
-            const Range xs{pixel % width, std::min(width, pixel % width + pixels.end - pixel)};
-            gather_row(image, geometry_.row(pixel / width), xs, patches + (pixel - pixels.begin) * patch_stride,
-                       patch_stride);
-            pixel += xs.size();
-        }
-    }
-
-private:
-    void gather_row(const T* image, const Geometry::Row& row, Range xs, T* patches, int64_t patch_stride) const {
-        const op::WindowAxis& window = geometry_.window[2];
-        const int64_t stride = geometry_.channels;
-        const auto inside = [&](int64_t tap) {
-            const Range all = window.positions_inside(tap, geometry_.output[2], geometry_.input[2]);
-            return Range{std::clamp(all.begin, xs.begin, xs.end), std::clamp(all.end, xs.begin, xs.end)};
-        };
-        // Away from the sides, the taps of one row are a single run of the input.
-        Range middle{inside(0).begin, inside(window.size - 1).end};
-        const bool is_clipped = middle.size() != xs.size();
-        if (window.dilation != 1 || channels_ != stride || middle.size() <= 0) middle = {xs.end, xs.end};
-
-        int64_t filled = 0;  // taps
-        const auto clear = [&](Range columns, int64_t first_tap, int64_t taps) {
-            for (int64_t x = columns.begin; x < columns.end && taps > 0; ++x) {
-                std::fill_n(patches + (x - xs.begin) * patch_stride + first_tap * channels_, taps * channels_, T{0});
-            }
-        };
-        geometry_.for_each_input_row(row, [&](int64_t first_pixel, int64_t first_tap) {
-            const auto copy = [&](Range columns, int64_t tap, int64_t taps) {
-                if (columns.size() <= 0) return;
-                copy_(image + (first_pixel + window.coordinate(columns.begin, tap)) * stride,
-                      {window.stride * stride, 1},
-                      patches + (columns.begin - xs.begin) * patch_stride + (first_tap + tap) * channels_,
-                      {patch_stride, 1}, columns.size(), taps * channels_);
-            };
-            clear(xs, filled, first_tap - filled);
-            filled = first_tap + window.size;
-            copy(middle, 0, window.size);
-            if (middle.size() == xs.size()) return;
-            if (is_clipped) {
-                clear({xs.begin, std::max(inside(0).begin, xs.begin)}, first_tap, window.size);
-                clear({inside(window.size - 1).end, xs.end}, first_tap, window.size);
-            }
-            for (int64_t tap = 0; tap < window.size; ++tap) {
-                const Range columns = inside(tap);
-                copy({columns.begin, std::min(columns.end, middle.begin)}, tap, 1);
-                copy({std::max(columns.begin, middle.end), columns.end}, tap, 1);
-            }
-        });
-        clear(xs, filled, geometry_.taps() - filled);
-    }
-
-    Geometry geometry_;
-    int64_t channels_;
-    MatrixCopy copy_ = matrix_copy(sizeof(T));
-};
 
 /// `layout` is that of with_flat_taps.
 template <class T>
@@ -87,10 +20,6 @@ void pack_panel(const Gemm<T>& gemm, const T* weight, const Layout& layout, Rang
         gemm.pack(weight + columns.begin * strides[0] + tap * strides[2], {strides[1], strides[0]}, channels,
                   columns.size(), panel + tap * channels * gemm.panel_width());
     }
-}
-
-bool needs_patches(const Geometry& geometry) {
-    return !op::is_pointwise({geometry.window.begin(), geometry.window.end()});
 }
 
 /// A wider group uses each patch often enough to pay for gathering it.
@@ -115,7 +44,7 @@ void plan_strassen_conv(const Convolution& conv) {
                 .data_stride = geometry.channels};
     layer.pack = [layout = layer.weight.layout](const Gemm<float>& gemm, const float* weight, Range columns,
                                                 float* panel) { pack_panel(gemm, weight, layout, columns, panel); };
-    if (needs_patches(geometry)) layer.gather = std::bind_front(&Patches<float>::gather, patches);
+    if (needs_patches(geometry)) layer.gather = [patches](auto... arguments) { patches.gather(arguments...); };
     plan_strassen(conv.planner, layer);
 }
 

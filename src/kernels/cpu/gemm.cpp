@@ -56,7 +56,9 @@ void Gemm<T>::multiply(const GemmOperands<T>& operands) const {
                                .accumulates = first > 0,
                                .epilogue = is_last ? &epilogue : nullptr,
                                .fetches_c = true};
-            if (operands.panels != nullptr) {
+            if (operands.packer != nullptr) {
+                (*operands.packer)({first, first + depth}, columns, operands.panels);
+            } else if (operands.panels != nullptr) {
                 const T* corner = operands.b + first * operands.b_steps.row + columns.begin * operands.b_steps.column;
                 pack(corner, operands.b_steps, depth, columns.size(), operands.panels);
             } else {

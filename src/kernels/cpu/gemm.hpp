@@ -31,6 +31,10 @@ struct GemmOperands {
 
     /// The packed B that this thread will probably want next.
     const T* next_b = nullptr;
+
+    /// In place of `b`, what makes each block of it in `panels`.
+    using Packer = FunctionRef<void(Range depths, Range columns, T* panels)>;
+    const Packer* packer = nullptr;
 };
 
 /// Matmuls of one depth, in float or double.

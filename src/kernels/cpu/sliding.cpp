@@ -49,6 +49,25 @@ void pool_row(const SlidingKernels<T>& kernels, op::Pooling kind, const Geometry
     kernels.average(row, rows, {-row.window.pad_begin, row.input_width + row.window.pad_end});
 }
 
+/// First down the window's rows, which is one long run, and then along them.
+template <class T>
+void largest_bytes(const Geometry& geometry, Range range, Arguments arguments) {
+    const auto raise = [](T* largest, const T* others, int64_t count) {
+        for (int64_t i = 0; i < count; ++i) largest[i] = std::max(largest[i], others[i]);
+    };
+    std::vector<T> columns;
+    for_each_row(geometry, range, arguments.at<const T>(0), arguments.at<T>(1), [&](const SlidingRow<T>& row, const Geometry::Row&) {
+        columns.assign(row.input_width * row.channels, std::numeric_limits<T>::lowest());
+        for (const TapRow<T>& input : row.rows) raise(columns.data(), input.pixels, std::ssize(columns));
+        std::fill_n(row.output, row.output_width * row.channels, std::numeric_limits<T>::lowest());
+        for (int64_t x = 0; x < row.output_width; ++x) {
+            const Range taps = row.window.taps_inside(x, row.input_width);
+            for (int64_t tap = taps.begin; tap < taps.end; ++tap)
+                raise(row.output + x * row.channels, columns.data() + row.window.coordinate(x, tap) * row.channels, row.channels);
+        }
+    });
+}
+
 }  // namespace
 
 Operand pack_depthwise_weights(Planner& planner, const Operand& weight) {
@@ -82,6 +101,13 @@ Operand plan(const Request& request, const op::Pool& pool) {
     const Operand result = request.allocate_result(channels_last_axes(image.layout.rank()));
     const Geometry geometry(pool.window, image.shape(), result.shape());
     const Split split = split_rows(geometry, request.threads());
+    if (op::is_byte(result.dtype)) {
+        const auto kernel = result.dtype == DType::u8 ? largest_bytes<std::uint8_t> : largest_bytes<std::int8_t>;
+        launch(request.planner, op::Pool::name, {image}, {result}, [=](Arguments arguments) {
+            split.run([&](Range range, int) { kernel(geometry, range, arguments); });
+        });
+        return result;
+    }
     visit_float(result.dtype, [&]<class T>(T) {
         launch(request.planner, op::Pool::name, {image}, {result},
                [split, geometry, kind = pool.kind, kernels = sliding_kernels<T>()](Arguments arguments) {

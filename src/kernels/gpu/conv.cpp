@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/gpu/conv.hpp"
 #include "kernels/gpu/gemm.hpp"
-#include "kernels/gpu/planning.hpp"
 
 namespace muster::gpu {
 namespace {
 
+#include "kernels/gpu/source/patches.cl"
+// They need the file above.
+#include "kernels/gpu/source/coded.cl"
 #include "kernels/gpu/source/convolution.cl"
 #include "kernels/gpu/source/depthwise.cl"
 
@@ -69,6 +72,14 @@ Operand plan_depthwise(const Request& request, const op::Conv& conv) {
     return result;
 }
 
+/// Returns how far a kernel may count.
+int64_t describe_image(const op::Conv& conv, const Layout& pixels, const Layout& result, Image& image) {
+    image = {.channels = divisor_of(pixels.shape[1] / conv.groups),
+             .channel_step = step_along(pixels, 1),
+             .image_step = step_along(pixels, 0)};
+    return describe_sliding(as_volume(conv.window), as_volume(pixels), as_volume(result).shape, image.axes);
+}
+
 Operand plan_tiled(const Request& request, const op::Conv& conv) {
     Planner& planner = request.planner;
     const Shape channels_last = channels_last_axes(request.result.shape.rank());
@@ -94,25 +105,45 @@ Operand plan_tiled(const Request& request, const op::Conv& conv) {
                                               .bias_step = step_along(epilogue.bias.layout, 1),
                                               .residual_row_step = step_along(epilogue.residual.layout, 0),
                                               .residual_column_step = step_along(epilogue.residual.layout, 1)},
-                                     .channels = divisor_of(weights.shape()[1]),
-                                     .channel_step = step_along(image.layout, 1),
-                                     .image_step = step_along(image.layout, 0),
-                                     .weight_group_step = columns * depth};
-    const int64_t reach = std::max(describe_sliding(as_volume(conv.window), as_volume(image.layout),
-                                                    as_volume(result.layout).shape, parameters.axes),
+                                                                          .weight_group_step = columns * depth};
+    const int64_t reach = std::max(describe_image(conv, image.layout, result.layout, parameters.image),
                                    reach_of({image, weights, epilogue.bias, epilogue.residual, to}));
     const TiledWork work{"convolution", result.dtype, conv.groups, to.shape()[0],
                          columns,       reach,        false,       corner_indices};
-    launch_gemm(planner, {op::Conv::name, work, image, weights, epilogue, to, "windows"}, parameters.gemm, parameters);
+    launch_gemm(planner, {op::Conv::name, work, image, weights, epilogue, to, {"windows", "patches"}}, parameters.gemm, parameters);
     return result;
 }
 
 }  // namespace
 
+void convolve_codes(Planner& planner, const char* name, const op::Conv& conv, const Operand& data, const CodedWeights& weights,
+                    const Operand& result) {
+    const Operand image = with_innermost(planner, data, 1);
+    const Operand to = pixels_of(planner, result);
+    const int64_t depth = op::window_sizes(conv.window).numel() * image.shape()[1] / conv.groups;
+    const bool is_signed = weights.codes.dtype == DType::i8;
+    CodedParameters parameters{.gemm = {.depth = depth, .result_row_step = to.shape()[1]},
+                               .coding = {.block = divisor_of(std::min(weights.block, depth)),
+                                          .blocks = ceil_div(depth, weights.block),
+                                          .column_bytes = weights.codes.shape().numel() / to.shape()[1],
+                                          .bits = weights.bits,
+                                          .flip = is_signed ? 0x80 : 0,
+                                          .default_zero = is_signed || weights.scales ? 1 << (weights.bits - 1) : 0}};
+    const int64_t reach = std::max(describe_image(conv, image.layout, result.layout, parameters.image),
+                                   reach_of({image, weights.codes, to}));
+    const TiledWork work{"coded", result.dtype, conv.groups, to.shape()[0], to.shape()[1] / conv.groups, reach, false, corner_indices};
+    const Epilogue none(planner, std::array<Operand, 4>{}, {}, to.layout, 1);
+    launch_gemm(planner, {name, work, image, weights.codes, none, to, {"windows", "patches"}, {weights.scales, weights.zeros}},
+                parameters.gemm, parameters);
+}
+
+// The smallest tile is 32 channels wide, and would be mostly idle.
+bool has_narrow_groups(int64_t groups, const Shape& weights) {
+    return groups > 1 && (weights[1] == 1 || std::max(weights[0] / groups, weights[1]) <= 8);
+}
+
 Operand plan(const Request& request, const op::Conv& conv) {
-    const Shape& weights = request.inputs[op::matmul_weight].shape();
-    // The smallest tile is 32 channels wide, and would be mostly idle.
-    const bool is_narrow = conv.groups > 1 && (weights[1] == 1 || std::max(weights[0] / conv.groups, weights[1]) <= 8);
+    const bool is_narrow = has_narrow_groups(conv.groups, request.inputs[op::matmul_weight].shape());
     const Operand result = is_narrow ? plan_depthwise(request, conv) : plan_tiled(request, conv);
     return after_epilogue(request.planner, result, conv.activation);
 }

@@ -73,7 +73,7 @@ void launch_gemm(Planner& planner, const GemmLaunch& job, Gemm& gemm, Parameters
     const TiledKernel kernel = load_tiled(planner, work, [&](Source& source) {
         include_epilogue(planner, source, work.dtype, {epilogue.activation});
         source.include("gemm");
-        if (job.needed_file != nullptr) source.include(job.needed_file);
+        for (const char* file : job.needed_files) source.include(file);
     });
 
     const int64_t tile = kernel.tiling.tile();
@@ -85,13 +85,13 @@ void launch_gemm(Planner& planner, const GemmLaunch& job, Gemm& gemm, Parameters
     if (gemm.slices == 1) {
         gemm.activation = epilogue.parameters(work.dtype);
         return launch(planner, job.name, kernel.on_groups(tiles, parameters),
-                      {job.left, job.right, epilogue.bias, epilogue.residual}, {job.result});
+                      {job.left, job.right, epilogue.bias ? epilogue.bias : job.coding[0], epilogue.residual ? epilogue.residual : job.coding[1]}, {job.result});
     }
 
     gemm.slice_step = job.result.shape().numel();
     gemm.activation = Epilogue({}, {}, {}).parameters(work.dtype);
     const Operand slices = planner.allocate(work.dtype, Layout::contiguous({gemm.slices, gemm.slice_step}));
-    launch(planner, job.name, kernel.on_groups(tiles * gemm.slices, parameters), {job.left, job.right, {}, {}},
+    launch(planner, job.name, kernel.on_groups(tiles * gemm.slices, parameters), {job.left, job.right, job.coding[0], job.coding[1]},
            {slices});
     finish_gemm(planner, slices, epilogue, job.result);
 }

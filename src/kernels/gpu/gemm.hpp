@@ -42,7 +42,8 @@ struct GemmLaunch {
     Operand right;
     Epilogue epilogue;
     Operand result;  ///< dense
-    const char* needed_file = nullptr;
+    std::vector<const char*> needed_files;
+    std::array<Operand, 2> coding;  ///< if the epilogue is empty, what the kernel reads in place of its operands
 };
 
 /// `gemm` is part of `parameters`, and has its depth and its steps. This fills in the rest, and launches.

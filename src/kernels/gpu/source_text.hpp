@@ -45,6 +45,9 @@ public:
     /// Adds elements.cl, whose T is f32, f64, or Word for any integer.
     Source& compute_in(DType dtype);
 
+    /// The same with u32 for T, for int32 alone.
+    Source& compute_in_32_bits();
+
     /// Gives each group `shared_elements` of T and `shared_indices`, if there are to be any.
     Source& share(int64_t elements, int64_t indices = 0);
 

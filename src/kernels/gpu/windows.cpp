@@ -51,6 +51,11 @@ int64_t describe_sliding(const op::Window& window, const Layout& image, const Sh
 
 Operand plan(const Request& request, const op::Pool& pool) {
     const Operand& image = request.inputs[0];
+    if (!is_float(image.dtype)) {
+        const Operand reals = mapped(request.planner, image, {}, DType::f32);
+        const Operand largest = plan(Request{{}, request.planner, {&reals, 1}, {DType::f32, request.result.shape}}, pool);
+        return mapped(request.planner, largest, {}, image.dtype);
+    }
     const Operand result = request.allocate_result(image.layout.order());
     const op::Window window = as_volume(pool.window);
     const Layout to = as_volume(result.layout);

@@ -68,6 +68,9 @@ op::Window explicit_window(const Call& call, const Shape& kernel);
 /// The same, with the padding that auto_pad gives for the first input.
 op::Window sliding_window(const Call& call, const Shape& kernel);
 
+/// The spatial sizes of a convolution's weight, which is its second input.
+Shape kernel_of(const Call& call);
+
 /// From kernel_shape. As in ONNX Runtime, a kernel that is larger than its input, by less than a stride, has one
 /// position.
 op::Window pool_window(const Call& call);

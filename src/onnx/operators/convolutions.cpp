@@ -2,8 +2,6 @@
 #include "ops/layers.hpp"
 
 namespace muster::onnx {
-namespace convolution_topic {
-namespace {
 
 Shape kernel_of(const Call& call) {
     const Shape kernel = sizes_from(2, call[1]);
@@ -12,6 +10,9 @@ Shape kernel_of(const Call& call) {
             call[1].shape());
     return kernel;
 }
+
+namespace convolution_topic {
+namespace {
 
 Value convolution(const Call& call) {
     return conv(call[0], call[1], call[2], sliding_window(call, kernel_of(call)), call.integer("group", 1));

@@ -82,12 +82,12 @@ Value convolution(const Call& call) {
     });
 }
 
-Value integer_sums(const Call& call, Value a, Value a_zero, Value b, Value b_zero) {
+Value sums_of_matmul(const Call& call, Value a, Value a_zero, Value b, Value b_zero) {
     return lower_as("MatMulInteger", call, {a, b, a_zero, b_zero})[0];
 }
 
 Value gemm(const Call& call) {
-    Value sums = integer_sums(call, call.flag("transA") ? transpose(call[0]) : call[0], call[2],
+    Value sums = sums_of_matmul(call, call.flag("transA") ? transpose(call[0]) : call[0], call[2],
                               call.flag("transB") ? transpose(call[3]) : call[3], call[5]);
     if (call[6]) sums = sums + expand(call[6], sums.shape());
     const Value scale = per_tensor(call[1]) * call.real("alpha", 1) * per_tensor(call[4]);
@@ -96,7 +96,7 @@ Value gemm(const Call& call) {
 }
 
 Value matmul_to_float(const Call& call) {
-    const Value sums = integer_sums(call, call[0], call[4], call[1], call[5]);
+    const Value sums = sums_of_matmul(call, call[0], call[4], call[1], call[5]);
     const Value result = dequantized(sums, widened(per_tensor(call[2])) * widened(per_tensor(call[3])), {});
     return cast(call[6] ? result + widened(call[6]) : result, call[2].dtype());
 }
@@ -107,7 +107,7 @@ Value dynamic_matmul(const Call& call) {
                     {a[0], call[1], a[1], call[2], a[2], call[3], call[4]})[0];
 }
 
-/// Activations stay in floats at every accuracy_level, which only names the least precision allowed.
+/// accuracy_level names the least precision allowed for the activations, of which 4 is int8.
 Value matmul_of_blocks(const Call& call) {
     const int64_t bits = call.integer("bits", 4);
     const int64_t block = call.integer("block_size");
@@ -126,17 +126,26 @@ Value matmul_of_blocks(const Call& call) {
         return in_blocks(gather(per_block, slice(flatten(call[4]), 0, 0, depth), 1), 1, block);
     };
 
-    Value zero = full(call.builder, {}, 1 << (bits - 1), DType::f32);
+    Value zeros;
     if (call[3] && call[3].dtype() == DType::u8) {
         const Value packed = with_shape(call[3], "zero points", {columns, ceil_div(blocks * bits, 8)});
-        zero = for_each_weight(cast(slice(unpack_bits(packed, bits), 1, 0, blocks), DType::f32));
+        zeros = slice(unpack_bits(packed, bits), 1, 0, blocks);
     } else if (call[3]) {
-        zero = for_each_weight(cast(with_shape(call[3], "zero points", {columns, blocks}), DType::f32));
+        zeros = cast(with_shape(call[3], "zero points", {columns, blocks}), DType::f32);
     }
-    const Value codes = unpack_bits(with_shape(call[1], "B", {columns, blocks, block * bits / 8}), bits);
-    const Value scales = for_each_weight(with_shape(call[2], "scales", {columns, blocks}));
-    const Value weight = slice(flatten(dequantized(cast(codes, DType::f32), scales, zero), 1), 1, 0, depth);
-    const Value result = matmul(widened(call[0]), transpose(weight));
+    const Value codes = with_shape(call[1], "B", {columns, blocks, block * bits / 8});
+    const Value scales = cast(with_shape(call[2], "scales", {columns, blocks}), DType::f32);
+    require(call[0].rank() > 0 && call[0].size(-1) == depth, "input of shape {} does not suit K = {}", call[0].shape(), depth);
+
+    Value result;
+    if (bits != 2 && !call[4] && (!zeros || zeros.dtype() == DType::u8)) {
+        const op::BlockMatMul product{bits, block, call.integer("accuracy_level", 0) == 4};
+        result = emit(product, {widened(call[0]), flatten(codes, 1), {}, {}, scales, zeros});
+    } else {
+        const Value zero = zeros ? for_each_weight(cast(zeros, DType::f32)) : scalar_like(scales, 1 << (bits - 1));
+        const Value weight = dequantized(cast(unpack_bits(codes, bits), DType::f32), for_each_weight(scales), zero);
+        result = matmul(widened(call[0]), transpose(slice(flatten(weight, 1), 1, 0, depth)));
+    }
     return cast(call[5] ? result + widened(call[5]) : result, call[0].dtype());
 }
 

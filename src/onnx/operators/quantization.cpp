@@ -1,5 +1,5 @@
-// Quantised operators, as float arithmetic that gives their exact integer sums. Dequantised weights are constants,
-// which stay expressions over the stored ones until a kernel packs them.
+// Quantised operators. Dequantised weights are constants, which stay expressions over the stored ones for the passes
+// to find.
 
 #include "onnx/operators/quantization.hpp"
 
@@ -44,11 +44,6 @@ Value integer_matmul(Value a, Value b) {
     if (a.rank() == 1) return squeeze(integer_matmul(unsqueeze(a, 0), b), -2);
     const int64_t depth = a.size(-1);
     if (depth <= exact_depth || depth != b.size(-2)) return cast(matmul(a, b), DType::i32);
-    if (a.rank() > 2 && b.rank() == 2) {  // one tall product for each part, rather than one for each matrix too
-        Shape shape = a.shape();
-        shape[-1] = b.size(-1);
-        return reshape(integer_matmul(flatten(a, 0, -2), b), shape);
-    }
     const int64_t part = ceil_div(depth, ceil_div(depth, exact_depth));
     const Value parts = matmul(transpose(in_blocks(a, -1, part), -2, -3), in_blocks(b, -2, part));
     return reduce(Function::add, cast(parts, DType::i32), {-3}, false);
@@ -120,25 +115,17 @@ Value per_row(Value parameter) {
 }
 
 Value matmul_of_integers(const Call& call) {
-    return integer_matmul(centred_bytes(call[0], per_row(call[2])), centred_bytes(call[1], per_tensor(call[3])));
+    const Value a_zero = per_row(call[2]);
+    const Value b_zero = per_tensor(call[3]);
+    if (call[1].rank() == 2 && (!a_zero || a_zero.rank() == 0) && (!b_zero || b_zero.rank() <= 1))
+        return integer_sums({}, call[0], a_zero, transpose(call[1]), b_zero);
+    return integer_matmul(centred_bytes(call[0], a_zero), centred_bytes(call[1], b_zero));
 }
 
 Value convolution_of_integers(const Call& call) {
-    const Value x = centred_bytes(call[0], per_tensor(call[2]));
     require(call[1].rank() >= 3, "the weight must have at least 3 axes, not shape {}", call[1].shape());
-    Value zero = per_tensor(call[3]);
-    while (zero && zero.rank() > 0 && zero.rank() < call[1].rank()) zero = unsqueeze(zero, -1);
-    const Value weight = centred_bytes(call[1], zero);
-
-    // This checks the shapes. It is exact only for depthwise layers, which never take Winograd's algorithm.
-    const Value image = lower_as("Conv", call, {x, weight})[0];
-    const int64_t groups = call.integer("group", 1);
-    const int64_t depth = sizes_from(1, weight).numel();
-    if (groups > 1 && weight.size(1) == 1 && depth <= exact_depth) return cast(image, DType::i32);
-
-    const Value taps = unfold(x, sliding_window(call, sizes_from(2, weight)));
-    const Value patches = reshape(taps, {x.size(0), groups, depth, sizes_from(2, image).numel()});
-    return reshape(integer_matmul(reshape(weight, {groups, weight.size(0) / groups, depth}), patches), image.shape());
+    const op::QuantizedLayer layer{sliding_window(call, kernel_of(call)), call.integer("group", 1)};
+    return integer_sums(layer, call[0], per_tensor(call[2]), call[1], per_tensor(call[3]));
 }
 
 /// For the operators whose inputs are (a, its scale, its zero point, the same for b, the result's scale and zero

@@ -15,7 +15,7 @@ Value dequantized(Value x, Value scale, Value zero);
 /// From steps that are not yet whole to `dtype`, or to a narrow type that it carries.
 Value saturated(Value steps, Value zero, DType dtype, const NarrowType* narrow = nullptr);
 
-/// The exact int32 product of two centred 8-bit tensors.
+/// The exact int32 product of two centred 8-bit tensors, for the shapes that QuantizedLayer does not take.
 Value integer_matmul(Value a, Value b);
 
 /// Gives each element of an axis of `size` the value of its block.

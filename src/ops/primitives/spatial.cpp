@@ -74,7 +74,7 @@ void SeparableConv::reference(Arrays inputs, Array& output) const {
 }
 
 Type Pool::infer(Types inputs) const {
-    require_one_float_dtype(inputs);
+    if (kind != Pooling::max || !is_byte(inputs[0]->dtype)) require_one_float_dtype(inputs);
     return {inputs[0]->dtype, window_positions(window, inputs[0]->shape, ceil_mode)};
 }
 

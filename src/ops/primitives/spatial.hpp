@@ -50,7 +50,7 @@ struct SeparableConv {
 };
 
 enum class Pooling : std::uint8_t {
-    max,  ///< NaN wins
+    max,  ///< NaN wins. It takes int8 and uint8 too
     average,
     average_with_padding,  ///< padding counts in the divisor; what ceil_mode adds beyond it does not
 };

@@ -1,6 +1,6 @@
 #include "kernels/cpu/simd/functions.hpp"
 
-#include "base/half.hpp"
+#include "base/elements.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/functions.cpp"
@@ -14,6 +14,12 @@ namespace {
 
 using op::Function;
 
+/// Beyond 2^23 every float is whole, and below it adding that much leaves no fraction.
+HWY_INLINE Floats rounded(Floats x) {
+    const Floats whole = splat(0x1p23F);
+    return hn::IfThenElse(hn::Lt(hn::Abs(x), whole), hn::CopySign(hn::Abs(x) + whole - whole, x), x);
+}
+
 template <Function function>
 HWY_INLINE Floats apply(Floats x, Floats y, Floats alpha, Floats beta) {
     const Floats zero = splat(0.F);
@@ -23,6 +29,7 @@ HWY_INLINE Floats apply(Floats x, Floats y, Floats alpha, Floats beta) {
         case Function::log: return log(x);
         case Function::tanh: return tanh(x);
         case Function::erf: return erf(x);
+        case Function::round: return rounded(x);
         case Function::sigmoid: return sigmoid(x);
         case Function::softplus: return softplus(x);
         case Function::gelu: return gelu(x);
@@ -84,6 +91,31 @@ void cast(const void* const* arguments, void* result, int64_t count, const op::F
     for (; i < count; ++i) out[i] = To(x[i]);
 }
 
+template <class Byte>
+void widen_bytes(const void* const* arguments, void* result, int64_t count, const op::Formula& /*formula*/) {
+    const auto* x = static_cast<const Byte*>(arguments[0]);
+    auto* out = static_cast<float*>(result);
+    int64_t i = 0;
+    for (; i + lanes<float> <= count; i += lanes<float>) {
+        const auto whole = hn::PromoteTo(Tag<std::int32_t>(), hn::LoadU(hn::Rebind<Byte, Tag<float>>(), x + i));
+        store(hn::ConvertTo(Tag<float>(), whole), out + i);
+    }
+    for (; i < count; ++i) out[i] = x[i];
+}
+
+/// Vectors go as far as the numbers are small.
+template <class Byte>
+void narrow_to_bytes(const void* const* arguments, void* result, int64_t count, const op::Formula& /*formula*/) {
+    const hn::Rebind<std::uint8_t, Tag<float>> bytes;
+    const auto* x = static_cast<const float*>(arguments[0]);
+    int64_t i = 0;
+    for (; i + lanes<float> <= count && hn::AllTrue(Tag<float>(), hn::Lt(hn::Abs(load(x + i)), splat(0x1p30F))); i += lanes<float>) {
+        const auto whole = hn::BitCast(Tag<std::uint32_t>(), hn::ConvertTo(Tag<std::int32_t>(), load(x + i)));
+        hn::StoreU(hn::TruncateTo(bytes, whole), bytes, static_cast<std::uint8_t*>(result) + i);
+    }
+    for (; i < count; ++i) static_cast<Byte*>(result)[i] = convert<Byte>(x[i]);
+}
+
 template <Function... functions>
 Loop find_among(Function function) {
     Loop found = nullptr;
@@ -96,13 +128,17 @@ Loop find_among(Function function) {
 Loop find_cast(DType from, DType to) {
     if (from == DType::f32 && to == DType::f16) return cast<float, Float16>;
     if (from == DType::f32 && to == DType::bf16) return cast<float, BFloat16>;
+    if (from == DType::f32 && to == DType::u8) return narrow_to_bytes<std::uint8_t>;
+    if (from == DType::f32 && to == DType::i8) return narrow_to_bytes<std::int8_t>;
+    if (from == DType::u8 && to == DType::f32) return widen_bytes<std::uint8_t>;
+    if (from == DType::i8 && to == DType::f32) return widen_bytes<std::int8_t>;
     if (from == DType::f16 && to == DType::f32) return cast<Float16, float>;
     return from == DType::bf16 && to == DType::f32 ? cast<BFloat16, float> : nullptr;
 }
 
 Loop find_loop(Function function) {
     using F = Function;
-    return find_among<F::sqrt, F::exp, F::log, F::tanh, F::erf, F::sigmoid, F::softplus, F::gelu, F::gelu_tanh, F::silu,
+    return find_among<F::sqrt, F::exp, F::log, F::tanh, F::erf, F::round, F::sigmoid, F::softplus, F::gelu, F::gelu_tanh, F::silu,
                       F::hard_sigmoid, F::hard_swish, F::leaky_relu, F::elu, F::clamp, F::add, F::sub, F::mul, F::div,
                       F::min, F::max>(function);
 }

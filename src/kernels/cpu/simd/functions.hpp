@@ -12,7 +12,7 @@ using Loop = void (*)(const void* const* arguments, void* result, int64_t count,
 /// The hand-vectorised f32 loop, or null for a function that has none.
 Loop vector_loop(op::Function function);
 
-/// The same for a cast. There are loops between f32 and the half floats.
+/// The same for a cast. There are loops between f32 and the half floats or bytes.
 Loop vector_cast_loop(DType from, DType to);
 
 }  // namespace muster::cpu

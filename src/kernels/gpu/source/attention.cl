@@ -126,7 +126,7 @@ KERNEL(attention, AttentionParameters) {
         const Strip right = strip_of(moved(key, at[2]), first_key, keys, p.key);
         T scores[SUMS];
         clear(scores);
-        MULTIPLY(fetch, left, scalar(p.prescale), right, 0, features, panels, scores)
+        MULTIPLY(fetch, left, scalar(p.prescale), fetch, right, 0, features, panels, scores)
 
         T raised[EACH];
         UNROLL for (int i = 0; i < EACH; ++i) raised[i] = largest[i];

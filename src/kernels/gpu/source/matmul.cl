@@ -18,7 +18,7 @@ KERNEL(matmul, MatMulParameters) {
     const Strip columns = strip_of(moved(right, at[2]), tile.column, p.gemm.columns, p.gemm.right);
     T sums[SUMS];
     clear(sums);
-    MULTIPLY(fetch, rows, ONE, columns, tile.from, tile.end, shared_elements, sums)
+    MULTIPLY(fetch, rows, ONE, fetch, columns, tile.from, tile.end, shared_elements, sums)
     store_tile(p.gemm, tile, sums, moved(result, at[0]), bias, 0, residual, at[3]);
 }
 

@@ -104,12 +104,12 @@ HELPER void accumulate(Shared left, Shared right, INOUT T sums[SUMS]) {
 //
 // A loop with a barrier makes at least one round, here of zeros: PoCL compiles all that follows a loop that may be
 // skipped twice over.
-#define MULTIPLY(fetch_left, left, scale, right, from, end, panels, sums)                        \
+#define MULTIPLY(fetch_left, left, scale, fetch_right, right, from, end, panels, sums)           \
     {                                                                                            \
         T next_left[LOADS];                                                                      \
         T next_right[LOADS];                                                                     \
         fetch_left(left, from, end, next_left);                                                  \
-        fetch(right, from, end, next_right);                                                     \
+        fetch_right(right, from, end, next_right);                                               \
         int pair = 0;                                                                            \
         Index done = from;                                                                       \
         do {                                                                                     \
@@ -119,7 +119,7 @@ HELPER void accumulate(Shared left, Shared right, INOUT T sums[SUMS]) {
             BARRIER;                                                                             \
             done += panel_depth;                                                                 \
             fetch_left(left, done, end, next_left);                                              \
-            fetch(right, done, end, next_right);                                                 \
+            fetch_right(right, done, end, next_right);                                           \
             accumulate(panels + pair, panels + pair + PANEL, sums);                              \
             pair = 2 * PANEL - pair;                                                             \
         } while (done < end);                                                                    \

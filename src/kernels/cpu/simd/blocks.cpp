@@ -1,0 +1,217 @@
+#include "kernels/cpu/simd/blocks.hpp"
+
+#include <array>
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/blocks.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd/bytes-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace muster::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Far enough ahead for main memory to answer in time.
+constexpr int64_t prefetch_bytes = 1024;
+
+HWY_INLINE Reals reals_of(Signed integers) { return __builtin_convertvector(integers, Reals); }
+
+HWY_INLINE Reals multiply_add(Reals x, Reals y, Reals sum) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    return hn::MulAdd(Vec<float>{x}, Vec<float>{y}, Vec<float>{sum}).raw;
+#else
+    return x * y + sum;
+#endif
+}
+
+/// `index` counts the blocks of all panels.
+HWY_INLINE Signed zeros_of(const BlockPanels& weights, int64_t index) {
+    if (weights.zeros == nullptr) return Signed{} + (1 << (weights.bits - 1));
+#ifdef MUSTER_X86
+    return (Signed)hn::PromoteTo(Tag<std::int32_t>(), hn::LoadU(hn::Rebind<std::uint8_t, Tag<float>>(), weights.zeros + index * quads)).raw;
+#else
+    Signed zeros;
+    for (int64_t i = 0; i < quads; ++i) zeros[i] = weights.zeros[index * quads + i];
+    return zeros;
+#endif
+}
+
+/// Code number k of those in a vector, less its zero.
+template <int Bits>
+HWY_INLINE Reals centred_code(Words codes, int k, Signed zeros) {
+    return reals_of((Signed)(codes >> (8 * (k % 4) + Bits * (k / 4)) & ((1 << Bits) - 1)) - zeros);
+}
+
+template <int Bits>
+HWY_INLINE const std::byte* codes_at(const BlockPanels& weights, int64_t panel, int64_t depth) {
+    return weights.codes + (panel * weights.blocks * weights.block + depth) * Bits / 8 * quads;
+}
+
+template <int Bits>
+void decode_as(const BlockPanels& weights, int64_t panel, Range depths, float* to, int64_t stride) {
+    constexpr int each = 32 / Bits;
+    const std::byte* from = codes_at<Bits>(weights, panel, depths.begin);
+    for (int64_t depth = depths.begin, block = depth / weights.block; depth < depths.end; ++block) {
+        const auto scales = read<Reals>(weights.scales + (panel * weights.blocks + block) * quads);
+        const Signed zeros = zeros_of(weights, panel * weights.blocks + block);
+        for (const int64_t end = std::min((block + 1) * weights.block, depths.end); depth < end; depth += each, from += vector_bytes) {
+            prefetch(from, prefetch_bytes);
+            const auto codes = read<Words>(from);
+#pragma GCC unroll 8
+            for (int k = 0; k < each; ++k, to += stride) write(centred_code<Bits>(codes, k, zeros) * scales, to);
+        }
+    }
+}
+
+void decode(const BlockPanels& weights, int64_t panel, Range depths, float* to, int64_t stride) {
+    (weights.bits == 4 ? decode_as<4> : decode_as<8>)(weights, panel, depths, to, stride);
+}
+
+template <int Bits, int Rows = block_rows>
+void multiply_as(const BlockPanels& weights, Range panels, const float* data, int64_t rows, float* sums, int64_t stride) {
+    if constexpr (Rows > 1) {
+        if (rows < Rows) return multiply_as<Bits, Rows - 1>(weights, panels, data, rows, sums, stride);
+    }
+    constexpr int each = 32 / Bits;
+    constexpr int chains = Rows == 1 ? 4 : 2;  // of sums, so that none waits for its last addition
+    const int64_t depth = weights.blocks * weights.block;
+    const std::byte* from = codes_at<Bits>(weights, panels.begin, 0);
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel, sums += quads) {
+        Reals totals[Rows] = {};
+        const float* x = data;
+        for (int64_t index = panel * weights.blocks; index < (panel + 1) * weights.blocks; ++index) {
+            const Signed zeros = zeros_of(weights, index);
+            Reals parts[Rows][chains] = {};
+            for (const float* end = x + weights.block; x < end; x += each, from += vector_bytes) {
+                prefetch(from, prefetch_bytes);
+                const auto codes = read<Words>(from);
+#pragma GCC unroll 8
+                for (int k = 0; k < each; ++k) {
+                    const Reals weight = centred_code<Bits>(codes, k, zeros);
+#pragma GCC unroll 4
+                    for (int row = 0; row < Rows; ++row)
+                        parts[row][k % chains] = multiply_add((Reals)broadcast(x + row * depth + k), weight, parts[row][k % chains]);
+                }
+            }
+#pragma GCC unroll 4
+            for (int row = 0; row < Rows; ++row) {
+                for (int chain = 1; chain < chains; ++chain) parts[row][0] += parts[row][chain];
+                totals[row] = multiply_add(parts[row][0], read<Reals>(weights.scales + index * quads), totals[row]);
+            }
+        }
+        for (int row = 0; row < Rows; ++row) write(totals[row], sums + row * stride);
+    }
+}
+
+void multiply(const BlockPanels& weights, Range panels, const float* data, int64_t rows, float* sums, int64_t stride) {
+    (weights.bits == 4 ? multiply_as<4> : multiply_as<8>)(weights, panels, data, rows, sums, stride);
+}
+
+void round_runs(const float* data, int64_t count, int64_t run, int64_t runs, RoundedRun* rounded) {
+    const hn::Rebind<std::int8_t, Tag<float>> narrow;
+    for (RoundedRun* end = rounded + runs; rounded < end; ++rounded) {
+        auto largest = splat(0.F), spoilt = splat(0.F);
+        for (int64_t i = 0; i < std::min(run, count); i += lanes<float>) {
+            const auto x = load(data + i, count - i);
+            largest = hn::Max(largest, hn::Abs(x));
+            spoilt = hn::MulAdd(x, splat(0.F), spoilt);  // NaN once any is not finite
+        }
+        const float most = hn::GetLane(hn::MaxOfLanes(Tag<float>(), largest)) + sum_of(spoilt);
+        const auto factor = splat(most > 0x1p-120F ? 127 / most : 0);
+        auto sum = splat<std::int32_t>(0);
+        for (int64_t i = 0; i < run; i += lanes<float>) {
+            const auto codes = hn::NearestInt(i < count && most == most ? load(data + i, count - i) * factor : splat(0.F));
+            hn::StoreU(hn::DemoteTo(narrow, codes), narrow, rounded->codes + i);
+            sum = sum + codes;
+        }
+        rounded->scale = most / 127;
+        rounded->sum = static_cast<float>(sum_of(sum));
+        data += std::clamp<int64_t>(count, 0, run);
+        count -= run;
+    }
+}
+
+/// The products of one run with each row's, in integers.
+template <bool HasInstruction, int Vectors, int Rows>
+HWY_INLINE void multiply_run(const std::byte* from, const RoundedRun* data, int64_t runs, Words (&dots)[Rows]) {
+    [[maybe_unused]] Shorts pairs[Rows];
+#pragma GCC unroll 8
+    for (int quad = 0; quad < 2 * Vectors; ++quad) {
+        const Words codes = read<Words>(from + quad / 2 * vector_bytes) >> quad % 2 * 4 & 0x0f0f0f0f;
+#pragma GCC unroll 4
+        for (int row = 0; row < Rows; ++row) {
+            const Words x = broadcast(data[row * runs].codes + 4 * quad);
+#ifdef MUSTER_X86
+            // Sixteen products of at most 15 by 127 cannot saturate, or overflow 16 bits.
+            if constexpr (!HasInstruction) {
+                const auto products = (Shorts)MUSTER_X86(maddubs_epi16, codes, x);
+                pairs[row] = quad == 0 ? products : pairs[row] + products;
+                asm volatile("" : "+v"(pairs[row]));  // or GCC starts all the products first, and spills them
+                if (quad == 2 * Vectors - 1) dots[row] = pair_products(pairs[row], Shorts{} + 1);
+                continue;
+            }
+#endif
+            if (quad == 0) dots[row] = Words{};
+            add_quad_products<HasInstruction>(dots[row], codes, x);
+        }
+    }
+}
+
+template <bool HasInstruction, int Vectors, int Rows = block_rows>
+void multiply_rounded_as(const BlockPanels& given, Range panels, const RoundedRun* data, int64_t rows, float* sums, int64_t stride) {
+    if constexpr (Rows > 1) {
+        if (rows < Rows) return multiply_rounded_as<HasInstruction, Vectors, Rows - 1>(given, panels, data, rows, sums, stride);
+    }
+    const BlockPanels weights = given;
+    const int64_t runs_a_block = weights.block / (8 * Vectors);
+    const int64_t runs = weights.blocks * runs_a_block;
+    const std::byte* from = codes_at<4>(weights, panels.begin, 0);
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel, sums += quads) {
+        Reals totals[Rows] = {};
+        const RoundedRun* x = data;
+        for (int64_t index = panel * weights.blocks; index < (panel + 1) * weights.blocks; ++index) {
+            const Reals lowered = reals_of(-zeros_of(weights, index));
+            prefetch(weights.scales, index * quads + prefetch_bytes / 16);
+            for (const RoundedRun* end = x + runs_a_block; x < end; ++x, from += Vectors * vector_bytes) {
+                for (int64_t line = 0; line < Vectors * vector_bytes; line += 64) prefetch(from, prefetch_bytes + line);
+                Words dots[Rows];
+                multiply_run<HasInstruction, Vectors>(from, x, runs, dots);
+#pragma GCC unroll 4
+                for (int row = 0; row < Rows; ++row) {
+                    const Reals centred = multiply_add(lowered, (Reals)broadcast(&x[row * runs].sum), reals_of((Signed)dots[row]));
+                    const Reals scales = read<Reals>(weights.scales + index * quads) * x[row * runs].scale;
+                    totals[row] = multiply_add(centred, scales, totals[row]);
+                }
+            }
+        }
+        for (int row = 0; row < Rows; ++row) write(totals[row], sums + row * stride);
+    }
+}
+
+template <bool HasInstruction>
+void multiply_rounded(const BlockPanels& weights, Range panels, const RoundedRun* data, int64_t rows, float* sums, int64_t stride) {
+    const auto kernel = weights.block == 16 ? multiply_rounded_as<HasInstruction, 2> : multiply_rounded_as<HasInstruction, 4>;
+    kernel(weights, panels, data, rows, sums, stride);
+}
+
+}  // namespace
+
+BlockKernels own_block_kernels() {
+    return {quads, decode, multiply, round_runs,
+            has_quad_products() ? multiply_rounded<may_have_quad_products> : multiply_rounded<false>};
+}
+
+}  // namespace muster::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace muster::cpu {
+
+HWY_EXPORT(own_block_kernels);
+
+BlockKernels block_kernels() { return HWY_DYNAMIC_DISPATCH(own_block_kernels)(); }
+
+}  // namespace muster::cpu
+#endif

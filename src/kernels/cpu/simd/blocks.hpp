@@ -1,0 +1,53 @@
+#pragma once
+
+// The kernels of op::BlockMatMul.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/integers.hpp"
+
+namespace muster::cpu {
+
+/// Panels of `panel_width` columns. Along the depth, each has vectors with four bytes of codes for each column: four codes
+/// of 8 bits, or eight of 4, of which the first four are the low halves. It has a vector of scales for each block, and as
+/// many bytes of zeros.
+struct BlockPanels {
+    const std::byte* codes;
+    const float* scales;
+    const std::uint8_t* zeros;  ///< or null
+    int64_t bits;
+    int64_t block;
+    int64_t blocks;
+};
+
+/// Rows of data in 8 bits, each run of which has a scale of its own.
+struct RoundedRun {
+    float scale;
+    float sum;  ///< of the codes
+    std::int8_t codes[32];
+};
+
+/// Each row has a sum in floats and one in integers, which leaves AVX2 registers for the codes and the constants.
+inline constexpr int block_rows = 4;
+
+struct BlockKernels {
+    int64_t panel_width;
+
+    /// Part of one panel as floats, whose rows are `stride` apart. The range starts at a multiple of 8, and may be
+    /// written up to the next.
+    void (*decode)(const BlockPanels& weights, int64_t panel, Range depths, float* to, int64_t stride);
+
+    /// The sums of up to `block_rows` rows with some panels, `stride` apart. The rows are padded to whole blocks.
+    void (*multiply)(const BlockPanels& weights, Range panels, const float* data, int64_t rows, float* sums, int64_t stride);
+
+    // Only for 4 bits. A run is a block, or 32 of it.
+
+    /// `count` numbers, and zeros up to so many runs.
+    void (*round)(const float* data, int64_t count, int64_t run, int64_t runs, RoundedRun* rounded);
+    void (*multiply_rounded)(const BlockPanels& weights, Range panels, const RoundedRun* data, int64_t rows, float* sums, int64_t stride);
+};
+
+BlockKernels block_kernels();
+
+}  // namespace muster::cpu

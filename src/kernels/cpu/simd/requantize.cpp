@@ -1,0 +1,113 @@
+#include "kernels/cpu/simd/requantize.hpp"
+
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/requantize.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace muster::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t width = lanes<float>;
+using Integers = Vec<std::int32_t>;
+
+/// Adding this leaves no fraction, so it rounds a small number to even; the sum's low bits are then that integer.
+constexpr float rounder = 0x1.8p23F;
+
+template <class Byte>
+HWY_INLINE Integers load_bytes(const Byte* from, int64_t count) {
+    const hn::Rebind<Byte, Tag<float>> narrow;
+    if (HWY_LIKELY(count >= width)) return hn::PromoteTo(Tag<std::int32_t>(), hn::LoadU(narrow, from));
+    Byte part[width] = {};
+    std::memcpy(part, from, count);
+    return hn::PromoteTo(Tag<std::int32_t>(), hn::LoadU(narrow, part));
+}
+
+HWY_INLINE void store_low_bytes(Integers integers, void* to, int64_t count) {
+    const hn::Rebind<std::uint8_t, Tag<float>> narrow;
+    const auto bytes = hn::TruncateTo(narrow, hn::BitCast(Tag<std::uint32_t>(), integers));
+    if (HWY_LIKELY(count >= width)) return hn::StoreU(bytes, narrow, static_cast<std::uint8_t*>(to));
+    std::uint8_t part[width];
+    hn::StoreU(bytes, narrow, part);
+    std::memcpy(to, part, count);
+}
+
+HWY_INLINE Integers load_sums(const std::int32_t* from) { return load(from); }
+HWY_INLINE Integers load_sums(const float* from) { return hn::ConvertTo(Tag<std::int32_t>(), load(from)); }
+
+/// One vector's channels go through all rows, so that their constants stay in registers.
+template <class Sum, class Result, bool HasResidual>
+HWY_NOINLINE void finish(const Requantization& how, const SumRows& given) {
+    const SumRows rows = given;  // which the stores then cannot change
+    const auto low = splat(how.epilogue.low), high = splat(how.epilogue.high);
+    const auto own_factor = splat(how.own_factor), residual_factor = splat(how.residual_factor);
+    const auto sum_offset = splat(how.sum_offset), sum_low = splat(how.sum_low), sum_high = splat(how.sum_high);
+    const Integers zero = splat(how.zero);
+    for (int64_t channel = 0; channel < rows.channels; channel += width) {
+        const int64_t count = rows.channels - channel;
+        const Integers bias = load(how.biases + rows.first_channel + channel);
+        const auto scale = load(how.scales + rows.first_channel + channel);
+        const auto offset = load(how.offsets + rows.first_channel + channel);
+        const Sum* from = static_cast<const Sum*>(rows.sums) + channel;
+        for (int64_t left = rows.rows, at = channel; left > 0; --left, from += rows.sums_stride, at += rows.stride) {
+            Result* to = static_cast<Result*>(rows.results) + at;
+            const Integers sum = load_sums(from) + bias;
+            if constexpr (std::is_same_v<Result, std::int32_t>) {
+                store(sum, to, count);
+            } else {
+                auto real = hn::MulAdd(hn::ConvertTo(Tag<float>(), sum), scale, offset);
+                if constexpr (std::is_same_v<Result, float>) {
+                    if (HasResidual) real = real + load(static_cast<const float*>(rows.residual) + at, count);
+                    store(clamp(real, low, high), to, count);
+                } else {
+                    real = clamp(real, low, high) + splat(rounder);
+                    if (HasResidual) {
+                        const auto other = hn::ConvertTo(Tag<float>(), load_bytes(static_cast<const Result*>(rows.residual) + at, count));
+                        real = hn::MulAdd(real - splat(rounder), own_factor, hn::MulAdd(other, residual_factor, sum_offset));
+                        real = clamp(real, sum_low, sum_high) + splat(rounder);
+                    }
+                    store_low_bytes(hn::BitCast(Tag<std::int32_t>(), real) + zero, to, count);
+                }
+            }
+        }
+    }
+}
+
+template <class Sum>
+void requantize(const Requantization& how, const SumRows& rows) {
+    if (how.dtype == DType::i32) return finish<Sum, std::int32_t, false>(how, rows);
+    if (how.dtype == DType::f32) {
+        rows.residual != nullptr ? finish<Sum, float, true>(how, rows) : finish<Sum, float, false>(how, rows);
+        return how.epilogue.activate(static_cast<float*>(rows.results), rows.rows, rows.stride, rows.channels);
+    }
+    if (rows.residual == nullptr) return finish<Sum, std::uint8_t, false>(how, rows);
+    how.dtype == DType::u8 ? finish<Sum, std::uint8_t, true>(how, rows) : finish<Sum, std::int8_t, true>(how, rows);
+}
+
+void centre(const std::uint8_t* bytes, std::uint8_t flip, std::int32_t zero, int64_t count, float* reals) {
+    for (int64_t i = 0; i < count; i += width) {
+        const Integers centred = hn::Xor(load_bytes(bytes + i, count - i), splat<std::int32_t>(flip)) - splat(zero);
+        store(hn::ConvertTo(Tag<float>(), centred), reals + i, count - i);
+    }
+}
+
+}  // namespace
+
+RequantizeKernels own_requantize_kernels() { return {requantize<std::int32_t>, requantize<float>, centre}; }
+
+}  // namespace muster::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace muster::cpu {
+
+HWY_EXPORT(own_requantize_kernels);
+
+RequantizeKernels requantize_kernels() { return HWY_DYNAMIC_DISPATCH(own_requantize_kernels)(); }
+
+}  // namespace muster::cpu
+#endif
