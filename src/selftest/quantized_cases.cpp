@@ -51,6 +51,16 @@ void add_integer_sums(OpCases& cases) {
     add("depthwise in 3-D", {op::Window(3, {2, 2, 2, 1, 1}), 5}, {1, 5, 4, 5, 6}, {5, 1, 2, 2, 2}, i8, u8, true);
     add("depthwise beyond floats", {{{300}}, 2}, {1, 2, 302}, {2, 1, 300}, u8, u8, true);
 
+    // Data that is mostly near its zero point, with ever more that is not.
+    for (const double zero : {0, 100}) {
+        for (const double spread : {9, 40, 70}) {
+            CaseInput data{{19, 200}, u8};
+            for (int i = 0; i < 211; ++i) data.values.push_back(i % 71 == 0 ? 255 - i : zero + (zero > 0 && i % 3 == 0 ? -1 : 1) * (i * 37 % static_cast<int>(spread)));
+            cases.push_back({fmt::format("sums of data within {} of {}", spread, zero), {data, {{99, 200}, i8, 0, 0, true, {127, -128, -128, 127, 127, 5, -128}}},
+                             [=](CaseInputs in) { return op::integer_sums({}, in[0], op::scalar_like(in[0], zero), in[1], {}); }});
+        }
+    }
+
     // Any two of these products overflow 16 bits.
     for (const double extreme : {127, -128}) {
         const auto filled = [](const Shape& shape, DType dtype, double value) { return CaseInput{shape, dtype, 0, 0, dtype == i8, {value}}; };

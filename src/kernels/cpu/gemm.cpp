@@ -120,12 +120,12 @@ GemmTasks::GemmTasks(const Problem& problem, int threads) : problem_(problem), t
     constexpr int64_t least_share = 6 * tile_rows;
     if (problem.batches == 1 && worthwhile >= threads && problem.rows >= least_share * threads) shares_ = threads;
     const int64_t rows = ceil_div(problem.rows, shares_);
-    row_parts_ = ceil_div(rows, round_up(problem.most_rows, tile_rows));
+    row_parts_ = ceil_div(rows, round_up(problem.most_rows, problem.strip_rows));
 
     // Where the weights stay in the second-level cache, small tasks cost nothing, and the threads end closer together.
     const bool is_light = problem.columns * problem.depth * 4 <= second_level_cache_bytes() / 2;
     const int64_t per_thread = is_light ? 2 * tasks_per_thread : tasks_per_thread;
-    const int64_t strips = ceil_div(problem.rows / shares_, tile_rows);
+    const int64_t strips = ceil_div(problem.rows / shares_, problem.strip_rows);
     const int64_t panels = ceil_div(problem.columns, problem.panel_width);
     while (threads > 1 && count() < std::min(worthwhile, 2 * per_thread * threads)) {
         // Cutting rows reads B once more, cutting columns A: cut whichever repeats less.
@@ -143,7 +143,7 @@ GemmTasks::GemmTasks(const Problem& problem, int threads) : problem_(problem), t
 GemmTasks::Task GemmTasks::operator[](int64_t index) const {
     const int64_t strip = index / column_parts_;
     const Range share = part_of(problem_.rows, shares_, strip / row_parts_ % shares_);
-    const Range rows = part_of(share.size(), row_parts_, strip % row_parts_, tile_rows);
+    const Range rows = part_of(share.size(), row_parts_, strip % row_parts_, problem_.strip_rows);
     return {strip / row_parts_ / shares_,
             {share.begin + rows.begin, share.begin + rows.end},
             part_of(problem_.columns, column_parts_, index % column_parts_, problem_.panel_width)};
@@ -151,7 +151,7 @@ GemmTasks::Task GemmTasks::operator[](int64_t index) const {
 
 int64_t GemmTasks::most_rows() const {
     const int64_t rows = ceil_div(problem_.rows, shares_);
-    return std::min(rows, round_up(ceil_div(rows, row_parts_), tile_rows));
+    return std::min(rows, round_up(ceil_div(rows, row_parts_), problem_.strip_rows));
 }
 
 template <class T>

@@ -86,6 +86,7 @@ public:
         int64_t panel_width;
         int64_t most_rows;     ///< per task
         bool gathers = false;  ///< each task prepares its rows of A, so cutting columns repeats work
+        int64_t strip_rows = tile_rows;
     };
 
     GemmTasks(const Problem& problem, int threads);

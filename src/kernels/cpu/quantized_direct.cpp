@@ -1,6 +1,6 @@
-// A quantised layer as a product of patches and weights. With the zero points zx and zw, and K terms in each sum,
+// A quantised layer as a product of patches and weights. With the zero points zx and zw,
 //
-//     sum (x - zx) (w - zw) = sum x w - zx sum w - zw (sum x - K zx)
+//     sum (x - zx) (w - zw) = sum x w - zx sum w - zw sum (x - zx)
 
 #include <algorithm>
 #include <cstring>
@@ -27,11 +27,11 @@ public:
           data_stride_(conv.geometry.channels),
           data_bytes_(conv.data().shape().numel()),
           data_as_(conv.data().dtype, kernels_.has_signed_data),
-          weight_as_(conv.weight().dtype, !kernels_.is_paired),
+          weight_as_(conv.weight().dtype, kernels_.takes_quads),
           panels_(ceil_div(columns_, kernels_.panel_width)),
           panel_bytes_((1 + ceil_div(depth_, 4)) * 4 * kernels_.panel_width),
           tasks_({conv.layer.groups, conv.geometry.rows() * conv.geometry.output[2], columns_, depth_,
-                  std::min<int64_t>(4, panels_) * kernels_.panel_width, most_rows(), true},
+                  std::min<int64_t>(4, panels_) * kernels_.panel_width, most_rows(), true, 8},
                  conv.threads()),
           rows_(tasks_.most_rows()) {}
 
@@ -40,8 +40,8 @@ public:
 
     Operand pack(Planner& planner, const Operand& weight) const {
         const int64_t panels = weight.shape()[0] / columns_ * panels_;
-        const Layout packed = Layout::contiguous({first_panel() + panels * panel_bytes_});
-        const Key format = Key() << kernels_.panel_width << kernels_.is_paired << columns_;
+        const Layout packed = Layout::contiguous({first_panel() + panels * panel_bytes_ + 16 * kernels_.panel_width});
+        const Key format = Key() << kernels_.panel_width << kernels_.takes_quads << columns_;
         return planner.prepare("pack_bytes", weight, packed, format, [&] {
             const Split split(panels, panel_bytes_, planner.options().threads);
             return std::make_shared<HostKernel>([*this, split, layout = weight.layout](Arguments arguments) {
@@ -55,7 +55,7 @@ public:
 
     void run(Arguments arguments, int64_t lane_bytes) const {
         const Byte data_zero = zero_point(arguments, op::quantized_data_zero);
-        const Requantizer requantizer(requantizing_, arguments, arguments.at<const std::int32_t>(op::matmul_weight), data_as_(data_zero));
+        const Requantizer requantizer(requantizing_, arguments, arguments.at<const std::int32_t>(op::matmul_weight), kernels_.takes_quads ? data_as_(data_zero) : 0);
         std::vector<std::int32_t> weight_zeros(requantizing_.channels);
         for (int64_t i = 0; i < requantizing_.channels; ++i)
             weight_zeros[i] = weight_as_(zero_point(arguments, op::quantized_weight_zero, i));
@@ -64,18 +64,16 @@ public:
         tasks_.run([&](const GemmTasks::Task& task, const GemmTasks::Task& /*next*/, int number) {
             const Lane lane(*this, arguments.at(quantized_scratch) + number * lane_bytes);
             pack_rows(arguments.at<const Byte>(op::matmul_data), data_zero, task, lane);
-            for (int64_t row = 0; row < task.rows.size(); ++row) {
-                lane.row_sums[row] = static_cast<std::int32_t>(lane.row_sums[row] - depth_ * data_as_(data_zero));
-                if (has_one_zero) lane.rows.terms[row] = lowered(lane.rows.terms[row], weight_zeros[0], lane.row_sums[row]);
-            }
+            for (int64_t row = 0; has_one_zero && row < task.rows.size(); ++row)
+                lane.rows.terms[row] = lowered(lane.rows.terms[row], weight_zeros[0], lane.row_sums[row]);
             multiply(arguments.at(op::matmul_weight), task, lane, has_one_zero ? nullptr : weight_zeros.data(), requantizer);
         });
     }
 
 private:
-    /// Rows go through the kernel so many at a time: whole strips of any, whose sums stay in the first-level cache.
-    static constexpr int64_t batch_rows = 12;
-    static constexpr int64_t most_block_columns = 256;
+    /// The sums of so many rows and columns stay in the first-level cache.
+    static constexpr int64_t batch_rows = IntegerKernels::batch_rows;
+    static constexpr int64_t most_block_columns = 128;
 
     struct Lane {
         Lane(const DirectSums& of, std::byte* memory) {
@@ -106,7 +104,7 @@ private:
     /// Packed rows should stay in the second-level cache, unless so few would not pay for fetching the weights.
     int64_t most_rows() const {
         const int64_t fitting = second_level_cache_bytes() / 4 / std::max<int64_t>(kernels_.row_bytes(depth_), 1);
-        return std::clamp<int64_t>(fitting / batch_rows, 4, 32) * batch_rows;
+        return std::clamp<int64_t>(fitting / batch_rows, 2, 16) * batch_rows;
     }
 
     void pack_panel(const Byte* weight, const Layout& layout, int64_t panel, std::byte* packed) const {
@@ -130,7 +128,7 @@ private:
             for (int64_t k = 0; k < depth; ++k) bytes[k] ^= value.flip;
             for (int64_t k = 0; k < 2 * steps; ++k) products += bytes[2 * k] * bytes[2 * k + 1];
             reinterpret_cast<std::uint32_t*>(packed)[output] = sum;
-            lanes[lane] = kernels_.is_paired ? -products : 0;
+            lanes[lane] = -products;
             for (int64_t step = 0; step < steps; ++step) std::memcpy(&lanes[(1 + step) * width + lane], bytes + 4 * step, 4);
         }
     }
@@ -142,13 +140,13 @@ private:
     void pack_rows(const Byte* data, Byte zero, const GemmTasks::Task& task, const Lane& lane) const {
         const Byte* image = data + task.batch * channels_;
         if (!gathers_) {
-            const ByteRows rows{image + task.rows.begin * data_stride_, data_stride_, task.rows.size(), depth_, data + data_bytes_, data_as_.flip};
+            const ByteRows rows{image + task.rows.begin * data_stride_, data_stride_, task.rows.size(), depth_, data + data_bytes_, data_as_.flip, zero, task.columns.size()};
             return kernels_.pack_rows(rows, lane.rows, lane.row_sums);
         }
         for (int64_t row = 0; row < task.rows.size(); row += batch_rows) {
             const int64_t count = std::min(batch_rows, task.rows.size() - row);
             patches_.gather(image, {task.rows.begin + row, task.rows.begin + row + count}, lane.patches, depth_, zero);
-            kernels_.pack_rows({lane.patches, depth_, count, depth_, lane.patches + batch_rows * depth_ + 64, data_as_.flip},
+            kernels_.pack_rows({lane.patches, depth_, count, depth_, lane.patches + batch_rows * depth_ + 64, data_as_.flip, zero, task.columns.size()},
                                rows_from(lane, row), lane.row_sums + row);
         }
     }

@@ -192,7 +192,7 @@ bool plan_quantized_winograd(const QuantizedConvolution& conv) {
     const bool has_channels = std::min(geometry.channels, conv.output_channels()) >= 16 && geometry.channels <= INT32_MAX / (4 * 9 * 255 * 128);
     const bool has_plain_weights = conv.weight().dtype == DType::i8 && !conv.inputs[op::quantized_weight_zero] && conv.planner.is_constant(conv.weight());
     if (conv.layer.window.size() != 2 || !is_three(geometry.window[1]) || !is_three(geometry.window[2]) || conv.layer.groups != 1 ||
-        !has_channels || !has_plain_weights || std::min(geometry.output[1], geometry.output[2]) < 4 || !integer_kernels().is_paired)
+        !has_channels || !has_plain_weights || std::min(geometry.output[1], geometry.output[2]) < 4 || integer_kernels().takes_quads)
         return false;
     const WinogradSums sums(conv);
     const Scratch scratch(conv.planner, DType::u8, sums.scratch_bytes(), sums.tasks());

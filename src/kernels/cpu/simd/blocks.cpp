@@ -146,9 +146,7 @@ HWY_INLINE void multiply_run(const std::byte* from, const RoundedRun* data, int6
 #ifdef MUSTER_X86
             // Sixteen products of at most 15 by 127 cannot saturate, or overflow 16 bits.
             if constexpr (!HasInstruction) {
-                const auto products = (Shorts)MUSTER_X86(maddubs_epi16, codes, x);
-                pairs[row] = quad == 0 ? products : pairs[row] + products;
-                asm volatile("" : "+v"(pairs[row]));  // or GCC starts all the products first, and spills them
+                pairs[row] = in_turn(quad == 0 ? byte_products(codes, x) : pairs[row] + byte_products(codes, x));
                 if (quad == 2 * Vectors - 1) dots[row] = pair_products(pairs[row], Shorts{} + 1);
                 continue;
             }
@@ -172,7 +170,7 @@ void multiply_rounded_as(const BlockPanels& given, Range panels, const RoundedRu
         Reals totals[Rows] = {};
         const RoundedRun* x = data;
         for (int64_t index = panel * weights.blocks; index < (panel + 1) * weights.blocks; ++index) {
-            const Reals lowered = reals_of(-zeros_of(weights, index));
+            const Reals lowered = weights.zeros != nullptr ? reals_of(-zeros_of(weights, index)) : Reals{} - 8;
             prefetch(weights.scales, index * quads + prefetch_bytes / 16);
             for (const RoundedRun* end = x + runs_a_block; x < end; ++x, from += Vectors * vector_bytes) {
                 for (int64_t line = 0; line < Vectors * vector_bytes; line += 64) prefetch(from, prefetch_bytes + line);

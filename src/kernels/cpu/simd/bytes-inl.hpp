@@ -54,7 +54,17 @@ HWY_INLINE void write(V value, void* to) {
 }
 
 /// Four bytes, in every lane.
-HWY_INLINE Words broadcast(const void* from) { return Words{} + read<std::uint32_t>(from); }
+HWY_INLINE Words broadcast(const void* from) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    // On Zen, the integer form takes a vector pipe as well as the load.
+    using Four [[gnu::may_alias]] = std::uint32_t;
+    Words words;
+    asm("vbroadcastss %1, %0" : "=v"(words) : "m"(*static_cast<const Four*>(from)));
+    return words;
+#else
+    return Words{} + read<std::uint32_t>(from);
+#endif
+}
 
 /// The first `count` bytes, and then zeros. It reads nothing from `end` on.
 HWY_INLINE Bytes read_first(const std::uint8_t* from, int64_t count, const std::uint8_t* end) {
@@ -71,10 +81,17 @@ HWY_INLINE Bytes read_first(const std::uint8_t* from, int64_t count, const std::
 }
 
 HWY_INLINE std::uint32_t sum_of_lanes(Words words) {
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+    // By halves, since Highway's shuffles across the whole vector are slow on Zen.
+    const auto all = read<Vec<std::uint32_t>>(&words);
+    const hn::Full128<std::uint32_t> half;
+    return sum_of(hn::LowerHalf(half, all) + hn::UpperHalf(half, all));
+#else
     if constexpr (lanes<std::uint32_t> == quads) return sum_of(read<Vec<std::uint32_t>>(&words));
     std::uint32_t sum = 0;
     for (int64_t i = 0; i < quads; ++i) sum += words[i];
     return sum;
+#endif
 }
 
 HWY_INLINE Shorts even_bytes(Bytes bytes) { return (Shorts)bytes & 0xff; }
@@ -89,6 +106,21 @@ HWY_INLINE Words pair_products(Shorts x, Shorts y) {
     return (Words)low + (Words)(((Signed)x >> 16) * ((Signed)y >> 16));
 #endif
 }
+
+#ifdef MUSTER_X86
+/// In each 16 bits, the sum of two products of an unsigned and a signed byte, which saturates.
+template <class Unsigned, class WithSign>
+HWY_INLINE Shorts byte_products(Unsigned x, WithSign y) {
+    return (Shorts)MUSTER_X86(maddubs_epi16, x, y);
+}
+
+/// Has a value computed here. GCC would otherwise start all of a tile's products first, and spill them.
+template <class V>
+HWY_INLINE V in_turn(V value) {
+    asm volatile("" : "+v"(value));
+    return value;
+}
+#endif
 
 /// Adds the four products of each lane's bytes, exactly. Those of `y` are signed, and so are those of `x` except on x86.
 template <bool HasInstruction>

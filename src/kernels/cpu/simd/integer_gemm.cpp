@@ -1,227 +1,55 @@
 #include "kernels/cpu/simd/integer_gemm.hpp"
 
 #include <array>
+#include <numeric>
+#include <span>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/integer_gemm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/bytes-inl.hpp"
+#include "kernels/cpu/simd/integer_winograd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace muster::cpu::HWY_NAMESPACE {
 namespace {
 
-// A form says how a tile takes one step of four along the depth.
-
-template <bool HasInstruction>
-struct QuadForm {
-    static constexpr int rows = 6;
-    static constexpr int vectors = tile_vectors;
-    static constexpr int planes = 1;  ///< vectors in a packed row for each one of bytes
-    static constexpr int step_bytes = vector_bytes;
-
-    template <int Rows, int Vectors>
-    static HWY_INLINE void step(Words (&sums)[Rows][Vectors], const std::byte* a, const std::byte* b, int64_t panel_bytes) {
-        Words weights[Vectors];
-#pragma GCC unroll 4
-        for (int i = 0; i < Vectors; ++i) weights[i] = read<Words>(b + i * panel_bytes);
-#pragma GCC unroll 6
-        for (int row = 0; row < Rows; ++row) {
-            const Words x = broadcast(a + row * vector_bytes);
-#pragma GCC unroll 4
-            for (int i = 0; i < Vectors; ++i) add_quad_products<HasInstruction>(sums[row][i], x, weights[i]);
-        }
+/// Reads rows a vector at a time, flipped, and with `padding` beyond their ends.
+class RowReader {
+public:
+    HWY_INLINE RowReader(const ByteRows& rows, std::uint8_t padding) : rows_(rows), flips_(Bytes{} + rows.flip) {
+        const Bytes changes = flips_ ^ padding;
+        const auto* bytes = reinterpret_cast<const std::uint8_t*>(&changes);
+        last_flips_ = read_first(bytes, rows.depth % vector_bytes, bytes + vector_bytes) ^ padding;
     }
+
+    HWY_INLINE Bytes at(int64_t row, int64_t k) const {
+        const std::uint8_t* from = rows_.first + row * rows_.stride + k;
+        if (HWY_LIKELY(k + vector_bytes <= rows_.depth)) return read<Bytes>(from) ^ flips_;
+        return read_first(from, rows_.depth - k, rows_.end) ^ last_flips_;
+    }
+
+private:
+    const ByteRows rows_;
+    Bytes flips_;
+    Bytes last_flips_;
 };
-
-/// Four rows by two vectors: 8 sums, 4 vectors of weights, 2 broadcasts and 2 factors fill AVX2's 16 registers.
-template <bool IsTransformed>
-struct PairedForm {
-    static constexpr int rows = 4;
-    static constexpr int vectors = tile_vectors;
-    static constexpr int planes = 2;
-    static constexpr int step_bytes = IsTransformed ? 2 * vector_bytes : vector_bytes;
-
-    template <int Rows, int Vectors>
-    static HWY_INLINE void step(Words (&sums)[Rows][Vectors], const std::byte* a, const std::byte* b, int64_t panel_bytes) {
-        Shorts even[Vectors], odd[Vectors];
-#pragma GCC unroll 4
-        for (int i = 0; i < Vectors; ++i) {
-            const std::byte* at = b + i * panel_bytes;
-            odd[i] = IsTransformed ? read<Shorts>(at + vector_bytes) : odd_bytes(read<Bytes>(at));
-            even[i] = IsTransformed ? read<Shorts>(at) : read<Shorts>(at) << 8;
-#ifdef MUSTER_X86
-            asm("" : "+v"(even[i]));  // or the two shifts become a mask, which has no register
-#endif
-            if (!IsTransformed) even[i] >>= 8;
-        }
-#pragma GCC unroll 4
-        for (int row = 0; row < Rows; ++row) {
-            const auto x_even = (Shorts)broadcast(a + 2 * row * vector_bytes);
-            const auto x_odd = (Shorts)broadcast(a + (2 * row + 1) * vector_bytes);
-#pragma GCC unroll 4
-            for (int i = 0; i < Vectors; ++i) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-                // Left to itself, GCC starts all the products first, and spills the sums.
-                Shorts left, right;
-                asm volatile("vpaddw %3, %6, %1\n\tvpaddw %4, %5, %2\n\tvpmaddwd %1, %2, %1\n\tvpaddd %1, %0, %0"
-                             : "+v"(sums[row][i]), "=&v"(left), "=&v"(right)
-                             : "v"(x_even), "v"(x_odd), "v"(even[i]), "v"(odd[i]));
-#else
-                sums[row][i] += pair_products(x_even + odd[i], x_odd + even[i]);
-#endif
-            }
-        }
-    }
-};
-
-template <class Form>
-HWY_INLINE int64_t strip_bytes(int64_t depth) {
-    return Form::rows * Form::planes * round_up(depth, vector_bytes);
-}
-
-/// Where a packed row starts. Each further vector of bytes along the depth is `Form::rows` times as far on as the next row.
-template <class Form>
-HWY_INLINE std::byte* packed_row(std::byte* strips, int64_t depth, int64_t row) {
-    return strips + row / Form::rows * strip_bytes<Form>(depth) + row % Form::rows * Form::planes * vector_bytes;
-}
-
-template <class Form, int Rows, int Vectors>
-HWY_NOINLINE void multiply_tiles(const IntegerBlock& block, int64_t first_row, Range panels) {
-    const int64_t panel_bytes = block.panel_bytes;
-    const int64_t steps = ceil_div(block.depth, 4);
-    const std::byte* strip = packed_row<Form>(block.rows.strips, block.depth, first_row);
-    for (int64_t panel = panels.begin; panel < panels.end; panel += Vectors) {
-        const std::byte* b = block.panels + panel * panel_bytes;
-        Words sums[Rows][Vectors];
-#pragma GCC unroll 6
-        for (int row = 0; row < Rows; ++row) {
-#pragma GCC unroll 4
-            for (int i = 0; i < Vectors; ++i)
-                sums[row][i] = broadcast(block.rows.terms + first_row + row) + read<Words>(b + i * panel_bytes);
-        }
-        b += vector_bytes;
-        const std::byte* a = strip;
-#pragma GCC unroll 1
-        for (int64_t step = 1; step <= steps; ++step, b += Form::step_bytes) {
-            Form::step(sums, a, b, panel_bytes);
-            a += step % quads != 0 ? 4 : 4 + (Form::rows * Form::planes - 1) * vector_bytes;
-        }
-        std::int32_t* corner = block.sums + first_row * block.sums_stride + panel * quads;
-#pragma GCC unroll 6
-        for (int row = 0; row < Rows; ++row, corner += block.sums_stride) {
-#pragma GCC unroll 4
-            for (int i = 0; i < Vectors; ++i) write(sums[row][i], corner + i * quads);
-        }
-    }
-}
-
-template <class Form, int Rows = Form::rows>
-HWY_INLINE void multiply_strip(const IntegerBlock& block, int64_t first_row) {
-    if constexpr (Rows > 1) {
-        if (block.row_count - first_row < Rows) return multiply_strip<Form, Rows - 1>(block, first_row);
-    }
-    const int64_t whole = block.panel_count / Form::vectors * Form::vectors;
-    if (whole > 0) multiply_tiles<Form, Rows, Form::vectors>(block, first_row, {0, whole});
-    if (whole < block.panel_count) multiply_tiles<Form, Rows, 1>(block, first_row, {whole, block.panel_count});
-}
-
-template <class Form>
-void multiply(const IntegerBlock& block) {
-    for (int64_t row = 0; row < block.row_count; row += Form::rows) multiply_strip<Form>(block, row);
-}
 
 template <class Form, bool IsSigned>
-void pack_rows(const ByteRows& rows, PackedRows packed, std::int32_t* row_sums) {
-    const Bytes flips = Bytes{} + rows.flip;
+void pack_quads(const ByteRows& rows, PackedRows packed, std::int32_t* row_sums) {
+    const RowReader reader(rows, 0);
     const int64_t depth = rows.depth;
-    const int64_t last = std::max<int64_t>(depth - 1, 0) / vector_bytes * vector_bytes;
-    const auto* flip_bytes = reinterpret_cast<const std::uint8_t*>(&flips);
-    const Bytes last_flips = read_first(flip_bytes, depth - last, flip_bytes + vector_bytes);
+    const std::int32_t zero = IsSigned ? static_cast<std::int8_t>(rows.zero ^ rows.flip) : rows.zero ^ rows.flip;
     for (int64_t row = 0; row < rows.count; ++row) {
-        const std::uint8_t* from = rows.first + row * rows.stride;
         std::byte* to = packed_row<Form>(packed.strips, depth, row);
-        Words sum{}, products{};
-        for (int64_t k = 0; k < depth; k += vector_bytes, to += Form::rows * Form::planes * vector_bytes) {
-            const Bytes x = k < last ? read<Bytes>(from + k) ^ flips : read_first(from + k, depth - k, rows.end) ^ last_flips;
-            if constexpr (Form::planes == 1) {
-                write(x, to);
-            } else {
-                write(even_bytes(x), to);
-                write(odd_bytes(x), to + vector_bytes);
-                products += pair_products(even_bytes(x), odd_bytes(x));
-            }
-            const Bytes raised = IsSigned ? x ^ 0x80 : x;
-            sum += pair_products(even_bytes(raised) + odd_bytes(raised), Shorts{} + 1);
+        Words sum{};
+        for (int64_t k = 0; k < depth; k += vector_bytes, to += Form::rows * vector_bytes) {
+            const Bytes x = reader.at(row, k);
+            write(x, to);
+            Form::add(sum, (Words)x, Words{} + 0x01010101);
         }
-        packed.terms[row] = Form::planes == 1 ? 0 : static_cast<std::int32_t>(-sum_of_lanes(products));
-        const auto raised_by = static_cast<std::uint32_t>(IsSigned ? 128 * round_up(depth, vector_bytes) : 0);
-        row_sums[row] = static_cast<std::int32_t>(sum_of_lanes(sum) - raised_by);
-    }
-}
-
-/// Of four values that are `step` apart.
-HWY_INLINE void transform_inputs(Shorts* d, int step) {
-    const Shorts d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step];
-    d[0] = d0 - d2;
-    d[step] = d1 + d2;
-    d[2 * step] = d2 - d1;
-    d[3 * step] = d1 - d3;
-}
-
-[[maybe_unused]] void transform_patch(const BytePatch& patch, int64_t tile, PackedRows first, int64_t bytes_apart, int64_t terms_apart) {
-    using Form = PairedForm<true>;
-    const Bytes flips = Bytes{} + patch.flip;
-    const auto* flip_bytes = reinterpret_cast<const std::uint8_t*>(&flips);
-    std::byte* to = packed_row<Form>(first.strips, patch.channels, tile);
-    Words products[16] = {};
-    for (int64_t k = 0; k < patch.channels; k += vector_bytes, to += Form::rows * Form::planes * vector_bytes) {
-        const int64_t count = patch.channels - k;
-        const Bytes own_flips = read_first(flip_bytes, count, flip_bytes + vector_bytes);
-        Shorts even[16], odd[16];
-#pragma GCC unroll 4
-        for (int row = 0; row < 16; row += 4) {
-#pragma GCC unroll 4
-            for (int i = row; i < row + 4; ++i) {
-                const Bytes x = read_first(patch.pixels[i] + k, count, patch.end) ^ own_flips;
-                even[i] = even_bytes(x);
-                odd[i] = odd_bytes(x);
-            }
-            transform_inputs(even + row, 1);
-            transform_inputs(odd + row, 1);
-        }
-#pragma GCC unroll 4
-        for (int column = 0; column < 4; ++column) {
-            transform_inputs(even + column, 4);
-            transform_inputs(odd + column, 4);
-#pragma GCC unroll 4
-            for (int i = column; i < 16; i += 4) {
-                write(even[i], to + i * bytes_apart);
-                write(odd[i], to + i * bytes_apart + vector_bytes);
-                products[i] += pair_products(even[i], odd[i]);
-            }
-        }
-    }
-    for (int i = 0; i < 16; ++i) first.terms[i * terms_apart + tile] = static_cast<std::int32_t>(-sum_of_lanes(products[i]));
-}
-
-[[maybe_unused]] void transform_sums(const std::int32_t* first, int64_t apart, int64_t columns, std::int32_t* pixels) {
-    for (int64_t column = 0; column < columns; column += quads) {
-        Words halves[2][4];
-#pragma GCC unroll 4
-        for (int row = 0; row < 4; ++row) {
-            const std::int32_t* m = first + 4 * row * apart + column;
-            const auto m1 = read<Words>(m + apart), m2 = read<Words>(m + 2 * apart);
-            halves[0][row] = read<Words>(m) + m1 + m2;
-            halves[1][row] = m1 - m2 - read<Words>(m + 3 * apart);
-        }
-#pragma GCC unroll 2
-        for (int x = 0; x < 2; ++x) {
-            const Words* m = halves[x];
-            write((Signed)(m[0] + m[1] + m[2]) >> 2, pixels + x * columns + column);
-            write((Signed)(m[1] - m[2] - m[3]) >> 2, pixels + (2 + x) * columns + column);
-        }
+        packed.terms[row] = 0;
+        row_sums[row] = static_cast<std::int32_t>(sum_of_lanes(sum) - depth * zero);
     }
 }
 
@@ -229,8 +57,219 @@ template <bool HasInstruction>
 IntegerKernels quad_kernels() {
     using Form = QuadForm<HasInstruction>;
     constexpr bool is_signed = !(HasInstruction && HWY_ARCH_X86);
-    return {quads, Form::rows, false, is_signed, pack_rows<Form, is_signed>, multiply<Form>};
+    return {quads, Form::rows, true, is_signed, pack_quads<Form, is_signed>, multiply<Form>};
 }
+
+#ifdef MUSTER_X86
+
+constexpr int64_t strip_rows = SmallForm<4, false>::rows;
+
+/// A quad that is too large for its place in a small form, less the zero point.
+struct Outlier {
+    std::uint32_t even, odd;  ///< two 16-bit numbers each
+    std::int32_t row;
+    std::int32_t quad;
+};
+
+/// Each strip starts with the form that suits its data. After the rows of a small form come its outliers.
+struct alignas(64) Strip {
+    int small_quads;  ///< 0 for the paired form
+    bool is_signed;
+    int outliers;
+
+    std::byte* rows() { return reinterpret_cast<std::byte*>(this + 1); }
+    Outlier* first_outlier(int64_t depth) { return reinterpret_cast<Outlier*>(rows() + strip_bytes<SmallForm<4, false>>(depth)); }
+};
+
+static_assert(sizeof(Strip) == strip_rows * IntegerKernels::header_bytes);
+
+Strip& strip_at(std::byte* strips, int64_t depth, int64_t row) {
+    return *reinterpret_cast<Strip*>(strips + row * (IntegerKernels::header_bytes + 2 * round_up(depth, vector_bytes)));
+}
+
+/// Weights of up to 255, or 128 in size, by data of so much in all stay below 2^15.
+constexpr int small_limit(bool is_signed) { return is_signed ? 127 : 255; }
+
+/// How far the data lies above and below its zero point, summed over what shares 16 bits in a small form.
+template <bool IsSigned>
+struct Loads {
+    HWY_INLINE Loads(Bytes x, Bytes zeros)
+        : above(byte_products(IsSigned ? (Bytes)MUSTER_X86(subs_epu8, x, zeros) : x, Bytes{} + 1)),
+          below(IsSigned ? byte_products(MUSTER_X86(subs_epu8, zeros, x), Bytes{} + 1) : Shorts{}) {}
+
+    /// From one quad to two, or from two to four.
+    template <int Quads>
+    HWY_INLINE void widen_to() {
+        above = with_neighbours<Quads>(above);
+        if (IsSigned) below = with_neighbours<Quads>(below);
+    }
+
+    /// All ones in each lane of a group if either of its two sums is too large.
+    HWY_INLINE Words beyond() const {
+        const Shorts most = IsSigned ? (Shorts)MUSTER_X86(max_epi16, above, below) : above;
+        return (Words)((Signed)(most >> (IsSigned ? 7 : 8)) > 0);
+    }
+
+    template <int Quads>
+    static HWY_INLINE Shorts with_neighbours(Shorts sums) {
+        const auto words = read<Vec<std::uint32_t>>(&sums);
+        return sums + (Shorts)(Quads == 2 ? hn::Shuffle2301(words) : hn::Shuffle1032(words)).raw;
+    }
+
+    Shorts above, below;
+};
+
+HWY_INLINE bool has_any(Words lanes) { return !hn::AllTrue(Tag<std::uint32_t>(), read<Vec<std::uint32_t>>(&lanes) == splat(0U)); }
+
+/// Takes quads out of a group until the rest is small, and returns their sum.
+std::int32_t take_outliers(const std::uint8_t* x, int zero, std::byte* group, Outlier place, int64_t depth, Strip& strip) {
+    int above[2] = {}, below[2] = {};
+    std::int32_t taken = 0;
+    for (int quad = 0; quad < strip.small_quads; ++quad, x += 4, ++place.quad) {
+        const int d[4] = {x[0] - zero, x[1] - zero, x[2] - zero, x[3] - zero};
+        int up[2], down[2];
+        for (int i = 0; i < 2; ++i) {
+            up[i] = above[i] + std::max(d[2 * i], 0) + std::max(d[2 * i + 1], 0);
+            down[i] = below[i] - std::min(d[2 * i], 0) - std::min(d[2 * i + 1], 0);
+        }
+        if (std::max({up[0], up[1], down[0], down[1]}) <= small_limit(strip.is_signed)) {
+            std::copy_n(up, 2, above);
+            std::copy_n(down, 2, below);
+            continue;
+        }
+        place.even = (d[0] & 0xffff) | static_cast<std::uint32_t>(d[2]) << 16;
+        place.odd = (d[1] & 0xffff) | static_cast<std::uint32_t>(d[3]) << 16;
+        strip.first_outlier(depth)[strip.outliers++] = place;
+        std::memset(group + 4 * quad, 0, 4);
+        taken += d[0] + d[1] + d[2] + d[3];
+    }
+    return taken;
+}
+
+template <bool IsSigned>
+void move_outliers(const ByteRows& rows, int64_t row, Strip& strip, std::int32_t& term) {
+    const std::uint8_t zero = rows.zero ^ rows.flip;
+    const RowReader reader(rows, zero);
+    std::byte* to = strip.rows() + row * vector_bytes;
+    for (int64_t k = 0; k < rows.depth; k += vector_bytes, to += strip_rows * vector_bytes) {
+        const Bytes x = reader.at(row, k);
+        Loads<IsSigned> loads(x, Bytes{} + zero);
+        loads.template widen_to<2>();
+        if (strip.small_quads == 4) loads.template widen_to<4>();
+        const Words beyond = loads.beyond();
+        if (!has_any(beyond)) continue;
+        for (int quad = 0; quad < quads; quad += strip.small_quads) {
+            if (beyond[quad] == 0) continue;
+            const Outlier place{0, 0, static_cast<std::int32_t>(row), static_cast<std::int32_t>(k / 4 + quad)};
+            const std::int32_t taken = take_outliers(reinterpret_cast<const std::uint8_t*>(&x) + 4 * quad, zero, to + 4 * quad, place, rows.depth, strip);
+            if (!IsSigned) term = static_cast<std::int32_t>(term - int64_t{128} * taken);
+        }
+    }
+}
+
+void pack_paired(const ByteRows& rows, PackedRows packed) {
+    using Form = PairedForm<false>;
+    const std::uint8_t zero = rows.zero ^ rows.flip;
+    const RowReader reader(rows, zero);
+    for (int64_t row = 0; row < rows.count; ++row) {
+        std::byte* to = packed_row<Form>(packed.strips, rows.depth, row);
+        Words products{};
+        for (int64_t k = 0; k < rows.depth; k += vector_bytes, to += Form::rows * Form::planes * vector_bytes) {
+            const Bytes x = reader.at(row, k);
+            const Shorts even = even_bytes(x) - zero, odd = odd_bytes(x) - zero;
+            write(even, to);
+            write(odd, to + vector_bytes);
+            products += pair_products(even, odd);
+        }
+        packed.terms[row] = static_cast<std::int32_t>(-sum_of_lanes(products));
+    }
+}
+
+/// The quickest form for a strip in which so many groups of two and of four quads are too large.
+int choose_form(const ByteRows& rows, int64_t large_twos, int64_t large_fours) {
+    // In tenths of a cycle on Zen 1, by microbenchmark: a quad by a vector of weights in each form, and an outlier.
+    const int64_t products = rows.count * ceil_div(rows.columns, quads);
+    const int64_t outlier = 700 + 60 * ceil_div(rows.columns, quads);
+    const int64_t fours = 26 * products * round_up(rows.depth, 16) / 4 + large_fours * outlier;
+    const int64_t twos = 31 * products * round_up(rows.depth, 8) / 4 + large_twos * outlier;
+    const int64_t paired = (36 * products + 10 * rows.count) * round_up(rows.depth, 4) / 4;
+    const int64_t room = strip_rows * round_up(rows.depth, vector_bytes) / static_cast<int64_t>(sizeof(Outlier));
+    if (fours <= std::min(twos, paired) && 4 * large_fours <= room) return 4;
+    return twos <= paired && 2 * large_twos <= room ? 2 : 0;
+}
+
+template <bool IsSigned>
+void pack_strip(const ByteRows& rows, Strip& strip, std::int32_t* terms, std::int32_t* row_sums) {
+    const std::uint8_t zero = IsSigned ? rows.zero ^ rows.flip : 0;
+    const RowReader reader(rows, zero);
+    const int64_t depth = rows.depth, count = rows.count;
+    Words twos[strip_rows], fours[strip_rows];  // less the groups that are too large
+    Words all_twos{}, all_fours{};
+    for (int64_t row = 0; row < count; ++row) {
+        std::byte* to = strip.rows() + row * vector_bytes;
+        Words sum{}, own_twos{}, own_fours{};
+        for (int64_t k = 0; k < depth; k += vector_bytes, to += strip_rows * vector_bytes) {
+            const Bytes x = reader.at(row, k);
+            write(x - zero, to);
+            Loads<IsSigned> loads(x, Bytes{} + zero);
+            sum += pair_products(loads.above - loads.below, Shorts{} + 1);
+            loads.template widen_to<2>();
+            own_twos += loads.beyond();
+            loads.template widen_to<4>();
+            own_fours += loads.beyond();
+        }
+        const std::uint32_t total = sum_of_lanes(sum);
+        row_sums[row] = static_cast<std::int32_t>(total);
+        terms[row] = static_cast<std::int32_t>(IsSigned ? 0 : 128 * total);
+        all_twos -= twos[row] = own_twos;
+        all_fours -= fours[row] = own_fours;
+    }
+    strip = {choose_form(rows, sum_of_lanes(all_twos) / 2, sum_of_lanes(all_fours) / 4), IsSigned, 0};
+    if (strip.small_quads == 0) return pack_paired(rows, {strip.rows(), terms});
+    for (int64_t row = 0; row < count; ++row) {
+        if (has_any(strip.small_quads == 4 ? fours[row] : twos[row])) move_outliers<IsSigned>(rows, row, strip, terms[row]);
+    }
+}
+
+void pack_strips(const ByteRows& rows, PackedRows packed, std::int32_t* row_sums) {
+    for (int64_t row = 0; row < rows.count; row += strip_rows) {
+        ByteRows own = rows;
+        own.first += row * rows.stride;
+        own.count = std::min(strip_rows, rows.count - row);
+        (rows.zero == rows.flip ? pack_strip<false> : pack_strip<true>)(own, strip_at(packed.strips, rows.depth, row), packed.terms + row, row_sums + row);
+    }
+}
+
+void add_outliers(const IntegerBlock& given, std::span<const Outlier> outliers) {
+    const IntegerBlock block = given;
+    for (const Outlier& outlier : outliers) {
+        const auto even = (Shorts)broadcast(&outlier.even), odd = (Shorts)broadcast(&outlier.odd);
+        const std::byte* weights = block.panels + (1 + outlier.quad) * vector_bytes;
+        std::int32_t* sums = block.sums + outlier.row * block.sums_stride;
+        for (const std::int32_t* end = sums + block.panel_count * quads; sums < end; sums += quads, weights += block.panel_bytes) {
+            const auto codes = read<Bytes>(weights);
+            write(read<Words>(sums) + pair_products(even, even_bytes(codes)) + pair_products(odd, odd_bytes(codes)), sums);
+        }
+    }
+}
+
+void multiply_strips(const IntegerBlock& block) {
+    for (int64_t row = 0; row < block.row_count; row += strip_rows) {
+        Strip& strip = strip_at(block.rows.strips, block.depth, row);
+        IntegerBlock own = block;
+        own.rows = {strip.rows(), block.rows.terms + row};
+        own.row_count = std::min(strip_rows, block.row_count - row);
+        own.sums += row * block.sums_stride;
+        const auto kernel = strip.small_quads == 0   ? multiply<PairedForm<false>>
+                            : strip.small_quads == 2 ? (strip.is_signed ? multiply<SmallForm<2, true>> : multiply<SmallForm<2, false>>)
+                            : strip.is_signed        ? multiply<SmallForm<4, true>>
+                                                     : multiply<SmallForm<4, false>>;
+        kernel(own);
+        add_outliers(own, {strip.first_outlier(block.depth), static_cast<size_t>(strip.outliers)});
+    }
+}
+
+#endif
 
 }  // namespace
 
@@ -239,8 +278,7 @@ IntegerKernels own_integer_kernels() {
         if (has_quad_products()) return quad_kernels<may_have_quad_products>();
     }
 #ifdef MUSTER_X86
-    using Form = PairedForm<false>;
-    return {quads, Form::rows, true, false, pack_rows<Form, false>, multiply<Form>, transform_patch, multiply<PairedForm<true>>, transform_sums};
+    return {quads, PairedForm<true>::rows, false, false, pack_strips, multiply_strips, transform_patch, multiply<PairedForm<true>>, transform_sums};
 #else
     return quad_kernels<false>();
 #endif

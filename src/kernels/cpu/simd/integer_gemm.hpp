@@ -2,12 +2,13 @@
 
 // Exact products of bytes.
 //
-// x86 before VNNI multiplies bytes only with an instruction that saturates. There they are widened to 16 bits, and half
-// of the multiplications are saved by Winograd's inner product of 1968:
+// x86 before VNNI multiplies bytes only into pairs of 16 bits, which saturate. But most data lies near its zero point,
+// since a tensor's range is set by its extremes. So each strip of rows is looked at as it is packed:
 //
-//     x0 w0 + x1 w1 = (x0 + w1) (x1 + w0) - x0 x1 - w0 w1
-//
-// whose last two terms belong to a row and a column alone.
+// - Where the data is small enough, even several such pairs can be added in 16 bits, and widened together. The few quads
+//   that are too large are left out, and added apart.
+// - Otherwise it is widened first, and half of the multiplications are saved by Winograd's inner product of 1968:
+//   x0 w0 + x1 w1 = (x0 + w1) (x1 + w0) - x0 x1 - w0 w1, whose last two terms belong to a row and a column alone.
 
 #include <cstddef>
 #include <cstdint>
@@ -24,9 +25,11 @@ struct ByteRows {
     int64_t depth;
     const std::uint8_t* end;  ///< of the memory that may be read
     std::uint8_t flip;        ///< 0x80 where their signedness is not the kernel's
+    std::uint8_t zero;        ///< as it is stored
+    int64_t columns;          ///< that they will meet
 };
 
-/// Rows in a kernel's own form: strips of its `tile_rows`, each a run of vectors along the depth.
+/// Rows in a kernel's own form: strips of a few, each a run of vectors along the depth.
 struct PackedRows {
     std::byte* strips;
     std::int32_t* terms;  ///< for each row, what its sums start from
@@ -34,7 +37,7 @@ struct PackedRows {
 
 /// A panel of weights is a vector of what each column's sums start from, and then for each step of four along the depth
 /// a vector with a quad of bytes for each column. Transformed weights have 16 bits, and two vectors for each step: the
-/// even numbers of each quad, and the odd.
+/// even numbers of each quad, and the odd. Up to four vectors after the last panel are read.
 struct IntegerBlock {
     PackedRows rows;
     int64_t row_count;
@@ -56,19 +59,28 @@ struct BytePatch {
 
 struct IntegerKernels {
     int64_t panel_width;
-    int64_t tile_rows;
-    bool is_paired;  ///< uses the inner product above, of unsigned bytes; otherwise the weights are signed
+    int64_t tile_rows;  ///< of transformed products
+
+    /// The instruction for quads takes signed weights, and the data as it is. Without it the weights are unsigned, and the
+    /// data has its zero point taken off.
+    bool takes_quads;
     bool has_signed_data;
 
-    /// Of one packed row.
-    int64_t row_bytes(int64_t depth) const { return round_up(depth, 4 * panel_width) * (is_paired ? 2 : 1); }
+    /// Rows are packed and multiplied from a multiple of this on, which is whole strips of every form.
+    static constexpr int64_t batch_rows = 24;
+    static constexpr int64_t header_bytes = 8;
 
-    /// Also gives the sum of each row.
+    /// Of one packed row.
+    int64_t row_bytes(int64_t depth) const {
+        return takes_quads ? round_up(depth, 4 * panel_width) : header_bytes + 2 * round_up(depth, 4 * panel_width);
+    }
+
+    /// Also gives the sum of each row less its zero point.
     void (*pack_rows)(const ByteRows& rows, PackedRows packed, std::int32_t* row_sums);
     void (*multiply)(const IntegerBlock& block);
 
-    // Winograd's convolution F(2 x 2, 3 x 3), which is exact in integers if the weights are taken four times over. Only
-    // where `is_paired`.
+    // Winograd's convolution F(2 x 2, 3 x 3), which is exact in integers if the weights are taken four times over. Not
+    // where it `takes_quads`.
 
     /// Makes row `tile` of each of the 16 matrices, which are so many bytes and terms apart.
     void (*transform_patch)(const BytePatch& patch, int64_t tile, PackedRows first, int64_t bytes_apart, int64_t terms_apart);

@@ -13,18 +13,23 @@ HWY_BEFORE_NAMESPACE();
 namespace muster::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
-HWY_INLINE void copy_run(const T* from, T* to, int64_t count) {
-    constexpr int64_t piece = 32 / sizeof(T);
-    if (count >= piece) {
-        // Runs are short enough for a call to memcpy to show. The last piece may overlap the one before.
-        for (int64_t i = 0; i < count - piece; i += piece) std::memcpy(to + i, from + i, 32);
-        std::memcpy(to + count - piece, from + count - piece, 32);
-    } else {
-#pragma GCC unroll 8
-        for (int64_t i = 0; i < piece; ++i) {
-            if (i < count) to[i] = from[i];
+/// Runs are short enough for a call to memcpy to show. They go in the largest pieces that fit, of which the last may
+/// overlap the one before.
+template <class T, int64_t Piece = 32 / sizeof(T)>
+HWY_INLINE void copy_runs(const T* from, int64_t source_step, T* to, int64_t target_step, int64_t rows, int64_t count) {
+    if (count < Piece) {
+        if constexpr (Piece > 1) copy_runs<T, Piece / 2>(from, source_step, to, target_step, rows, count);
+        return;
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+        const T* run = from + row * source_step;
+        T* copy = to + row * target_step;
+        if constexpr (Piece * sizeof(T) == 32) {
+            for (int64_t i = 0; i < count - Piece; i += Piece) std::memcpy(copy + i, run + i, 32);
+        } else {
+            std::memcpy(copy, run, Piece * sizeof(T));
         }
+        std::memcpy(copy + count - Piece, run + count - Piece, Piece * sizeof(T));
     }
 }
 
@@ -111,7 +116,7 @@ void copy_matrix(const void* source_data, Steps source, void* target_data, Steps
     const auto* from = static_cast<const T*>(source_data);
     auto* to = static_cast<T*>(target_data);
     if (target.column == 1 && source.column == 1) {
-        for (int64_t row = 0; row < rows; ++row) copy_run(from + row * source.row, to + row * target.row, columns);
+        copy_runs(from, source.row, to, target.row, rows, columns);
     } else if (target.column == 1 && source.column == 0) {
         for (int64_t row = 0; row < rows; ++row) std::fill_n(to + row * target.row, columns, T{from[row * source.row]});
     } else if (target.column == 1 && source.row == 1) {

@@ -27,9 +27,16 @@ HWY_INLINE Integers load_bytes(const Byte* from, int64_t count) {
     return hn::PromoteTo(Tag<std::int32_t>(), hn::LoadU(narrow, part));
 }
 
-HWY_INLINE void store_low_bytes(Integers integers, void* to, int64_t count) {
+HWY_INLINE void store_low_bytes(Integers integers, std::uint8_t zero, void* to, int64_t count) {
     const hn::Rebind<std::uint8_t, Tag<float>> narrow;
-    const auto bytes = hn::TruncateTo(narrow, hn::BitCast(Tag<std::uint32_t>(), integers));
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+    // Highway's own has a shuffle across the whole vector, which is slow on Zen.
+    const __m256i firsts = _mm256_shuffle_epi8(integers.raw, _mm256_set1_epi32(0x0c080400));
+    const hn::Vec<decltype(narrow)> low{_mm_unpacklo_epi32(_mm256_castsi256_si128(firsts), _mm256_extracti128_si256(firsts, 1))};
+#else
+    const auto low = hn::TruncateTo(narrow, hn::BitCast(Tag<std::uint32_t>(), integers));
+#endif
+    const auto bytes = hn::Add(low, hn::Set(narrow, zero));
     if (HWY_LIKELY(count >= width)) return hn::StoreU(bytes, narrow, static_cast<std::uint8_t*>(to));
     std::uint8_t part[width];
     hn::StoreU(bytes, narrow, part);
@@ -46,7 +53,7 @@ HWY_NOINLINE void finish(const Requantization& how, const SumRows& given) {
     const auto low = splat(how.epilogue.low), high = splat(how.epilogue.high);
     const auto own_factor = splat(how.own_factor), residual_factor = splat(how.residual_factor);
     const auto sum_offset = splat(how.sum_offset), sum_low = splat(how.sum_low), sum_high = splat(how.sum_high);
-    const Integers zero = splat(how.zero);
+    const auto zero = static_cast<std::uint8_t>(how.zero);
     for (int64_t channel = 0; channel < rows.channels; channel += width) {
         const int64_t count = rows.channels - channel;
         const Integers bias = load(how.biases + rows.first_channel + channel);
@@ -70,7 +77,7 @@ HWY_NOINLINE void finish(const Requantization& how, const SumRows& given) {
                         real = hn::MulAdd(real - splat(rounder), own_factor, hn::MulAdd(other, residual_factor, sum_offset));
                         real = clamp(real, sum_low, sum_high) + splat(rounder);
                     }
-                    store_low_bytes(hn::BitCast(Tag<std::int32_t>(), real) + zero, to, count);
+                    store_low_bytes(hn::BitCast(Tag<std::int32_t>(), real), zero, to, count);
                 }
             }
         }
