@@ -13,6 +13,22 @@ file(GLOB programs ${package}/bin/muster ${package}/lib/muster-probe ${package}/
 file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${ours} RESOLVED_DEPENDENCIES_VAR needed
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so" "^libmuster")
 
+# copy_licence(NAME): that of the Debian package which has the library NAME.
+function(copy_licence name)
+  execute_process(COMMAND dpkg-query --search "*/${name}" OUTPUT_VARIABLE owner ERROR_QUIET)
+  string(REGEX MATCH "^[^:,]+" owner "${owner}")
+  if(owner AND EXISTS /usr/share/doc/${owner}/copyright)
+    file(MAKE_DIRECTORY ${package}/lib/licences)
+    file(COPY_FILE /usr/share/doc/${owner}/copyright ${package}/lib/licences/${owner}.txt)
+  else()
+    message(WARNING "The licence of ${name} was not found. Add it to the wheel before passing that on.")
+  endif()
+endfunction()
+
+# These are linked into libmuster_glsl.so.
+copy_licence(libglslang.a)
+copy_licence(libSPIRV-Tools.a)
+
 set(copies)
 set(renames)
 foreach(library IN LISTS needed)
@@ -26,15 +42,7 @@ foreach(library IN LISTS needed)
   execute_process(COMMAND ${PATCHELF} --set-rpath "$ORIGIN" ${package}/lib/${unique} COMMAND_ERROR_IS_FATAL ANY)
   list(APPEND copies ${package}/lib/${unique})
   list(APPEND renames --replace-needed ${name} ${unique})
-
-  execute_process(COMMAND dpkg-query --search "*/${name}" OUTPUT_VARIABLE owner ERROR_QUIET)
-  string(REGEX MATCH "^[^:,]+" owner "${owner}")
-  if(owner AND EXISTS /usr/share/doc/${owner}/copyright)
-    file(MAKE_DIRECTORY ${package}/lib/licences)
-    file(COPY_FILE /usr/share/doc/${owner}/copyright ${package}/lib/licences/${owner}.txt)
-  else()
-    message(WARNING "The licence of ${name} was not found. Add it to the wheel before passing that on.")
-  endif()
+  copy_licence(${name})
 endforeach()
 
 if(renames)

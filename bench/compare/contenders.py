@@ -53,5 +53,9 @@ def load_openvino(path: Path, threads: int, example: Arrays) -> Run:
 
 MUSTER = "muster"
 REFERENCE = "onnxruntime"
-LOADERS: dict[str, Callable[[Path, int, Arrays], Run]] = {MUSTER: load_muster, REFERENCE: load_onnxruntime, "openvino": load_openvino}
+LOADERS: dict[str, Callable[[Path, int, Arrays], Run]] = {
+    MUSTER: load_muster,
+    REFERENCE: load_onnxruntime,
+    "openvino": load_openvino,
+}
 TITLES = {MUSTER: "Muster", REFERENCE: "ONNX Runtime", "openvino": "OpenVINO"}

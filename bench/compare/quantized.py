@@ -1,4 +1,4 @@
-"""The section on quantised files: their accuracy, speed and memory, and the 4-bit kernel beside the memory's bandwidth."""
+"""The section on quantised files: accuracy, speed and memory, and the 4-bit kernel beside the memory's bandwidth."""
 
 import itertools
 import statistics
@@ -26,8 +26,8 @@ MOST_EXCESS = 1.1
 def check_accuracy(entries: list[Entry], options: Options) -> bool:
     start_table(
         "Quantised models beside their originals",
-        f"Relative L2 distance from the f32 file's outputs at batch 8. Muster's may be {MOST_EXCESS} times that of ONNX "
-        "Runtime's exact mode.",
+        f"Relative L2 distance from the f32 file's outputs at batch 8. Muster's may be {MOST_EXCESS} times that of "
+        "ONNX Runtime's exact mode.",
         ["Model", "ONNX Runtime, exact", *(TITLES[name] for name in options.contenders), "Verdict"],
     )
     all_right = True
@@ -35,7 +35,9 @@ def check_accuracy(entries: list[Entry], options: Options) -> bool:
         inputs, path = entry.inputs(8), entry.path(options.folder)
         original = LOADERS[REFERENCE](unquantized(entry).path(options.folder), options.threads, inputs)(inputs)
         exact = relative_error(load_onnxruntime(path, options.threads, inputs, is_exact=True)(inputs), original)
-        errors = {n: relative_error(LOADERS[n](path, options.threads, inputs)(inputs), original) for n in options.contenders}
+        errors = {
+            n: relative_error(LOADERS[n](path, options.threads, inputs)(inputs), original) for n in options.contenders
+        }
         is_right = errors[MUSTER] <= MOST_EXCESS * exact
         print_row([entry.name, *(f"{error:.4f}" for error in (exact, *errors.values())), "ok" if is_right else "WRONG"])
         all_right &= is_right
@@ -52,16 +54,20 @@ def one_row_model(size: int, accuracy_level: int) -> tuple[onnx.ModelProto, int]
             y = com.microsoft.MatMulNBits<K = {size}, N = {size}, bits = 4, block_size = 32,
                                           accuracy_level = {accuracy_level}>(x, codes, scales)
         }}""")
-    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, (codes, scales), ("codes", "scales")))
+    model.graph.initializer.extend(
+        [onnx.numpy_helper.from_array(codes, "codes"), onnx.numpy_helper.from_array(scales, "scales")]
+    )
     return model, codes.nbytes + scales.nbytes
 
 
 def compare_with_bandwidth(options: Options) -> None:
     size = 16384
     bandwidth = muster.Device("cpu").metrics()["bandwidth_bytes_per_second"]
+    if bandwidth is None:
+        raise SystemExit("The memory's bandwidth could not be measured")
     start_table(
         "One row by 4-bit weights",
-        f"{size} x {size} weights in blocks of 32. Reading memory on all cores was measured at {bandwidth / 1e9:.1f} GB/s.",
+        f"{size} x {size} weights in blocks of 32. All cores together read memory at {bandwidth / 1e9:.1f} GB/s.",
         ["accuracy_level", *(f"{TITLES[name]} GB/s" for name in options.contenders), "Muster's share of the bandwidth"],
     )
     inputs = {"x": np.random.default_rng(1).standard_normal((1, size), dtype=np.float32)}

@@ -194,6 +194,14 @@ std::shared_ptr<Storage> ConstantPool::storage_on(runtime::Device& device, const
     return storage;
 }
 
+DType ConstantPool::stored_dtype(const Constant& constant) {
+    const Constant::Data& data = *constant.data;
+    const auto* map = data.inputs.size() == 1 ? data.primitive.as<op::Map>() : nullptr;
+    const bool is_cast =
+        map != nullptr && map->steps.size() == 1 && map->steps[0].formula.function == op::Function::cast;
+    return is_cast ? data.inputs[0].dtype : constant.dtype;
+}
+
 ConstantPool::Recipe ConstantPool::recipe_of(const Constant& constant) {
     const Constant::Data& data = *constant.data;
     const bool is_whole = constant.layout.shape == data.type.shape && constant.layout.is_contiguous();

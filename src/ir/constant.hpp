@@ -69,6 +69,9 @@ public:
     /// as a mask is; none if they are a form of the weights.
     static size_t claim_bytes(const Constant& constant);
 
+    /// If it views a cast, the dtype that that was cast from; otherwise its own.
+    static DType stored_dtype(const Constant& constant);
+
     struct Recipe {
         const op::Primitive* primitive = nullptr;
         std::span<const Constant> inputs;

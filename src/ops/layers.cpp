@@ -104,7 +104,8 @@ Value integer_sums(const QuantizedLayer& layer, Value data, Value data_zero, Val
     inputs[matmul_data] = data;
     inputs[matmul_weight] = weight;
     inputs[quantized_data_zero] = data_zero;
-    if (weight_zero && weight_zero.rank() == 0 && weight.rank() > 0) weight_zero = expand(weight_zero, {weight.size(0)});
+    if (weight_zero && weight_zero.rank() == 0 && weight.rank() > 0)
+        weight_zero = expand(weight_zero, {weight.size(0)});
     inputs[quantized_weight_zero] = weight_zero;
     layer.infer(types_of(inputs));  // before zero points that do not suit could be dropped
     inputs[quantized_weight_zero] = unless_zero(weight_zero);

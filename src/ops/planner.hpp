@@ -45,6 +45,9 @@ public:
     virtual const PlanOptions& options() const = 0;
     virtual bool is_constant(const Operand& operand) const = 0;
 
+    /// For a constant that is a cast, the dtype that it was cast from; otherwise its own.
+    virtual DType stored_dtype(const Operand& operand) const = 0;
+
     /// A new buffer for a dense layout. It shares the arena with those that are not in use at the same time.
     virtual Operand allocate(DType dtype, const Layout& layout) = 0;
 

@@ -23,9 +23,10 @@ namespace muster::op {
 /// Each has one output, and is a struct of its attributes with a `name`, its `fields` for cache keys, the type rule
 /// `infer`, and a plain `reference` (or a `view`). It may also have members of the names below, to replace their
 /// defaults.
-struct Primitive : std::variant<Reshape, Permute, Slice, Expand, Windows, Map, Concat, Gather, GatherElements,
-                                ScatterElements, UpdateSlice, Resample, Reduce, TopK, CumSum, Softmax, LayerNorm,
-                                MatMul, Attention, Recurrent, Conv, SeparableConv, Pool, Fold, GridSample, QuantizedLayer, BlockMatMul> {
+struct Primitive
+    : std::variant<Reshape, Permute, Slice, Expand, Windows, Map, Concat, Gather, GatherElements, ScatterElements,
+                   UpdateSlice, Resample, Reduce, TopK, CumSum, Softmax, LayerNorm, MatMul, Attention, Recurrent, Conv,
+                   SeparableConv, Pool, Fold, GridSample, QuantizedLayer, BlockMatMul> {
     using variant::variant;
 
     // Out of line, because every source that copies one would take a second to compile these.

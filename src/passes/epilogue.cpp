@@ -32,7 +32,9 @@ struct Host {
 /// Nothing can follow an activation.
 std::optional<Host> host_of(Value value) {
     if (!is_used_once(value) || !is_float(value.dtype())) return std::nullopt;
-    if (!made_by<op::Conv>(value) && !made_by<op::MatMul>(value) && !made_by<op::LayerNorm>(value) && !made_by<op::BlockMatMul>(value)) return std::nullopt;
+    if (!made_by<op::Conv>(value) && !made_by<op::MatMul>(value) && !made_by<op::LayerNorm>(value) &&
+        !made_by<op::BlockMatMul>(value))
+        return std::nullopt;
     Host host{node_of(value).primitive, node_of(value).inputs};
     if (const op::Formula* activation = host.activation(); activation && *activation != op::Formula{})
         return std::nullopt;

@@ -25,7 +25,9 @@ Value operand_of(Value value, Function function, size_t index = 0) {
 
 bool is_step(double scale) { return std::isnormal(static_cast<float>(scale)) && scale > 0; }
 
-bool is_rearranged(Value value) { return made_by<op::Reshape>(value) || made_by<op::Permute>(value) || made_by<op::Slice>(value); }
+bool is_rearranged(Value value) {
+    return made_by<op::Reshape>(value) || made_by<op::Permute>(value) || made_by<op::Slice>(value);
+}
 
 /// Bytes with one scale and zero point, which may have been rearranged after they were dequantised.
 Dequantized quantized_data(Value value, int views_left = 4) {
@@ -173,7 +175,8 @@ Value recognize_quantized(Graph& /*graph*/, Value value) {
     const auto* matmul = made_by<op::MatMul>(value);
     if ((!conv && !matmul) || input_of(value, op::matmul_residual)) return {};
     if ((conv != nullptr ? conv->activation : matmul->activation) != op::Formula{}) return {};
-    return quantized_layer(value, conv != nullptr ? op::QuantizedLayer{conv->window, conv->groups} : op::QuantizedLayer{});
+    return quantized_layer(value,
+                           conv != nullptr ? op::QuantizedLayer{conv->window, conv->groups} : op::QuantizedLayer{});
 }
 
 }  // namespace muster::passes

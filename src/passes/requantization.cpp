@@ -17,7 +17,9 @@ struct Sums {
     op::Values inputs;
 
     bool has(size_t input) const { return bool(inputs[input]); }
-    bool is_linear() const { return layer.dtype == DType::f32 && layer.activation == op::Formula{} && !has(op::matmul_residual); }
+    bool is_linear() const {
+        return layer.dtype == DType::f32 && layer.activation == op::Formula{} && !has(op::matmul_residual);
+    }
 
     Value with(size_t input, Value operand) {
         inputs[input] = operand;
@@ -67,7 +69,8 @@ op::Quantization after_clamp(op::Quantization rounding, const op::Formula& clamp
 
 Value fuse_rounding(const Quantized& split, DType dtype) {
     std::optional<Sums> sums = sums_of(split.real);
-    if (!sums || sums->layer.dtype != DType::f32 || sums->has(op::matmul_residual) || !sums->has(op::quantized_scale)) return {};
+    if (!sums || sums->layer.dtype != DType::f32 || sums->has(op::matmul_residual) || !sums->has(op::quantized_scale))
+        return {};
     const op::Formula activation = std::exchange(sums->layer.activation, {});
     if (activation.function != Function::cast && activation.function != Function::clamp) return {};
     sums->layer.dtype = dtype;
@@ -112,7 +115,8 @@ Value fuse_requantization(Graph& /*graph*/, Value value) {
     if (formula->function == Function::add || formula->function == Function::mul) {
         for (const size_t side : {0, 1}) {
             if (input_of(value, side).shape() != value.shape()) continue;
-            if (const Value fused = fuse_operand(input_of(value, side), formula->function, input_of(value, 1 - side))) return fused;
+            if (const Value fused = fuse_operand(input_of(value, side), formula->function, input_of(value, 1 - side)))
+                return fused;
         }
         return {};
     }

@@ -81,6 +81,10 @@ public:
 
     bool is_constant(const Operand& operand) const override { return bool(buffers_[operand.buffer].constant); }
 
+    DType stored_dtype(const Operand& operand) const override {
+        return is_constant(operand) ? ConstantPool::stored_dtype(buffers_[operand.buffer].constant) : operand.dtype;
+    }
+
     Operand allocate(DType dtype, const Layout& layout) override {
         const int64_t bytes = layout.shape.numel() * static_cast<int64_t>(size_of(dtype));
         return add_buffer({.place = {bytes}}, dtype, layout);

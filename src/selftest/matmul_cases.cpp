@@ -34,6 +34,7 @@ void add_plain_matmul_cases(OpCases& cases) {
                      {{{3, 1, 37}}, {{45, 37}}, {{45}}, {{3, 1, 45}}},
                      [](CaseInputs in) { return op::relu(op::matmul(in[0], op::transpose(in[1])) + in[2] + in[3]); }});
     cases.push_back({"half floats", {{{5, 40}, f16}, weight({40, 9}, f16)}, matmul});
+    cases.push_back({"half floats in several blocks", {{{7, 600}, bf16}, weight({600, 75}, bf16)}, matmul});
     cases.push_back({"integers", {{{2, 5, 7}, i16, -50, 50}, {{7, 9}, i16, -50, 50}}, matmul});
     cases.push_back({"transposed weights", {{{8, 37}}, weight({45, 37})}, [](CaseInputs in) {
                          return op::matmul(in[0], op::transpose(in[1]));

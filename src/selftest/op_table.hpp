@@ -22,8 +22,8 @@ void add_quantized_cases(OpCases& cases);
 
 inline OpCases all_cases() {
     OpCases cases;
-    for (const auto add :
-         {add_elementwise_cases, add_movement_cases, add_reduction_cases, add_matmul_cases, add_spatial_cases, add_quantized_cases}) {
+    for (const auto add : {add_elementwise_cases, add_movement_cases, add_reduction_cases, add_matmul_cases,
+                           add_spatial_cases, add_quantized_cases}) {
         add(cases);
     }
     return cases;

@@ -45,7 +45,8 @@ bool is_table_lookup(const PrimitiveList::Node& node) {
 bool makes_features(const PrimitiveList::Node& node) {
     const op::Primitive& primitive = node.primitive;
     return is_table_lookup(node) || primitive.as<op::MatMul>() != nullptr || primitive.as<op::Conv>() != nullptr ||
-           primitive.as<op::Attention>() != nullptr || primitive.as<op::QuantizedLayer>() != nullptr || primitive.as<op::BlockMatMul>() != nullptr;
+           primitive.as<op::Attention>() != nullptr || primitive.as<op::QuantizedLayer>() != nullptr ||
+           primitive.as<op::BlockMatMul>() != nullptr;
 }
 
 /// A test for NaN compares a value with itself, and does not count.

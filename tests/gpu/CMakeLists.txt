@@ -42,4 +42,4 @@ muster_vulkan_test(gpu_vulkan_every_tile discrete test_gpu_kernels --gtest_brief
 
 muster_gpu_test(gpu_races oclgrind_test.cpp)
 muster_gpu_test(gpu_toolkits toolkits_test.cpp)
-set_tests_properties(gpu_vulkan_selftest gpu_vulkan_every_tile gpu_races gpu_toolkits PROPERTIES LABELS sweep)
+set_tests_properties(gpu_vulkan_minimum_selftest gpu_vulkan_every_tile gpu_races gpu_toolkits PROPERTIES LABELS sweep)

@@ -77,4 +77,7 @@ def test_the_wheel_is_small_and_needs_only_the_c_and_cpp_libraries(run, wheel, t
     outside = {re.split(r"\.so|-x86|-aarch", name)[0] for name in needed - {path.name for path in binaries}}
     assert "libc" in outside
     assert outside <= {"libc", "libm", "libstdc++", "libgcc_s", "ld-linux"}
-    assert len(list(tmp_path.glob("muster/lib/licences/*"))) == len(list(tmp_path.glob("muster/lib/*-muster-*")))
+    licences = {path.stem for path in tmp_path.glob("muster/lib/licences/*")}
+    linked_in = {"glslang-dev", "spirv-tools"}
+    assert linked_in <= licences
+    assert len(licences - linked_in) == len(list(tmp_path.glob("muster/lib/*-muster-*")))

@@ -1,5 +1,6 @@
-// A matmul with block-quantised weights, which stay in their own width. A few rows are multiplied as the codes are read.
-// For many, each piece of the weights is decoded to floats on its way into the cache, unless the data may be rounded.
+// A matmul with block-quantised weights, which stay in their own width. A few rows are multiplied as the codes are
+// read. For many, each piece of the weights is decoded to floats on its way into the cache, unless the data may be
+// rounded.
 
 #include "kernels/cpu/simd/blocks.hpp"
 
@@ -20,7 +21,8 @@ template <class T, class Change>
 Operand in_panels(Planner& planner, const char* name, const Operand& matrix, int64_t width, Change change) {
     if (!matrix) return matrix;
     const int64_t rows = matrix.shape()[0];
-    const int64_t count = matrix.shape()[1] * static_cast<int64_t>(size_of(matrix.dtype)) / static_cast<int64_t>(sizeof(T));
+    const int64_t count =
+        matrix.shape()[1] * static_cast<int64_t>(size_of(matrix.dtype)) / static_cast<int64_t>(sizeof(T));
     const Layout packed = Layout::contiguous({round_up(rows, width), matrix.shape()[1]});
     return planner.prepare(name, contiguous(planner, matrix), packed, Key() << width, [&] {
         const Split split(ceil_div(rows, width), count * width, planner.options().threads);
@@ -55,11 +57,17 @@ public:
         : planner_(request.planner), result_(request.allocate_result()) {
         const Operands given = request.inputs;
         const int64_t width = sizes_.kernels.panel_width;
-        for (const size_t input : {op::matmul_data, op::matmul_bias, op::matmul_residual}) inputs_[input] = contiguous(planner_, given[input]);
-        inputs_[op::matmul_weight] = options.bits == 4 ? in_panels<std::uint32_t>(planner_, "pack_halves", given[op::matmul_weight], width, [](std::uint32_t codes) { return split_in_halves(codes); })
-                                                       : in_panels<std::uint32_t>(planner_, "pack_quads", given[op::matmul_weight], width, std::identity());
-        inputs_[op::block_scales] = in_panels<std::uint32_t>(planner_, "pack_scales", given[op::block_scales], width, std::identity());
-        inputs_[op::block_zeros] = in_panels<std::uint8_t>(planner_, "pack_zeros", given[op::block_zeros], width, std::identity());
+        for (const size_t input : {op::matmul_data, op::matmul_bias, op::matmul_residual})
+            inputs_[input] = contiguous(planner_, given[input]);
+        inputs_[op::matmul_weight] =
+            options.bits == 4
+                ? in_panels<std::uint32_t>(planner_, "pack_halves", given[op::matmul_weight], width,
+                                           [](std::uint32_t codes) { return split_in_halves(codes); })
+                : in_panels<std::uint32_t>(planner_, "pack_quads", given[op::matmul_weight], width, std::identity());
+        inputs_[op::block_scales] =
+            in_panels<std::uint32_t>(planner_, "pack_scales", given[op::block_scales], width, std::identity());
+        inputs_[op::block_zeros] =
+            in_panels<std::uint8_t>(planner_, "pack_zeros", given[op::block_zeros], width, std::identity());
         sizes_.options = options;
         sizes_.depth = given[op::matmul_data].shape()[-1];
         sizes_.columns = result_.shape()[-1];
@@ -91,20 +99,26 @@ private:
         int64_t blocks() const { return ceil_div(depth, options.block); }
 
         BlockPanels weights(Arguments arguments) const {
-            return {arguments.at(op::matmul_weight), arguments.at<const float>(op::block_scales),
-                    arguments.at<const std::uint8_t>(op::block_zeros), options.bits, options.block, blocks()};
+            return {arguments.at(op::matmul_weight),
+                    arguments.at<const float>(op::block_scales),
+                    arguments.at<const std::uint8_t>(op::block_zeros),
+                    options.bits,
+                    options.block,
+                    blocks()};
         }
     };
 
     void launch(const Operand& scratch, HostFunction function) const {
-        planner_.launch(op::BlockMatMul::name, std::make_shared<HostKernel>(std::move(function)), inputs_, std::array{result_, scratch});
+        planner_.launch(op::BlockMatMul::name, std::make_shared<HostKernel>(std::move(function)), inputs_,
+                        std::array{result_, scratch});
     }
 
     /// The data has been replaced by rows of `row_length` T each, which `multiply` takes.
     template <class T, class Multiply>
     void launch_in_tiles(int64_t row_length, Multiply multiply) const {
         constexpr int64_t block_columns = 64;  // whose weights stay in the cache while all rows pass by
-        const GemmTasks tasks({1, sizes_.rows, sizes_.columns, sizes_.depth, sizes_.kernels.panel_width, 96}, planner_.options().threads);
+        const GemmTasks tasks({1, sizes_.rows, sizes_.columns, sizes_.depth, sizes_.kernels.panel_width, 96},
+                              planner_.options().threads);
         launch({}, [=, sizes = sizes_](Arguments arguments) {
             const BlockPanels weights = sizes.weights(arguments);
             const Epilogue<float> epilogue = with_operands(sizes.epilogue, arguments);
@@ -116,7 +130,8 @@ private:
                     for (int64_t row = task.rows.begin; row < task.rows.end; row += block_rows) {
                         const int64_t rows = std::min<int64_t>(block_rows, task.rows.end - row);
                         multiply(weights, {column / width, ceil_div(column + count, width)},
-                                 arguments.at<const T>(op::matmul_data) + row * row_length, rows, sums[0], block_columns);
+                                 arguments.at<const T>(op::matmul_data) + row * row_length, rows, sums[0],
+                                 block_columns);
                         for (int64_t i = 0; i < rows; ++i) {
                             const int64_t at = (row + i) * sizes.columns + column;
                             epilogue.shifted(column, at).finish(sums[i], arguments.at<float>(block_result) + at, count);
@@ -130,14 +145,16 @@ private:
     /// Replaces the data by rows of `row_length` T each, which `change(row, to)` makes.
     template <class T, class Change>
     void change_rows(const char* name, int64_t row_length, Change change) {
-        const Operand changed = planner_.allocate(DType::u8, Layout::contiguous({sizes_.rows, row_length * static_cast<int64_t>(sizeof(T))}));
+        const Operand changed = planner_.allocate(
+            DType::u8, Layout::contiguous({sizes_.rows, row_length * static_cast<int64_t>(sizeof(T))}));
         const Split split(sizes_.rows, 2 * sizes_.depth, planner_.options().threads);
-        cpu::launch(planner_, name, {inputs_[op::matmul_data]}, {changed}, [=, depth = sizes_.depth](Arguments arguments) {
-            split.run([&](Range rows, int) {
-                for (int64_t row = rows.begin; row < rows.end; ++row)
-                    change(arguments.at<const float>(0) + row * depth, arguments.at<T>(1) + row * row_length);
+        cpu::launch(
+            planner_, name, {inputs_[op::matmul_data]}, {changed}, [=, depth = sizes_.depth](Arguments arguments) {
+                split.run([&](Range rows, int) {
+                    for (int64_t row = rows.begin; row < rows.end; ++row)
+                        change(arguments.at<const float>(0) + row * depth, arguments.at<T>(1) + row * row_length);
+                });
             });
-        });
         inputs_[op::matmul_data] = changed;
     }
 
@@ -162,7 +179,8 @@ private:
 
     void plan_decoded() {
         const Gemm<float> gemm(sizes_.depth);
-        const GemmTasks tasks({1, sizes_.rows, sizes_.columns, sizes_.depth, gemm.panel_width(), 768, true}, planner_.options().threads);
+        const GemmTasks tasks({1, sizes_.rows, sizes_.columns, sizes_.depth, gemm.panel_width(), 768, true},
+                              planner_.options().threads);
         const Scratch scratch(planner_, DType::f32, gemm.block_elements() + 8 * gemm.panel_width(), tasks.count());
         launch(scratch.operand, [=, sizes = sizes_, lane_stride = scratch.stride](Arguments arguments) {
             const BlockPanels weights = sizes.weights(arguments);
@@ -171,21 +189,23 @@ private:
                 const auto decode = [&](Range depths, Range columns, float* panels) {
                     const int64_t width = gemm.panel_width();
                     for (int64_t column = 0; column < columns.size(); column += sizes.kernels.panel_width) {
-                        sizes.kernels.decode(weights, (task.columns.begin + columns.begin + column) / sizes.kernels.panel_width, depths,
-                                             panels + column / width * width * depths.size() + column % width, width);
+                        sizes.kernels.decode(
+                            weights, (task.columns.begin + columns.begin + column) / sizes.kernels.panel_width, depths,
+                            panels + column / width * width * depths.size() + column % width, width);
                     }
                 };
                 const GemmOperands<float>::Packer packer = decode;
                 const int64_t corner = task.rows.begin * sizes.columns + task.columns.begin;
-                gemm.multiply(GemmOperands<float>{.rows = task.rows.size(),
-                                                  .columns = task.columns.size(),
-                                                  .a = arguments.at<const float>(op::matmul_data) + task.rows.begin * sizes.depth,
-                                                  .a_stride = sizes.depth,
-                                                  .c = arguments.at<float>(block_result) + corner,
-                                                  .c_stride = sizes.columns,
-                                                  .epilogue = with_operands(sizes.epilogue, arguments).shifted(task.columns.begin, corner),
-                                                  .panels = arguments.at<float>(block_scratch) + lane * lane_stride,
-                                                  .packer = &packer});
+                gemm.multiply(GemmOperands<float>{
+                    .rows = task.rows.size(),
+                    .columns = task.columns.size(),
+                    .a = arguments.at<const float>(op::matmul_data) + task.rows.begin * sizes.depth,
+                    .a_stride = sizes.depth,
+                    .c = arguments.at<float>(block_result) + corner,
+                    .c_stride = sizes.columns,
+                    .epilogue = with_operands(sizes.epilogue, arguments).shifted(task.columns.begin, corner),
+                    .panels = arguments.at<float>(block_scratch) + lane * lane_stride,
+                    .packer = &packer});
             });
         });
     }

@@ -27,7 +27,8 @@ public:
     }
 
 private:
-    void gather_row(const T* image, const Geometry::Row& row, Range xs, T* patches, int64_t patch_stride, T padding) const {
+    void gather_row(const T* image, const Geometry::Row& row, Range xs, T* patches, int64_t patch_stride,
+                    T padding) const {
         const op::WindowAxis& window = geometry_.window[2];
         const int64_t stride = geometry_.channels;
         const auto inside = [&](int64_t tap) {

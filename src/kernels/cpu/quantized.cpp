@@ -6,7 +6,8 @@
 
 namespace muster::cpu {
 
-void QuantizedConvolution::launch(const char* name, const Operand& packed, const Scratch& scratch, HostFunction function) const {
+void QuantizedConvolution::launch(const char* name, const Operand& packed, const Scratch& scratch,
+                                  HostFunction function) const {
     auto reads = inputs;
     reads[op::matmul_weight] = packed;
     planner.launch(name, std::make_shared<HostKernel>(std::move(function)), reads, std::array{result, scratch.operand});
@@ -65,9 +66,9 @@ Operand plan(const Request& request, const op::QuantizedLayer& layer) {
                               .result = request.allocate_result(order)};
     for (size_t i = 0; i < conv.inputs.size(); ++i) {
         const Operand& input = request.inputs[i];
-        conv.inputs[i] = i == op::matmul_weight                              ? with_flat_taps(planner, input)
+        conv.inputs[i] = i == op::matmul_weight                             ? with_flat_taps(planner, input)
                          : i == op::matmul_data || i == op::matmul_residual ? in_order(planner, input, order)
-                                                                             : contiguous(planner, input);
+                                                                            : contiguous(planner, input);
     }
     if (!plan_quantized_depthwise(conv) && !plan_quantized_winograd(conv)) plan_quantized_direct(conv);
     return conv.result;

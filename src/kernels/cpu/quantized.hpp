@@ -11,8 +11,8 @@
 
 namespace muster::cpu {
 
-/// Its data, residual and result are dense and channels-last, and a matmul's rows are the pixels of one image. The weight
-/// is [output channels, input channels, taps], with any strides.
+/// Its data, residual and result are dense and channels-last, and a matmul's rows are the pixels of one image. The
+/// weight is [output channels, input channels, taps], with any strides.
 struct QuantizedConvolution {
     Planner& planner;
     const op::QuantizedLayer& layer;
@@ -35,9 +35,12 @@ inline constexpr size_t quantized_scratch = quantized_result + 1;
 /// A byte as a number, once it is flipped to be signed or not.
 class Signedness {
 public:
-    Signedness(DType stored, bool is_signed) : flip((stored == DType::i8) == is_signed ? 0 : 0x80), is_signed_(is_signed) {}
+    Signedness(DType stored, bool is_signed)
+        : flip((stored == DType::i8) == is_signed ? 0 : 0x80), is_signed_(is_signed) {}
 
-    std::int32_t operator()(std::uint8_t byte) const { return is_signed_ ? static_cast<std::int8_t>(byte ^ flip) : byte ^ flip; }
+    std::int32_t operator()(std::uint8_t byte) const {
+        return is_signed_ ? static_cast<std::int8_t>(byte ^ flip) : byte ^ flip;
+    }
 
     std::uint8_t flip;
 
@@ -64,7 +67,8 @@ public:
     };
 
     /// `weight_sums`, if given, are each channel's, of which the sums still have `data_zero` times too much.
-    Requantizer(const Plan& plan, Arguments arguments, const std::int32_t* weight_sums = nullptr, std::int32_t data_zero = 0);
+    Requantizer(const Plan& plan, Arguments arguments, const std::int32_t* weight_sums = nullptr,
+                std::int32_t data_zero = 0);
     Requantizer(const Requantizer&) = delete;
 
     /// For int32 or whole floats.

@@ -55,7 +55,8 @@ public:
 
     void run(Arguments arguments, int64_t lane_bytes) const {
         const Byte data_zero = zero_point(arguments, op::quantized_data_zero);
-        const Requantizer requantizer(requantizing_, arguments, arguments.at<const std::int32_t>(op::matmul_weight), kernels_.takes_quads ? data_as_(data_zero) : 0);
+        const Requantizer requantizer(requantizing_, arguments, arguments.at<const std::int32_t>(op::matmul_weight),
+                                      kernels_.takes_quads ? data_as_(data_zero) : 0);
         std::vector<std::int32_t> weight_zeros(requantizing_.channels);
         for (int64_t i = 0; i < requantizing_.channels; ++i)
             weight_zeros[i] = weight_as_(zero_point(arguments, op::quantized_weight_zero, i));
@@ -66,7 +67,8 @@ public:
             pack_rows(arguments.at<const Byte>(op::matmul_data), data_zero, task, lane);
             for (int64_t row = 0; has_one_zero && row < task.rows.size(); ++row)
                 lane.rows.terms[row] = lowered(lane.rows.terms[row], weight_zeros[0], lane.row_sums[row]);
-            multiply(arguments.at(op::matmul_weight), task, lane, has_one_zero ? nullptr : weight_zeros.data(), requantizer);
+            multiply(arguments.at(op::matmul_weight), task, lane, has_one_zero ? nullptr : weight_zeros.data(),
+                     requantizer);
         });
     }
 
@@ -129,7 +131,8 @@ private:
             for (int64_t k = 0; k < 2 * steps; ++k) products += bytes[2 * k] * bytes[2 * k + 1];
             reinterpret_cast<std::uint32_t*>(packed)[output] = sum;
             lanes[lane] = -products;
-            for (int64_t step = 0; step < steps; ++step) std::memcpy(&lanes[(1 + step) * width + lane], bytes + 4 * step, 4);
+            for (int64_t step = 0; step < steps; ++step)
+                std::memcpy(&lanes[(1 + step) * width + lane], bytes + 4 * step, 4);
         }
     }
 
@@ -140,20 +143,28 @@ private:
     void pack_rows(const Byte* data, Byte zero, const GemmTasks::Task& task, const Lane& lane) const {
         const Byte* image = data + task.batch * channels_;
         if (!gathers_) {
-            const ByteRows rows{image + task.rows.begin * data_stride_, data_stride_, task.rows.size(), depth_, data + data_bytes_, data_as_.flip, zero, task.columns.size()};
+            const ByteRows rows{image + task.rows.begin * data_stride_,
+                                data_stride_,
+                                task.rows.size(),
+                                depth_,
+                                data + data_bytes_,
+                                data_as_.flip,
+                                zero,
+                                task.columns.size()};
             return kernels_.pack_rows(rows, lane.rows, lane.row_sums);
         }
         for (int64_t row = 0; row < task.rows.size(); row += batch_rows) {
             const int64_t count = std::min(batch_rows, task.rows.size() - row);
             patches_.gather(image, {task.rows.begin + row, task.rows.begin + row + count}, lane.patches, depth_, zero);
-            kernels_.pack_rows({lane.patches, depth_, count, depth_, lane.patches + batch_rows * depth_ + 64, data_as_.flip, zero, task.columns.size()},
+            kernels_.pack_rows({lane.patches, depth_, count, depth_, lane.patches + batch_rows * depth_ + 64,
+                                data_as_.flip, zero, task.columns.size()},
                                rows_from(lane, row), lane.row_sums + row);
         }
     }
 
     /// A block of the weights stays in the second-level cache while all rows pass by.
-    void multiply(const std::byte* packed, const GemmTasks::Task& task, const Lane& lane, const std::int32_t* weight_zeros,
-                  const Requantizer& requantizer) const {
+    void multiply(const std::byte* packed, const GemmTasks::Task& task, const Lane& lane,
+                  const std::int32_t* weight_zeros, const Requantizer& requantizer) const {
         const int64_t width = kernels_.panel_width;
         const int64_t fitting = second_level_cache_bytes() / 4 / panel_bytes_ / 4 * 4 * width;
         const int64_t block_columns = std::clamp(fitting, 4 * width, most_block_columns);
@@ -164,13 +175,15 @@ private:
             const std::byte* panels = packed + first_panel() + (task.batch * panels_ + column / width) * panel_bytes_;
             for (int64_t row = 0; row < task.rows.size(); row += batch_rows) {
                 const int64_t rows = std::min(batch_rows, task.rows.size() - row);
-                kernels_.multiply({rows_from(lane, row), rows, depth_, panels, panel_bytes_, stride / width, lane.sums, stride});
+                kernels_.multiply(
+                    {rows_from(lane, row), rows, depth_, panels, panel_bytes_, stride / width, lane.sums, stride});
                 for (int64_t i = 0; weight_zeros != nullptr && i < rows; ++i) {
                     std::int32_t* sums = lane.sums + i * stride;
                     const std::int32_t row_sum = lane.row_sums[row + i];
                     for (int64_t j = 0; j < count; ++j) sums[j] = lowered(sums[j], weight_zeros[channel + j], row_sum);
                 }
-                requantizer.finish(lane.sums, stride, {task.rows.begin + row, task.rows.begin + row + rows}, {channel, channel + count});
+                requantizer.finish(lane.sums, stride, {task.rows.begin + row, task.rows.begin + row + rows},
+                                   {channel, channel + count});
             }
             check_cancelled();
         }
@@ -198,7 +211,8 @@ private:
 void plan_quantized_direct(const QuantizedConvolution& conv) {
     const DirectSums sums(conv);
     const Scratch scratch(conv.planner, DType::u8, sums.scratch_bytes(), sums.tasks());
-    conv.launch(conv.layer.window.empty() ? "quantized_matmul" : "quantized_conv", sums.pack(conv.planner, conv.weight()), scratch,
+    conv.launch(conv.layer.window.empty() ? "quantized_matmul" : "quantized_conv",
+                sums.pack(conv.planner, conv.weight()), scratch,
                 [sums, lane_bytes = scratch.stride](Arguments arguments) { sums.run(arguments, lane_bytes); });
 }
 

@@ -24,15 +24,19 @@ public:
           threads_(conv.threads()) {
         // The transformed tiles of a task stay in the second-level cache, beside a block of the weights.
         const int64_t tiles = geometry_.batch * tiles_down_ * tiles_across_;
-        const int64_t fitting = std::clamp<int64_t>(second_level_cache_bytes() / 2 / (16 * kernels_.row_bytes(channels_)), 16, 32);
+        const int64_t fitting =
+            std::clamp<int64_t>(second_level_cache_bytes() / 2 / (16 * kernels_.row_bytes(channels_)), 16, 32);
         tile_parts_ = ceil_div(tiles, fitting);
-        if (tile_parts_ > 1) tile_parts_ = std::min(round_up(tile_parts_, threads_), ceil_div(tiles, kernels_.tile_rows));
+        if (tile_parts_ > 1)
+            tile_parts_ = std::min(round_up(tile_parts_, threads_), ceil_div(tiles, kernels_.tile_rows));
         column_parts_ = std::min(ceil_div(threads_, tile_parts_), ceil_div(panels_, block_panels));
         most_tiles_ = round_up(ceil_div(tiles, tile_parts_), kernels_.tile_rows);
     }
 
     int64_t tasks() const { return tile_parts_ * column_parts_; }
-    int64_t scratch_bytes() const { return 16 * (matrix_bytes() + 4 * (most_tiles_ + sums_apart())) + 16 * block_columns(); }
+    int64_t scratch_bytes() const {
+        return 16 * (matrix_bytes() + 4 * (most_tiles_ + sums_apart())) + 16 * block_columns();
+    }
 
     Operand pack(Planner& planner, const Operand& weight) const {
         const Layout packed = Layout::contiguous({first_panel() + 16 * panels_ * panel_bytes_});
@@ -49,25 +53,33 @@ public:
 
     void run(Arguments arguments, int64_t lane_bytes) const {
         const std::uint8_t zero = zero_point(arguments, op::quantized_data_zero);
-        const Requantizer requantizer(requantizing_, arguments, arguments.at<const std::int32_t>(op::matmul_weight), data_as_(zero));
+        const Requantizer requantizer(requantizing_, arguments, arguments.at<const std::int32_t>(op::matmul_weight),
+                                      data_as_(zero));
         const std::vector<std::uint8_t> padding(channels_ + 64, zero);
         parallel::compute_pool().for_each(tasks(), threads_, [&](int64_t task, int lane) {
-            const Range tiles = part_of(geometry_.batch * tiles_down_ * tiles_across_, tile_parts_, task / column_parts_, kernels_.tile_rows);
+            const Range tiles = part_of(geometry_.batch * tiles_down_ * tiles_across_, tile_parts_,
+                                        task / column_parts_, kernels_.tile_rows);
             const Range panels = part_of(panels_, column_parts_, task % column_parts_, block_panels);
             std::byte* memory = arguments.at(quantized_scratch) + lane * lane_bytes;
             const PackedRows rows{memory, reinterpret_cast<std::int32_t*>(memory + 16 * matrix_bytes())};
             std::int32_t* products = rows.terms + 16 * most_tiles_;
             for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-                const BytePatch patch = patch_of(arguments.at<const std::uint8_t>(op::matmul_data), padding.data(), tile);
+                const BytePatch patch =
+                    patch_of(arguments.at<const std::uint8_t>(op::matmul_data), padding.data(), tile);
                 kernels_.transform_patch(patch, tile - tiles.begin, rows, matrix_bytes(), most_tiles_);
             }
             for (int64_t panel = panels.begin; panel < panels.end; panel += block_panels) {
                 const int64_t count = std::min(block_panels, panels.end - panel);
                 const std::byte* weights = arguments.at(op::matmul_weight) + first_panel() + 16 * panel * panel_bytes_;
                 for (int64_t i = 0; i < 16; ++i) {
-                    kernels_.multiply_transformed({{rows.strips + i * matrix_bytes(), rows.terms + i * most_tiles_}, tiles.size(), channels_,
-                                                   weights + i * count * panel_bytes_, panel_bytes_, count,
-                                                   products + i * sums_apart(), block_columns()});
+                    kernels_.multiply_transformed({{rows.strips + i * matrix_bytes(), rows.terms + i * most_tiles_},
+                                                   tiles.size(),
+                                                   channels_,
+                                                   weights + i * count * panel_bytes_,
+                                                   panel_bytes_,
+                                                   count,
+                                                   products + i * sums_apart(),
+                                                   block_columns()});
                 }
                 finish(products, tiles, panel * kernels_.panel_width, count * kernels_.panel_width, requantizer);
                 check_cancelled();
@@ -109,7 +121,8 @@ private:
         return patch;
     }
 
-    void finish(std::int32_t* products, Range tiles, int64_t channel, int64_t columns, const Requantizer& requantizer) const {
+    void finish(std::int32_t* products, Range tiles, int64_t channel, int64_t columns,
+                const Requantizer& requantizer) const {
         std::int32_t* pixels = products + 16 * sums_apart();
         const Range channels{channel, std::min(channel + columns, requantizing_.channels)};
         const auto [depth, height, width] = geometry_.output;
@@ -118,7 +131,8 @@ private:
             kernels_.transform_sums(products + tile * block_columns(), sums_apart(), columns, pixels);
             for (int64_t y = at.y; y < std::min(at.y + 2, height); ++y) {
                 const int64_t first = (at.image * height + y) * width + at.x;
-                requantizer.finish(pixels + (y - at.y) * 2 * columns, columns, {first, first + std::min<int64_t>(2, width - at.x)}, channels);
+                requantizer.finish(pixels + (y - at.y) * 2 * columns, columns,
+                                   {first, first + std::min<int64_t>(2, width - at.x)}, channels);
             }
             if ((at.x += 2) >= width) at = corner_of(tiles.begin + tile + 1);
         }
@@ -150,8 +164,10 @@ private:
             std::int16_t taps[9][most_numbers] = {};
             for (int64_t lane = 0; lane < columns; ++lane) {
                 for (int64_t k = 0; k < std::min<int64_t>(4, channels_ - channel); ++k) {
-                    const std::int8_t* from = weight + (panel * width + lane) * layout.strides[0] + (channel + k) * layout.strides[1];
-                    for (int tap = 0; tap < 9; ++tap) sums[lane] += taps[tap][k % 2 * 2 * width + 2 * lane + k / 2] = from[tap * layout.strides[2]];
+                    const std::int8_t* from =
+                        weight + (panel * width + lane) * layout.strides[0] + (channel + k) * layout.strides[1];
+                    for (int tap = 0; tap < 9; ++tap)
+                        sums[lane] += taps[tap][k % 2 * 2 * width + 2 * lane + k / 2] = from[tap * layout.strides[2]];
                 }
             }
             std::int16_t rows[3][4][most_numbers], all[16][most_numbers];
@@ -187,12 +203,17 @@ private:
 
 bool plan_quantized_winograd(const QuantizedConvolution& conv) {
     const Geometry& geometry = conv.geometry;
-    const auto is_three = [](const op::WindowAxis& axis) { return axis.size == 3 && axis.stride == 1 && axis.dilation == 1; };
+    const auto is_three = [](const op::WindowAxis& axis) {
+        return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+    };
     // Fewer channels do not pay for the transforms. With more, four times a sum may not fit in 32 bits.
-    const bool has_channels = std::min(geometry.channels, conv.output_channels()) >= 16 && geometry.channels <= INT32_MAX / (4 * 9 * 255 * 128);
-    const bool has_plain_weights = conv.weight().dtype == DType::i8 && !conv.inputs[op::quantized_weight_zero] && conv.planner.is_constant(conv.weight());
-    if (conv.layer.window.size() != 2 || !is_three(geometry.window[1]) || !is_three(geometry.window[2]) || conv.layer.groups != 1 ||
-        !has_channels || !has_plain_weights || std::min(geometry.output[1], geometry.output[2]) < 4 || integer_kernels().takes_quads)
+    const bool has_channels = std::min(geometry.channels, conv.output_channels()) >= 16 &&
+                              geometry.channels <= INT32_MAX / (4 * 9 * 255 * 128);
+    const bool has_plain_weights = conv.weight().dtype == DType::i8 && !conv.inputs[op::quantized_weight_zero] &&
+                                   conv.planner.is_constant(conv.weight());
+    if (conv.layer.window.size() != 2 || !is_three(geometry.window[1]) || !is_three(geometry.window[2]) ||
+        conv.layer.groups != 1 || !has_channels || !has_plain_weights ||
+        std::min(geometry.output[1], geometry.output[2]) < 4 || integer_kernels().takes_quads)
         return false;
     const WinogradSums sums(conv);
     const Scratch scratch(conv.planner, DType::u8, sums.scratch_bytes(), sums.tasks());

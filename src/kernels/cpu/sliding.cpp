@@ -56,16 +56,18 @@ void largest_bytes(const Geometry& geometry, Range range, Arguments arguments) {
         for (int64_t i = 0; i < count; ++i) largest[i] = std::max(largest[i], others[i]);
     };
     std::vector<T> columns;
-    for_each_row(geometry, range, arguments.at<const T>(0), arguments.at<T>(1), [&](const SlidingRow<T>& row, const Geometry::Row&) {
-        columns.assign(row.input_width * row.channels, std::numeric_limits<T>::lowest());
-        for (const TapRow<T>& input : row.rows) raise(columns.data(), input.pixels, std::ssize(columns));
-        std::fill_n(row.output, row.output_width * row.channels, std::numeric_limits<T>::lowest());
-        for (int64_t x = 0; x < row.output_width; ++x) {
-            const Range taps = row.window.taps_inside(x, row.input_width);
-            for (int64_t tap = taps.begin; tap < taps.end; ++tap)
-                raise(row.output + x * row.channels, columns.data() + row.window.coordinate(x, tap) * row.channels, row.channels);
-        }
-    });
+    for_each_row(geometry, range, arguments.at<const T>(0), arguments.at<T>(1),
+                 [&](const SlidingRow<T>& row, const Geometry::Row&) {
+                     columns.assign(row.input_width * row.channels, std::numeric_limits<T>::lowest());
+                     for (const TapRow<T>& input : row.rows) raise(columns.data(), input.pixels, std::ssize(columns));
+                     std::fill_n(row.output, row.output_width * row.channels, std::numeric_limits<T>::lowest());
+                     for (int64_t x = 0; x < row.output_width; ++x) {
+                         const Range taps = row.window.taps_inside(x, row.input_width);
+                         for (int64_t tap = taps.begin; tap < taps.end; ++tap)
+                             raise(row.output + x * row.channels,
+                                   columns.data() + row.window.coordinate(x, tap) * row.channels, row.channels);
+                     }
+                 });
 }
 
 }  // namespace
@@ -103,9 +105,8 @@ Operand plan(const Request& request, const op::Pool& pool) {
     const Split split = split_rows(geometry, request.threads());
     if (op::is_byte(result.dtype)) {
         const auto kernel = result.dtype == DType::u8 ? largest_bytes<std::uint8_t> : largest_bytes<std::int8_t>;
-        launch(request.planner, op::Pool::name, {image}, {result}, [=](Arguments arguments) {
-            split.run([&](Range range, int) { kernel(geometry, range, arguments); });
-        });
+        launch(request.planner, op::Pool::name, {image}, {result},
+               [=](Arguments arguments) { split.run([&](Range range, int) { kernel(geometry, range, arguments); }); });
         return result;
     }
     visit_float(result.dtype, [&]<class T>(T) {

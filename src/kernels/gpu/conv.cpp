@@ -105,19 +105,20 @@ Operand plan_tiled(const Request& request, const op::Conv& conv) {
                                               .bias_step = step_along(epilogue.bias.layout, 1),
                                               .residual_row_step = step_along(epilogue.residual.layout, 0),
                                               .residual_column_step = step_along(epilogue.residual.layout, 1)},
-                                                                          .weight_group_step = columns * depth};
+                                     .weight_group_step = columns * depth};
     const int64_t reach = std::max(describe_image(conv, image.layout, result.layout, parameters.image),
                                    reach_of({image, weights, epilogue.bias, epilogue.residual, to}));
     const TiledWork work{"convolution", result.dtype, conv.groups, to.shape()[0],
                          columns,       reach,        false,       corner_indices};
-    launch_gemm(planner, {op::Conv::name, work, image, weights, epilogue, to, {"windows", "patches"}}, parameters.gemm, parameters);
+    launch_gemm(planner, {op::Conv::name, work, image, weights, epilogue, to, {"windows", "patches"}}, parameters.gemm,
+                parameters);
     return result;
 }
 
 }  // namespace
 
-void convolve_codes(Planner& planner, const char* name, const op::Conv& conv, const Operand& data, const CodedWeights& weights,
-                    const Operand& result) {
+void convolve_codes(Planner& planner, const char* name, const op::Conv& conv, const Operand& data,
+                    const CodedWeights& weights, const Operand& result) {
     const Operand image = with_innermost(planner, data, 1);
     const Operand to = pixels_of(planner, result);
     const int64_t depth = op::window_sizes(conv.window).numel() * image.shape()[1] / conv.groups;
@@ -131,9 +132,11 @@ void convolve_codes(Planner& planner, const char* name, const op::Conv& conv, co
                                           .default_zero = is_signed || weights.scales ? 1 << (weights.bits - 1) : 0}};
     const int64_t reach = std::max(describe_image(conv, image.layout, result.layout, parameters.image),
                                    reach_of({image, weights.codes, to}));
-    const TiledWork work{"coded", result.dtype, conv.groups, to.shape()[0], to.shape()[1] / conv.groups, reach, false, corner_indices};
+    const TiledWork work{"coded", result.dtype, conv.groups,   to.shape()[0], to.shape()[1] / conv.groups,
+                         reach,   false,        corner_indices};
     const Epilogue none(planner, std::array<Operand, 4>{}, {}, to.layout, 1);
-    launch_gemm(planner, {name, work, image, weights.codes, none, to, {"windows", "patches"}, {weights.scales, weights.zeros}},
+    launch_gemm(planner,
+                {name, work, image, weights.codes, none, to, {"windows", "patches"}, {weights.scales, weights.zeros}},
                 parameters.gemm, parameters);
 }
 

@@ -14,8 +14,8 @@ struct CodedWeights {
 };
 
 /// The result is dense and channels-last, and has the data's dtype: f32 with scales, and otherwise int32.
-void convolve_codes(Planner& planner, const char* name, const op::Conv& conv, const Operand& data, const CodedWeights& weights,
-                    const Operand& result);
+void convolve_codes(Planner& planner, const char* name, const op::Conv& conv, const Operand& data,
+                    const CodedWeights& weights, const Operand& result);
 
 /// Whether a convolution with weights of this shape is computed without tiles.
 bool has_narrow_groups(int64_t groups, const Shape& weights);

@@ -85,14 +85,16 @@ void launch_gemm(Planner& planner, const GemmLaunch& job, Gemm& gemm, Parameters
     if (gemm.slices == 1) {
         gemm.activation = epilogue.parameters(work.dtype);
         return launch(planner, job.name, kernel.on_groups(tiles, parameters),
-                      {job.left, job.right, epilogue.bias ? epilogue.bias : job.coding[0], epilogue.residual ? epilogue.residual : job.coding[1]}, {job.result});
+                      {job.left, job.right, epilogue.bias ? epilogue.bias : job.coding[0],
+                       epilogue.residual ? epilogue.residual : job.coding[1]},
+                      {job.result});
     }
 
     gemm.slice_step = job.result.shape().numel();
     gemm.activation = Epilogue({}, {}, {}).parameters(work.dtype);
     const Operand slices = planner.allocate(work.dtype, Layout::contiguous({gemm.slices, gemm.slice_step}));
-    launch(planner, job.name, kernel.on_groups(tiles * gemm.slices, parameters), {job.left, job.right, job.coding[0], job.coding[1]},
-           {slices});
+    launch(planner, job.name, kernel.on_groups(tiles * gemm.slices, parameters),
+           {job.left, job.right, job.coding[0], job.coding[1]}, {slices});
     finish_gemm(planner, slices, epilogue, job.result);
 }
 

@@ -71,7 +71,9 @@ Source& Source::compute_in(DType dtype) {
     return define("REAL", 1).define("SCALAR_OF_BITS", fmt::format("scalar_{}", real_name(dtype))).include("elements");
 }
 
-Source& Source::compute_in_32_bits() { return define("T", "u32").define("AT", "U32_AT").define("SIZE_BITS", 2).include("elements"); }
+Source& Source::compute_in_32_bits() {
+    return define("T", "u32").define("AT", "U32_AT").define("SIZE_BITS", 2).include("elements");
+}
 
 Source& Source::share(int64_t elements, int64_t indices) {
     define("SHARED_ELEMENTS", elements);

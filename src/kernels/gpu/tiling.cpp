@@ -23,7 +23,8 @@ constexpr Tiling least{4, 4};
 bool suits(const Tiling& tiling, const TiledWork& work, int64_t units) {
     if (tiling.tile() <= small.tile()) return true;
     // Wider elements have no registers for more sums, and products of 64-bit integers are too rare for a second text.
-    if (work.dtype == DType::i64 || (tiling.each > 4 && (work.dtype != DType::f32 || work.shares_columns))) return false;
+    if (work.dtype == DType::i64 || (tiling.each > 4 && (work.dtype != DType::f32 || work.shares_columns)))
+        return false;
 
     const auto padded = [&](const Tiling& with) {
         return static_cast<double>(round_up(work.rows, with.tile())) *
@@ -62,7 +63,8 @@ TiledKernel load_tiled(Planner& planner, const TiledWork& work, FunctionRef<void
         Source source(work.name);
         source.define("SIDE", tiling.side).define("EACH", tiling.each).define("GROUP", tiling.items());
         source.share(elements(tiling), tiling.tile() * work.indices_a_line);
-        complete((work.dtype == DType::i32 ? source.compute_in_32_bits() : source.compute_in(work.dtype)).include("tiles"));
+        complete(
+            (work.dtype == DType::i32 ? source.compute_in_32_bits() : source.compute_in(work.dtype)).include("tiles"));
         const Compiled compiled(planner, source, work.reach);
         if (compiled.group_size(tiling.items()) == tiling.items()) return {tiling, compiled};
     }

@@ -53,7 +53,8 @@ Operand plan(const Request& request, const op::Pool& pool) {
     const Operand& image = request.inputs[0];
     if (!is_float(image.dtype)) {
         const Operand reals = mapped(request.planner, image, {}, DType::f32);
-        const Operand largest = plan(Request{{}, request.planner, {&reals, 1}, {DType::f32, request.result.shape}}, pool);
+        const Operand largest =
+            plan(Request{{}, request.planner, {&reals, 1}, {DType::f32, request.result.shape}}, pool);
         return mapped(request.planner, largest, {}, image.dtype);
     }
     const Operand result = request.allocate_result(image.layout.order());

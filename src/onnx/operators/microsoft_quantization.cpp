@@ -88,7 +88,7 @@ Value sums_of_matmul(const Call& call, Value a, Value a_zero, Value b, Value b_z
 
 Value gemm(const Call& call) {
     Value sums = sums_of_matmul(call, call.flag("transA") ? transpose(call[0]) : call[0], call[2],
-                              call.flag("transB") ? transpose(call[3]) : call[3], call[5]);
+                                call.flag("transB") ? transpose(call[3]) : call[3], call[5]);
     if (call[6]) sums = sums + expand(call[6], sums.shape());
     const Value scale = per_tensor(call[1]) * call.real("alpha", 1) * per_tensor(call[4]);
     const Value result = dequantized(sums, call[7] ? scale / per_tensor(call[7]) : scale, {});
@@ -135,7 +135,8 @@ Value matmul_of_blocks(const Call& call) {
     }
     const Value codes = with_shape(call[1], "B", {columns, blocks, block * bits / 8});
     const Value scales = cast(with_shape(call[2], "scales", {columns, blocks}), DType::f32);
-    require(call[0].rank() > 0 && call[0].size(-1) == depth, "input of shape {} does not suit K = {}", call[0].shape(), depth);
+    require(call[0].rank() > 0 && call[0].size(-1) == depth, "input of shape {} does not suit K = {}", call[0].shape(),
+            depth);
 
     Value result;
     if (bits != 2 && !call[4] && (!zeros || zeros.dtype() == DType::u8)) {

@@ -11,7 +11,8 @@ namespace {
 
 void require_type_if_given(const Type* given, const char* what, const Type& wanted) {
     if (given == nullptr) return;
-    require(*given == wanted, "{} must be {}{}, not {}{}", what, wanted.dtype, wanted.shape, given->dtype, given->shape);
+    require(*given == wanted, "{} must be {}{}, not {}{}", what, wanted.dtype, wanted.shape, given->dtype,
+            given->shape);
 }
 
 Shape with_last(Shape shape, int64_t size) {
@@ -25,7 +26,8 @@ void multiply_by_transposed(const Array& data, const Array& weight, Array& outpu
     output.fill([&](Shape index) {
         const int64_t column = index[-1];
         double sum = 0;
-        for (index[-1] = 0; index[-1] < data.shape()[-1]; ++index[-1]) sum += data.at(index) * weight.at({column, index[-1]});
+        for (index[-1] = 0; index[-1] < data.shape()[-1]; ++index[-1])
+            sum += data.at(index) * weight.at({column, index[-1]});
         return sum;
     });
 }
@@ -37,7 +39,8 @@ double Quantization::round(double real) const { return std::clamp(std::nearbyint
 Type QuantizedLayer::infer(Types inputs) const {
     const Type& data = *inputs[matmul_data];
     const Type& weight = *inputs[matmul_weight];
-    for (const DType given : {data.dtype, weight.dtype}) require(is_byte(given), "input must be int8 or uint8, not {}", given);
+    for (const DType given : {data.dtype, weight.dtype})
+        require(is_byte(given), "input must be int8 or uint8, not {}", given);
     Type type{dtype};
     if (window.empty()) {
         require(weight.shape.rank() == 2, "the weight must be a matrix, not of shape {}", weight.shape);
@@ -74,7 +77,8 @@ void QuantizedLayer::reference(Arrays inputs, Array& output) const {
     }
     output.fill([&](const Shape& index) -> double {
         const int64_t channel = index[channel_axis(index.rank())];
-        const auto sum = static_cast<std::int32_t>(static_cast<int64_t>(output.at(index) + value_of(matmul_bias, channel, 0)));
+        const auto sum =
+            static_cast<std::int32_t>(static_cast<int64_t>(output.at(index) + value_of(matmul_bias, channel, 0)));
         if (dtype == DType::i32) return sum;
         const double real = sum * value_of(quantized_scale, channel, 1) + value_of(quantized_offset, channel, 0);
         const Array* residual = inputs[matmul_residual];

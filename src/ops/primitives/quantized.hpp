@@ -48,8 +48,8 @@ struct QuantizedLayer {
     int channel_axis(int rank) const { return window.empty() ? rank - 1 : 1; }
 
     auto fields() const {
-        return std::tie(window, groups, dtype, activation.function, activation.alpha, activation.beta, rounding, own_term,
-                        residual_term, sum_rounding);
+        return std::tie(window, groups, dtype, activation.function, activation.alpha, activation.beta, rounding,
+                        own_term, residual_term, sum_rounding);
     }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
@@ -64,12 +64,14 @@ enum BlockInput : std::uint8_t { block_scales = matmul_residual + 1, block_zeros
 /// middle code.
 struct BlockMatMul {
     static constexpr auto name = "block_matmul";
-    int64_t bits = 4;    ///< or 8
-    int64_t block = 32;  ///< a power of two from 16 on
+    int64_t bits = 4;             ///< or 8
+    int64_t block = 32;           ///< a power of two from 16 on
     bool may_round_data = false;  ///< to 8 bits, by the largest of each run of up to 32
     Formula activation;
 
-    auto fields() const { return std::tie(bits, block, may_round_data, activation.function, activation.alpha, activation.beta); }
+    auto fields() const {
+        return std::tie(bits, block, may_round_data, activation.function, activation.alpha, activation.beta);
+    }
     Type infer(Types inputs) const;
     void reference(Arrays inputs, Array& output) const;
     static Places for_one_row(const RowSplit& split);

@@ -30,7 +30,9 @@ HWY_INLINE Reals multiply_add(Reals x, Reals y, Reals sum) {
 HWY_INLINE Signed zeros_of(const BlockPanels& weights, int64_t index) {
     if (weights.zeros == nullptr) return Signed{} + (1 << (weights.bits - 1));
 #ifdef MUSTER_X86
-    return (Signed)hn::PromoteTo(Tag<std::int32_t>(), hn::LoadU(hn::Rebind<std::uint8_t, Tag<float>>(), weights.zeros + index * quads)).raw;
+    return (Signed)hn::PromoteTo(Tag<std::int32_t>(),
+                                 hn::LoadU(hn::Rebind<std::uint8_t, Tag<float>>(), weights.zeros + index * quads))
+        .raw;
 #else
     Signed zeros;
     for (int64_t i = 0; i < quads; ++i) zeros[i] = weights.zeros[index * quads + i];
@@ -56,7 +58,8 @@ void decode_as(const BlockPanels& weights, int64_t panel, Range depths, float* t
     for (int64_t depth = depths.begin, block = depth / weights.block; depth < depths.end; ++block) {
         const auto scales = read<Reals>(weights.scales + (panel * weights.blocks + block) * quads);
         const Signed zeros = zeros_of(weights, panel * weights.blocks + block);
-        for (const int64_t end = std::min((block + 1) * weights.block, depths.end); depth < end; depth += each, from += vector_bytes) {
+        for (const int64_t end = std::min((block + 1) * weights.block, depths.end); depth < end;
+             depth += each, from += vector_bytes) {
             prefetch(from, prefetch_bytes);
             const auto codes = read<Words>(from);
 #pragma GCC unroll 8
@@ -70,7 +73,8 @@ void decode(const BlockPanels& weights, int64_t panel, Range depths, float* to, 
 }
 
 template <int Bits, int Rows = block_rows>
-void multiply_as(const BlockPanels& weights, Range panels, const float* data, int64_t rows, float* sums, int64_t stride) {
+void multiply_as(const BlockPanels& weights, Range panels, const float* data, int64_t rows, float* sums,
+                 int64_t stride) {
     if constexpr (Rows > 1) {
         if (rows < Rows) return multiply_as<Bits, Rows - 1>(weights, panels, data, rows, sums, stride);
     }
@@ -92,7 +96,8 @@ void multiply_as(const BlockPanels& weights, Range panels, const float* data, in
                     const Reals weight = centred_code<Bits>(codes, k, zeros);
 #pragma GCC unroll 4
                     for (int row = 0; row < Rows; ++row)
-                        parts[row][k % chains] = multiply_add((Reals)broadcast(x + row * depth + k), weight, parts[row][k % chains]);
+                        parts[row][k % chains] =
+                            multiply_add((Reals)broadcast(x + row * depth + k), weight, parts[row][k % chains]);
                 }
             }
 #pragma GCC unroll 4
@@ -122,7 +127,8 @@ void round_runs(const float* data, int64_t count, int64_t run, int64_t runs, Rou
         const auto factor = splat(most > 0x1p-120F ? 127 / most : 0);
         auto sum = splat<std::int32_t>(0);
         for (int64_t i = 0; i < run; i += lanes<float>) {
-            const auto codes = hn::NearestInt(i < count && most == most ? load(data + i, count - i) * factor : splat(0.F));
+            const auto codes =
+                hn::NearestInt(i < count && most == most ? load(data + i, count - i) * factor : splat(0.F));
             hn::StoreU(hn::DemoteTo(narrow, codes), narrow, rounded->codes + i);
             sum = sum + codes;
         }
@@ -158,9 +164,11 @@ HWY_INLINE void multiply_run(const std::byte* from, const RoundedRun* data, int6
 }
 
 template <bool HasInstruction, int Vectors, int Rows = block_rows>
-void multiply_rounded_as(const BlockPanels& given, Range panels, const RoundedRun* data, int64_t rows, float* sums, int64_t stride) {
+void multiply_rounded_as(const BlockPanels& given, Range panels, const RoundedRun* data, int64_t rows, float* sums,
+                         int64_t stride) {
     if constexpr (Rows > 1) {
-        if (rows < Rows) return multiply_rounded_as<HasInstruction, Vectors, Rows - 1>(given, panels, data, rows, sums, stride);
+        if (rows < Rows)
+            return multiply_rounded_as<HasInstruction, Vectors, Rows - 1>(given, panels, data, rows, sums, stride);
     }
     const BlockPanels weights = given;
     const int64_t runs_a_block = weights.block / (8 * Vectors);
@@ -178,7 +186,8 @@ void multiply_rounded_as(const BlockPanels& given, Range panels, const RoundedRu
                 multiply_run<HasInstruction, Vectors>(from, x, runs, dots);
 #pragma GCC unroll 4
                 for (int row = 0; row < Rows; ++row) {
-                    const Reals centred = multiply_add(lowered, (Reals)broadcast(&x[row * runs].sum), reals_of((Signed)dots[row]));
+                    const Reals centred =
+                        multiply_add(lowered, (Reals)broadcast(&x[row * runs].sum), reals_of((Signed)dots[row]));
                     const Reals scales = read<Reals>(weights.scales + index * quads) * x[row * runs].scale;
                     totals[row] = multiply_add(centred, scales, totals[row]);
                 }
@@ -189,8 +198,10 @@ void multiply_rounded_as(const BlockPanels& given, Range panels, const RoundedRu
 }
 
 template <bool HasInstruction>
-void multiply_rounded(const BlockPanels& weights, Range panels, const RoundedRun* data, int64_t rows, float* sums, int64_t stride) {
-    const auto kernel = weights.block == 16 ? multiply_rounded_as<HasInstruction, 2> : multiply_rounded_as<HasInstruction, 4>;
+void multiply_rounded(const BlockPanels& weights, Range panels, const RoundedRun* data, int64_t rows, float* sums,
+                      int64_t stride) {
+    const auto kernel =
+        weights.block == 16 ? multiply_rounded_as<HasInstruction, 2> : multiply_rounded_as<HasInstruction, 4>;
     kernel(weights, panels, data, rows, sums, stride);
 }
 

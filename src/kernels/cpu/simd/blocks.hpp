@@ -9,9 +9,9 @@
 
 namespace muster::cpu {
 
-/// Panels of `panel_width` columns. Along the depth, each has vectors with four bytes of codes for each column: four codes
-/// of 8 bits, or eight of 4, of which the first four are the low halves. It has a vector of scales for each block, and as
-/// many bytes of zeros.
+/// Panels of `panel_width` columns. Along the depth, each has vectors with four bytes of codes for each column: four
+/// codes of 8 bits, or eight of 4, of which the first four are the low halves. It has a vector of scales for each
+/// block, and as many bytes of zeros.
 struct BlockPanels {
     const std::byte* codes;
     const float* scales;
@@ -39,13 +39,15 @@ struct BlockKernels {
     void (*decode)(const BlockPanels& weights, int64_t panel, Range depths, float* to, int64_t stride);
 
     /// The sums of up to `block_rows` rows with some panels, `stride` apart. The rows are padded to whole blocks.
-    void (*multiply)(const BlockPanels& weights, Range panels, const float* data, int64_t rows, float* sums, int64_t stride);
+    void (*multiply)(const BlockPanels& weights, Range panels, const float* data, int64_t rows, float* sums,
+                     int64_t stride);
 
     // Only for 4 bits. A run is a block, or 32 of it.
 
     /// `count` numbers, and zeros up to so many runs.
     void (*round)(const float* data, int64_t count, int64_t run, int64_t runs, RoundedRun* rounded);
-    void (*multiply_rounded)(const BlockPanels& weights, Range panels, const RoundedRun* data, int64_t rows, float* sums, int64_t stride);
+    void (*multiply_rounded)(const BlockPanels& weights, Range panels, const RoundedRun* data, int64_t rows,
+                             float* sums, int64_t stride);
 };
 
 BlockKernels block_kernels();

@@ -74,7 +74,8 @@ HWY_INLINE Bytes read_first(const std::uint8_t* from, int64_t count, const std::
         return mask;
     }();
     if (HWY_LIKELY(count >= vector_bytes)) return read<Bytes>(from);
-    if (reinterpret_cast<std::uintptr_t>(end) >= reinterpret_cast<std::uintptr_t>(from) + vector_bytes) return read<Bytes>(from) & read<Bytes>(&ones_then_zeros[vector_bytes - count]);
+    if (reinterpret_cast<std::uintptr_t>(end) >= reinterpret_cast<std::uintptr_t>(from) + vector_bytes)
+        return read<Bytes>(from) & read<Bytes>(&ones_then_zeros[vector_bytes - count]);
     Bytes part{};
     std::memcpy(&part, from, count);
     return part;
@@ -122,7 +123,8 @@ HWY_INLINE V in_turn(V value) {
 }
 #endif
 
-/// Adds the four products of each lane's bytes, exactly. Those of `y` are signed, and so are those of `x` except on x86.
+/// Adds the four products of each lane's bytes, exactly. Those of `y` are signed, and so are those of `x` except on
+/// x86.
 template <bool HasInstruction>
 HWY_INLINE void add_quad_products(Words& sum, Words x, Words y) {
     if constexpr (HasInstruction) {
@@ -134,16 +136,19 @@ HWY_INLINE void add_quad_products(Words& sum, Words x, Words y) {
         asm volatile(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(y));
 #endif
     } else {
-        for (int shift = 0; shift < 32; shift += 8) sum += (Words)(((Signed)(x << shift) >> 24) * ((Signed)(y << shift) >> 24));
+        for (int shift = 0; shift < 32; shift += 8)
+            sum += (Words)(((Signed)(x << shift) >> 24) * ((Signed)(y << shift) >> 24));
     }
 }
 
 /// VNNI, or Arm's dot product. The target must be one that may have it.
-inline constexpr bool may_have_quad_products = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON);
+inline constexpr bool may_have_quad_products =
+    (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON);
 
 inline bool has_quad_products() {
 #if HWY_ARCH_X86
-    return may_have_quad_products && (HWY_TARGET <= HWY_AVX3 ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni"));
+    return may_have_quad_products &&
+           (HWY_TARGET <= HWY_AVX3 ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni"));
 #elif HWY_ARCH_ARM_A64
     return may_have_quad_products && (::getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #else

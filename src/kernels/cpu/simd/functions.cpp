@@ -109,7 +109,8 @@ void narrow_to_bytes(const void* const* arguments, void* result, int64_t count, 
     const hn::Rebind<std::uint8_t, Tag<float>> bytes;
     const auto* x = static_cast<const float*>(arguments[0]);
     int64_t i = 0;
-    for (; i + lanes<float> <= count && hn::AllTrue(Tag<float>(), hn::Lt(hn::Abs(load(x + i)), splat(0x1p30F))); i += lanes<float>) {
+    for (; i + lanes<float> <= count && hn::AllTrue(Tag<float>(), hn::Lt(hn::Abs(load(x + i)), splat(0x1p30F)));
+         i += lanes<float>) {
         const auto whole = hn::BitCast(Tag<std::uint32_t>(), hn::ConvertTo(Tag<std::int32_t>(), load(x + i)));
         hn::StoreU(hn::TruncateTo(bytes, whole), bytes, static_cast<std::uint8_t*>(result) + i);
     }
@@ -138,9 +139,9 @@ Loop find_cast(DType from, DType to) {
 
 Loop find_loop(Function function) {
     using F = Function;
-    return find_among<F::sqrt, F::exp, F::log, F::tanh, F::erf, F::round, F::sigmoid, F::softplus, F::gelu, F::gelu_tanh, F::silu,
-                      F::hard_sigmoid, F::hard_swish, F::leaky_relu, F::elu, F::clamp, F::add, F::sub, F::mul, F::div,
-                      F::min, F::max>(function);
+    return find_among<F::sqrt, F::exp, F::log, F::tanh, F::erf, F::round, F::sigmoid, F::softplus, F::gelu,
+                      F::gelu_tanh, F::silu, F::hard_sigmoid, F::hard_swish, F::leaky_relu, F::elu, F::clamp, F::add,
+                      F::sub, F::mul, F::div, F::min, F::max>(function);
 }
 
 }  // namespace muster::cpu::HWY_NAMESPACE

@@ -78,7 +78,9 @@ struct alignas(64) Strip {
     int outliers;
 
     std::byte* rows() { return reinterpret_cast<std::byte*>(this + 1); }
-    Outlier* first_outlier(int64_t depth) { return reinterpret_cast<Outlier*>(rows() + strip_bytes<SmallForm<4, false>>(depth)); }
+    Outlier* first_outlier(int64_t depth) {
+        return reinterpret_cast<Outlier*>(rows() + strip_bytes<SmallForm<4, false>>(depth));
+    }
 };
 
 static_assert(sizeof(Strip) == strip_rows * IntegerKernels::header_bytes);
@@ -119,10 +121,13 @@ struct Loads {
     Shorts above, below;
 };
 
-HWY_INLINE bool has_any(Words lanes) { return !hn::AllTrue(Tag<std::uint32_t>(), read<Vec<std::uint32_t>>(&lanes) == splat(0U)); }
+HWY_INLINE bool has_any(Words lanes) {
+    return !hn::AllTrue(Tag<std::uint32_t>(), read<Vec<std::uint32_t>>(&lanes) == splat(0U));
+}
 
 /// Takes quads out of a group until the rest is small, and returns their sum.
-std::int32_t take_outliers(const std::uint8_t* x, int zero, std::byte* group, Outlier place, int64_t depth, Strip& strip) {
+std::int32_t take_outliers(const std::uint8_t* x, int zero, std::byte* group, Outlier place, int64_t depth,
+                           Strip& strip) {
     int above[2] = {}, below[2] = {};
     std::int32_t taken = 0;
     for (int quad = 0; quad < strip.small_quads; ++quad, x += 4, ++place.quad) {
@@ -161,7 +166,8 @@ void move_outliers(const ByteRows& rows, int64_t row, Strip& strip, std::int32_t
         for (int quad = 0; quad < quads; quad += strip.small_quads) {
             if (beyond[quad] == 0) continue;
             const Outlier place{0, 0, static_cast<std::int32_t>(row), static_cast<std::int32_t>(k / 4 + quad)};
-            const std::int32_t taken = take_outliers(reinterpret_cast<const std::uint8_t*>(&x) + 4 * quad, zero, to + 4 * quad, place, rows.depth, strip);
+            const std::int32_t taken = take_outliers(reinterpret_cast<const std::uint8_t*>(&x) + 4 * quad, zero,
+                                                     to + 4 * quad, place, rows.depth, strip);
             if (!IsSigned) term = static_cast<std::int32_t>(term - int64_t{128} * taken);
         }
     }
@@ -227,7 +233,8 @@ void pack_strip(const ByteRows& rows, Strip& strip, std::int32_t* terms, std::in
     strip = {choose_form(rows, sum_of_lanes(all_twos) / 2, sum_of_lanes(all_fours) / 4), IsSigned, 0};
     if (strip.small_quads == 0) return pack_paired(rows, {strip.rows(), terms});
     for (int64_t row = 0; row < count; ++row) {
-        if (has_any(strip.small_quads == 4 ? fours[row] : twos[row])) move_outliers<IsSigned>(rows, row, strip, terms[row]);
+        if (has_any(strip.small_quads == 4 ? fours[row] : twos[row]))
+            move_outliers<IsSigned>(rows, row, strip, terms[row]);
     }
 }
 
@@ -236,7 +243,8 @@ void pack_strips(const ByteRows& rows, PackedRows packed, std::int32_t* row_sums
         ByteRows own = rows;
         own.first += row * rows.stride;
         own.count = std::min(strip_rows, rows.count - row);
-        (rows.zero == rows.flip ? pack_strip<false> : pack_strip<true>)(own, strip_at(packed.strips, rows.depth, row), packed.terms + row, row_sums + row);
+        (rows.zero == rows.flip ? pack_strip<false> : pack_strip<true>)(own, strip_at(packed.strips, rows.depth, row),
+                                                                        packed.terms + row, row_sums + row);
     }
 }
 
@@ -246,9 +254,11 @@ void add_outliers(const IntegerBlock& given, std::span<const Outlier> outliers) 
         const auto even = (Shorts)broadcast(&outlier.even), odd = (Shorts)broadcast(&outlier.odd);
         const std::byte* weights = block.panels + (1 + outlier.quad) * vector_bytes;
         std::int32_t* sums = block.sums + outlier.row * block.sums_stride;
-        for (const std::int32_t* end = sums + block.panel_count * quads; sums < end; sums += quads, weights += block.panel_bytes) {
+        for (const std::int32_t* end = sums + block.panel_count * quads; sums < end;
+             sums += quads, weights += block.panel_bytes) {
             const auto codes = read<Bytes>(weights);
-            write(read<Words>(sums) + pair_products(even, even_bytes(codes)) + pair_products(odd, odd_bytes(codes)), sums);
+            write(read<Words>(sums) + pair_products(even, even_bytes(codes)) + pair_products(odd, odd_bytes(codes)),
+                  sums);
         }
     }
 }
@@ -260,10 +270,11 @@ void multiply_strips(const IntegerBlock& block) {
         own.rows = {strip.rows(), block.rows.terms + row};
         own.row_count = std::min(strip_rows, block.row_count - row);
         own.sums += row * block.sums_stride;
-        const auto kernel = strip.small_quads == 0   ? multiply<PairedForm<false>>
-                            : strip.small_quads == 2 ? (strip.is_signed ? multiply<SmallForm<2, true>> : multiply<SmallForm<2, false>>)
-                            : strip.is_signed        ? multiply<SmallForm<4, true>>
-                                                     : multiply<SmallForm<4, false>>;
+        const auto kernel = strip.small_quads == 0 ? multiply<PairedForm<false>>
+                            : strip.small_quads == 2
+                                ? (strip.is_signed ? multiply<SmallForm<2, true>> : multiply<SmallForm<2, false>>)
+                            : strip.is_signed ? multiply<SmallForm<4, true>>
+                                              : multiply<SmallForm<4, false>>;
         kernel(own);
         add_outliers(own, {strip.first_outlier(block.depth), static_cast<size_t>(strip.outliers)});
     }
@@ -278,7 +289,8 @@ IntegerKernels own_integer_kernels() {
         if (has_quad_products()) return quad_kernels<may_have_quad_products>();
     }
 #ifdef MUSTER_X86
-    return {quads, PairedForm<true>::rows, false, false, pack_strips, multiply_strips, transform_patch, multiply<PairedForm<true>>, transform_sums};
+    return {quads,           PairedForm<true>::rows,     false,         false, pack_strips, multiply_strips,
+            transform_patch, multiply<PairedForm<true>>, transform_sums};
 #else
     return quad_kernels<false>();
 #endif

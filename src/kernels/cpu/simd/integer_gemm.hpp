@@ -5,8 +5,8 @@
 // x86 before VNNI multiplies bytes only into pairs of 16 bits, which saturate. But most data lies near its zero point,
 // since a tensor's range is set by its extremes. So each strip of rows is looked at as it is packed:
 //
-// - Where the data is small enough, even several such pairs can be added in 16 bits, and widened together. The few quads
-//   that are too large are left out, and added apart.
+// - Where the data is small enough, even several such pairs can be added in 16 bits, and widened together. The few
+//   quads that are too large are left out, and added apart.
 // - Otherwise it is widened first, and half of the multiplications are saved by Winograd's inner product of 1968:
 //   x0 w0 + x1 w1 = (x0 + w1) (x1 + w0) - x0 x1 - w0 w1, whose last two terms belong to a row and a column alone.
 
@@ -61,8 +61,8 @@ struct IntegerKernels {
     int64_t panel_width;
     int64_t tile_rows;  ///< of transformed products
 
-    /// The instruction for quads takes signed weights, and the data as it is. Without it the weights are unsigned, and the
-    /// data has its zero point taken off.
+    /// The instruction for quads takes signed weights, and the data as it is. Without it the weights are unsigned, and
+    /// the data has its zero point taken off.
     bool takes_quads;
     bool has_signed_data;
 
@@ -83,7 +83,8 @@ struct IntegerKernels {
     // where it `takes_quads`.
 
     /// Makes row `tile` of each of the 16 matrices, which are so many bytes and terms apart.
-    void (*transform_patch)(const BytePatch& patch, int64_t tile, PackedRows first, int64_t bytes_apart, int64_t terms_apart);
+    void (*transform_patch)(const BytePatch& patch, int64_t tile, PackedRows first, int64_t bytes_apart,
+                            int64_t terms_apart);
     void (*multiply_transformed)(const IntegerBlock& block);
 
     /// From one row of each of the 16 products, to the sums of the four pixels, `columns` apart.

@@ -24,10 +24,13 @@ struct QuadForm {
     static constexpr int step_bytes = vector_bytes;
     static constexpr bool has_column_terms = false;
 
-    static HWY_INLINE void add(Words& sum, Words x, Words weights) { add_quad_products<HasInstruction>(sum, x, weights); }
+    static HWY_INLINE void add(Words& sum, Words x, Words weights) {
+        add_quad_products<HasInstruction>(sum, x, weights);
+    }
 
     template <int Rows, int Vectors>
-    static HWY_INLINE void step(Words (&sums)[Rows][Vectors], const std::byte* a, const std::byte* b, int64_t panel_bytes) {
+    static HWY_INLINE void step(Words (&sums)[Rows][Vectors], const std::byte* a, const std::byte* b,
+                                int64_t panel_bytes) {
         Words weights[Vectors];
 #pragma GCC unroll 4
         for (int i = 0; i < Vectors; ++i) weights[i] = read<Words>(b + i * panel_bytes);
@@ -51,7 +54,8 @@ struct PairedForm {
     static constexpr bool has_column_terms = true;
 
     template <int Rows, int Vectors>
-    static HWY_INLINE void step(Words (&sums)[Rows][Vectors], const std::byte* a, const std::byte* b, int64_t panel_bytes) {
+    static HWY_INLINE void step(Words (&sums)[Rows][Vectors], const std::byte* a, const std::byte* b,
+                                int64_t panel_bytes) {
         // The mask is read in each step, because it has no register of its own.
         static const volatile Shorts low_bytes = Shorts{} + 0xff;
         const Shorts mask = IsTransformed ? Shorts{} : low_bytes;
@@ -84,8 +88,8 @@ struct PairedForm {
 
 #ifdef MUSTER_X86
 /// Adds the products of `Quads` quads in 16 bits before it widens them, so the data must be small. x86 multiplies
-/// unsigned bytes by signed ones: unsigned data meets the weights less 128. Eight sums, four vectors of weights, ones, a
-/// broadcast and a partial sum leave AVX2 a register to spare.
+/// unsigned bytes by signed ones: unsigned data meets the weights less 128. Eight sums, four vectors of weights, ones,
+/// a broadcast and a partial sum leave AVX2 a register to spare.
 template <int Quads, bool IsSigned>
 struct SmallForm {
     static constexpr int rows = 8;
@@ -96,7 +100,8 @@ struct SmallForm {
     static constexpr bool has_column_terms = false;
 
     template <int Rows, int Vectors>
-    static HWY_INLINE void step(Words (&sums)[Rows][Vectors], const std::byte* a, const std::byte* b, int64_t panel_bytes) {
+    static HWY_INLINE void step(Words (&sums)[Rows][Vectors], const std::byte* a, const std::byte* b,
+                                int64_t panel_bytes) {
         constexpr std::uint8_t flip = IsSigned ? 0 : 0x80;
         Bytes weights[Vectors][Quads];
 #pragma GCC unroll 8
@@ -110,12 +115,14 @@ struct SmallForm {
                 const Words x = broadcast(a + row * vector_bytes + 4 * quad);
 #pragma GCC unroll 2
                 for (int i = 0; i < Vectors; ++i) {
-                    const Shorts products = IsSigned ? byte_products(weights[i][quad], x) : byte_products(x, weights[i][quad]);
+                    const Shorts products =
+                        IsSigned ? byte_products(weights[i][quad], x) : byte_products(x, weights[i][quad]);
                     pairs[i] = in_turn(quad == 0 ? products : pairs[i] + products);
                 }
             }
 #pragma GCC unroll 2
-            for (int i = 0; i < Vectors; ++i) sums[row][i] = in_turn(sums[row][i] + pair_products(pairs[i], Shorts{} + 1));
+            for (int i = 0; i < Vectors; ++i)
+                sums[row][i] = in_turn(sums[row][i] + pair_products(pairs[i], Shorts{} + 1));
         }
     }
 };
@@ -126,7 +133,8 @@ HWY_INLINE int64_t strip_bytes(int64_t depth) {
     return Form::rows * Form::planes * round_up(depth, vector_bytes);
 }
 
-/// Where a packed row starts. Each further vector of bytes along the depth is `Form::rows` times as far on as the next row.
+/// Where a packed row starts. Each further vector of bytes along the depth is `Form::rows` times as far on as the next
+/// row.
 template <class Form>
 HWY_INLINE std::byte* packed_row(std::byte* strips, int64_t depth, int64_t row) {
     return strips + row / Form::rows * strip_bytes<Form>(depth) + row % Form::rows * Form::planes * vector_bytes;
@@ -145,7 +153,8 @@ HWY_NOINLINE void multiply_tiles(const IntegerBlock& given, int64_t first_row, R
         for (int row = 0; row < Rows; ++row) {
 #pragma GCC unroll 4
             for (int i = 0; i < Vectors; ++i)
-                sums[row][i] = broadcast(block.rows.terms + first_row + row) + (Form::has_column_terms ? read<Words>(b + i * panel_bytes) : Words{});
+                sums[row][i] = broadcast(block.rows.terms + first_row + row) +
+                               (Form::has_column_terms ? read<Words>(b + i * panel_bytes) : Words{});
         }
         b += vector_bytes;
         const std::byte* a = strip;
@@ -153,7 +162,8 @@ HWY_NOINLINE void multiply_tiles(const IntegerBlock& given, int64_t first_row, R
 #pragma GCC unroll 1
         for (int64_t step = 1; step <= steps; ++step, b += Form::step_bytes) {
             Form::step(sums, a, b, panel_bytes);
-            a += 4 * Form::step_quads + static_cast<int64_t>(step % (quads / Form::step_quads) == 0) * (Form::rows * Form::planes - 1) * vector_bytes;
+            a += 4 * Form::step_quads + static_cast<int64_t>(step % (quads / Form::step_quads) == 0) *
+                                            (Form::rows * Form::planes - 1) * vector_bytes;
         }
         std::int32_t* corner = block.sums + first_row * block.sums_stride + panel * quads;
 #pragma GCC unroll 8

@@ -21,7 +21,8 @@ HWY_INLINE void transform_inputs(Shorts* d, int step) {
     d[3 * step] = d1 - d3;
 }
 
-inline void transform_patch(const BytePatch& patch, int64_t tile, PackedRows first, int64_t bytes_apart, int64_t terms_apart) {
+inline void transform_patch(const BytePatch& patch, int64_t tile, PackedRows first, int64_t bytes_apart,
+                            int64_t terms_apart) {
     using Form = PairedForm<true>;
     const Bytes flips = Bytes{} + patch.flip;
     const auto* flip_bytes = reinterpret_cast<const std::uint8_t*>(&flips);
@@ -54,7 +55,8 @@ inline void transform_patch(const BytePatch& patch, int64_t tile, PackedRows fir
             }
         }
     }
-    for (int i = 0; i < 16; ++i) first.terms[i * terms_apart + tile] = static_cast<std::int32_t>(-sum_of_lanes(products[i]));
+    for (int i = 0; i < 16; ++i)
+        first.terms[i * terms_apart + tile] = static_cast<std::int32_t>(-sum_of_lanes(products[i]));
 }
 
 inline void transform_sums(const std::int32_t* first, int64_t apart, int64_t columns, std::int32_t* pixels) {

@@ -32,7 +32,8 @@ HWY_INLINE void store_low_bytes(Integers integers, std::uint8_t zero, void* to, 
 #if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
     // Highway's own has a shuffle across the whole vector, which is slow on Zen.
     const __m256i firsts = _mm256_shuffle_epi8(integers.raw, _mm256_set1_epi32(0x0c080400));
-    const hn::Vec<decltype(narrow)> low{_mm_unpacklo_epi32(_mm256_castsi256_si128(firsts), _mm256_extracti128_si256(firsts, 1))};
+    const hn::Vec<decltype(narrow)> low{
+        _mm_unpacklo_epi32(_mm256_castsi256_si128(firsts), _mm256_extracti128_si256(firsts, 1))};
 #else
     const auto low = hn::TruncateTo(narrow, hn::BitCast(Tag<std::uint32_t>(), integers));
 #endif
@@ -73,8 +74,10 @@ HWY_NOINLINE void finish(const Requantization& how, const SumRows& given) {
                 } else {
                     real = clamp(real, low, high) + splat(rounder);
                     if (HasResidual) {
-                        const auto other = hn::ConvertTo(Tag<float>(), load_bytes(static_cast<const Result*>(rows.residual) + at, count));
-                        real = hn::MulAdd(real - splat(rounder), own_factor, hn::MulAdd(other, residual_factor, sum_offset));
+                        const auto other = hn::ConvertTo(
+                            Tag<float>(), load_bytes(static_cast<const Result*>(rows.residual) + at, count));
+                        real = hn::MulAdd(real - splat(rounder), own_factor,
+                                          hn::MulAdd(other, residual_factor, sum_offset));
                         real = clamp(real, sum_low, sum_high) + splat(rounder);
                     }
                     store_low_bytes(hn::BitCast(Tag<std::int32_t>(), real), zero, to, count);

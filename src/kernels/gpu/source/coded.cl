@@ -36,10 +36,12 @@ HELPER void fetch_codes(const Codes from, Index first, Index end, INOUT T values
     UNROLL for (int i = 0; i < LOADS; ++i) {
         values[i] = ZERO;
         if (depth >= end) continue;
-        const u32 pair = load_u8(from.codes, from.columns[i] * from.coding.column_bytes + (bits == 4 ? depth / 2 : depth));
+        const Index column = from.columns[i];
+        const u32 pair = load_u8(from.codes, column * from.coding.column_bytes + (bits == 4 ? depth / 2 : depth));
         const u32 code = bits == 4 ? pair >> (u32(depth) & 1u) * 4 & 15u : pair ^ flip;
-        const Index its_block = from.columns[i] * from.coding.blocks + block;
-        const u32 zero = from.zeros != NO_POINTER ? load_u8(from.zeros, its_block) ^ flip : u32(from.coding.default_zero);
+        const Index its_block = column * from.coding.blocks + block;
+        const u32 zero =
+            from.zeros != NO_POINTER ? load_u8(from.zeros, its_block) ^ flip : u32(from.coding.default_zero);
         values[i] = T(int(code) - int(zero));
         if (from.scales != NO_POINTER) values[i] *= AT(from.scales, its_block);
     }

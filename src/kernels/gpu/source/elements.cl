@@ -1,6 +1,6 @@
 // The type T that a kernel computes in, and access to elements of the dtypes that it stands for. For integers it is a
-// Word, or a u32 in tiles, whose sums and products wrap; a text that serves those too uses the functions here in place of
-// operators.
+// Word, or a u32 in tiles, whose sums and products wrap; a text that serves those too uses the functions here in place
+// of operators.
 
 HELPER Pointer moved(Pointer pointer, Index elements) { return MOVED(pointer, elements, SIZE_BITS); }
 

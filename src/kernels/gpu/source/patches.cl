@@ -1,5 +1,5 @@
-// The left operand of a convolution as a matmul: pixels by (tap, channel). It exists only as the panels that are gathered
-// from the image, whose channels should be innermost.
+// The left operand of a convolution as a matmul: pixels by (tap, channel). It exists only as the panels that are
+// gathered from the image, whose channels should be innermost.
 
 // Where the window of one row of the product starts, which may be in the padding: its offset, and three coordinates.
 CONSTANT(corner_indices, 4);

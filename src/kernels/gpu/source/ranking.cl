@@ -26,7 +26,9 @@ HELPER Word key_of(const Order order, Pointer data, Index at) {
         key = shifted_up(key, 64 - width_of(dtype));
         const Word magnitude = key & ~top;
         const Word infinite = word_of_halves(dtype == dtype_u64 ? 0x7ff00000u : 0x7f800000u, 0u);
-        key = is_less(infinite, magnitude) ? word(-1) : is_less(key, top) ? plus(top, magnitude) : minus(top, magnitude);
+        key = is_less(infinite, magnitude) ? word(-1)
+              : is_less(key, top)          ? plus(top, magnitude)
+                                           : minus(top, magnitude);
     } else {
         const Word value = wrapped(key, dtype);
         key = is_signed(dtype) ? plus(value, is_negative(value, dtype) ? order.wrap : word(0)) ^ top : value;

@@ -83,7 +83,8 @@ KERNEL(recurrent, RecurrentParameters) {
                 gates[2] *= activated(AT(sum, units) + gates[1], p.gate, p);
             }
             const T kept = activated(AT(sum, 0) + gates[0], p.gate, p);
-            AT(after, 0) = (1 - kept) * activated(AT(sum, 2 * units) + gates[2], p.candidate, p) + kept * AT(before, unit);
+            AT(after, 0) = (1 - kept) * activated(AT(sum, 2 * units) + gates[2], p.candidate, p) +
+                           kept * AT(before, unit);
         }
     }
 }
