@@ -13,7 +13,7 @@ export MOCK_CACHE_DIR ?= $(CACHE)/mocks
 
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
-.PHONY: build demo test test-all test-torch test-ray test-package sanitize sanitize-threads fuzz compare zoo gpu-check record-api lint format clean configure-dev build-dev \
+.PHONY: build demo test test-all test-avx512 test-torch test-ray test-package sanitize sanitize-threads fuzz compare zoo gpu-check record-api lint format clean configure-dev build-dev \
     build-sanitize rival-libraries linters
 .NOTPARALLEL:
 
@@ -36,6 +36,12 @@ test: build-dev
 
 test-all: test fuzz
 	ctest --preset sweeps --no-tests=error --parallel $$(nproc)
+
+# With VNNI and without it. TESTS is a filter for GoogleTest; the emulator is some 400 times slower than the processor.
+TESTS ?= OpTable.Quantized
+test-avx512: build-dev
+	for model in corei7_icelake_u corei7_skylake_x; do \
+	    scripts/on-avx512 $$model build/dev/bin/test_kernels '--gtest_filter=SimdTargets.*:$(TESTS)' || exit; done
 
 test-torch: build-dev
 	@scripts/python-env "$(RIVALS)" torch

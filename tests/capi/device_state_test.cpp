@@ -89,7 +89,7 @@ TEST(DeviceState, TheDoctorsReportAgreesWithTheShortAnswers) {
         EXPECT_THAT(json, HasSubstr(std::string("\"name\": \"") + driver.name));
         EXPECT_EQ(driver.usable != 0, *driver.reason == '\0');
     }
-    EXPECT_STREQ(driver.name, "opencl");
+    EXPECT_STREQ(driver.name, "vulkan");
     fails(muster_doctor_driver(report, count, &driver), "index");
     muster_doctor_free(report);
 

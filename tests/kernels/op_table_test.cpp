@@ -30,6 +30,13 @@ void check_on_every_target(void (*add_cases)(OpCases&)) {
     }
 }
 
+#ifdef __x86_64__
+TEST(SimdTargets, IncludeAvx512WhereTheProcessorHasIt) {
+    EXPECT_EQ(cpu::simd_target_name(cpu::simd_targets().front()).starts_with("AVX3"),
+              __builtin_cpu_supports("avx512bw") != 0);
+}
+#endif
+
 TEST(OpTable, Elementwise) { check_on_every_target(add_elementwise_cases); }
 TEST(OpTable, Movement) { check_on_every_target(add_movement_cases); }
 TEST(OpTable, Reductions) { check_on_every_target(add_reduction_cases); }
