@@ -36,7 +36,7 @@ double float_of_code(const NarrowType& type, int code) {
 Value wrapped_to(const NarrowType& type, Value x) {
     const Value shifted = cast(x, DType::u8) + -type.lowest();
     const Value code = binary(Function::bit_and, shifted, scalar_like(shifted, (1 << type.bits) - 1));
-    return cast(code, type.carrier()) + type.lowest();
+    return type.lowest() == 0 ? code : cast(code, type.carrier()) + type.lowest();
 }
 
 /// Exactly 2 to the power of log2(size), rounded in some way and kept in a range. Near a power it may be the next.
@@ -116,7 +116,7 @@ Value unpack_bits(Value bytes, int64_t bits) {
 
 Value decode(const NarrowType& type, Value bytes, const Shape& shape) {
     const Value codes = reshape(slice(unpack_bits(bytes, type.bits), 0, 0, shape.numel()), shape);
-    if (type.is_integer()) return type.kind == Kind::signed_integer ? wrapped_to(type, codes) : codes;
+    if (type.is_integer()) return wrapped_to(type, codes);  // whose mask also tells the passes how narrow it is
     std::vector<double> values(size_t{1} << type.bits);
     for (int code = 0; code < std::ssize(values); ++code) values[code] = float_of_code(type, code);
     return gather(reals(bytes.builder(), values, {std::ssize(values)}, DType::f32), codes, 0);

@@ -21,6 +21,9 @@ op::Value recognize_attention(Graph& graph, op::Value value);
 /// Makes integer layers of float ones between dequantising and quantising, and keeps bytes as bytes between them.
 op::Value recognize_quantized(Graph& graph, op::Value value);
 
+/// Keeps the weights of a matmul in their 4 or 8 bits, where only they are dequantised.
+op::Value recognize_weight_blocks(Graph& graph, op::Value value);
+
 /// Moves scales, biases, residuals, activations and rounding into the integer layer before them. Only the CPU's kernels
 /// take those.
 op::Value fuse_requantization(Graph& graph, op::Value value);

@@ -14,15 +14,6 @@ namespace {
 using op::Function;
 using op::Value;
 
-/// As argument_of, but of a constant too.
-Value operand_of(Value value, Function function, size_t index = 0) {
-    if (!value || !value.is_constant()) return argument_of(value, function, index);
-    const auto [primitive, inputs] = ir::ConstantPool::recipe_of(node_of(value).constant);
-    const auto* map = primitive != nullptr ? primitive->as<op::Map>() : nullptr;
-    if (map == nullptr || map->steps.size() != 1 || map->steps[0].formula.function != function) return {};
-    return static_cast<Graph&>(value.builder()).add_constant(inputs[index]);
-}
-
 bool is_step(double scale) { return std::isnormal(static_cast<float>(scale)) && scale > 0; }
 
 bool is_rearranged(Value value) {
@@ -122,6 +113,14 @@ Value quantized_layer(Value value, const op::QuantizedLayer& layer) {
 }
 
 }  // namespace
+
+Value operand_of(Value value, Function function, size_t index) {
+    if (!value || !value.is_constant()) return argument_of(value, function, index);
+    const auto [primitive, inputs] = ir::ConstantPool::recipe_of(node_of(value).constant);
+    const auto* map = primitive != nullptr ? primitive->as<op::Map>() : nullptr;
+    if (map == nullptr || map->steps.size() != 1 || map->steps[0].formula.function != function) return {};
+    return static_cast<Graph&>(value.builder()).add_constant(inputs[index]);
+}
 
 std::optional<op::Quantization> Dequantized::per_tensor() const {
     const std::optional<double> step = scalar_of(scale);

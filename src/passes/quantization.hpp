@@ -7,6 +7,9 @@
 
 namespace muster::passes {
 
+/// As argument_of, but of a constant too.
+op::Value operand_of(op::Value value, op::Function function, size_t index = 0);
+
 /// (codes - zero) * scale, where the zero may be absent. They are all absent if the value is no such thing.
 struct Dequantized {
     op::Value codes;

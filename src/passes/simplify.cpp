@@ -62,9 +62,9 @@ Value simplify_root(Graph& /*graph*/, Value value) {
 }
 
 void optimize(Graph& graph, const runtime::Device& device) {
-    for (const Graph::Rule rule :
-         {simplify, recognize_activation, recognize_normalization, recognize_attention, recognize_quantized,
-          fuse_requantization, simplify_root, fuse_epilogue, narrow_to_slice, fuse_separable, fuse_maps}) {
+    for (const Graph::Rule rule : {simplify, recognize_activation, recognize_normalization, recognize_attention,
+                                   recognize_quantized, recognize_weight_blocks, fuse_requantization, simplify_root,
+                                   fuse_epilogue, narrow_to_slice, fuse_separable, fuse_maps}) {
         if ((rule != fuse_separable && rule != fuse_requantization) || device.is_host()) graph.rewrite(rule);
     }
 }

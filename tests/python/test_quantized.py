@@ -1,5 +1,6 @@
 """Quantised files get integer kernels, exact sums, and weights of their own size."""
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
@@ -104,6 +105,46 @@ def test_a_nan_reaches_its_own_row_through_rounding():
     assert np.isnan(load(model, devices="cpu").run(inputs)["y"]).all(axis=1).tolist() == [False, True, False]
 
 
+def dequantised_weights(dtype, shape, block, has_zero=True, is_transposed=False, rows=1):
+    """Weights of (depth, columns), with a scale for each block of the depth, each column (0) or all (None)."""
+    limits = ml_dtypes.iinfo(dtype)
+    sizes = () if block is None else (shape[1],) if block == 0 else (-(-shape[0] // block), shape[1])
+    codes, zeros = (whole(*each, low=limits.min, high=limits.max + 1) for each in (shape, sizes))
+    scales = floats(*sizes)
+
+    def spread(x):
+        return np.repeat(x, block, 0)[: shape[0]] if block else x
+
+    weight = (codes - spread(zeros) * has_zero) * spread(scales).astype(np.float64)
+    constants = {"w": codes.astype(dtype), "s": scales, "z": np.asarray(zeros).astype(dtype)}
+    constants = {name: x.T.copy() if is_transposed else x for name, x in constants.items()} | {"b": floats(shape[1])}
+    axis = int(bool(block) == is_transposed)
+    body = f"""
+        v = DequantizeLinear<axis = {axis}, block_size = {block or 0}>(w, s{", z" * has_zero})
+        p = Gemm<transB = {int(is_transposed)}>(x, v, b)  y = Relu(p)"""
+    inputs = {"x": floats(rows, shape[0])}
+    return make_model(body, inputs, constants, opset=21), inputs, np.maximum(inputs["x"] @ weight + constants["b"], 0)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, np.int8, np.uint8])
+@pytest.mark.parametrize(("depth", "block"), [(64, 16), (96, 48), (512, 256), (50, 64), (131, 0), (37, None), (64, 8)])
+@pytest.mark.parametrize(("has_zero", "is_transposed"), [(True, False), (False, False), (True, True)])
+def test_weights_that_alone_are_quantised_stay_so(dtype, depth, block, has_zero, is_transposed, tmp_path):
+    model, inputs, expected = dequantised_weights(dtype, (depth, 19), block, has_zero, is_transposed, rows=5)
+    loaded = load(model, devices="cpu")
+    np.testing.assert_allclose(loaded.run(inputs)["y"], expected, rtol=0, atol=2e-6 * expected.max())
+    kernels = [name for name in kernels_of(loaded, inputs, tmp_path) if name != "pad_rows"]
+    assert kernels == ["matmul" if block == 8 else "block_matmul"]
+
+
+def test_masked_codes_may_have_any_zero_point():
+    inputs, codes = {"x": floats(2, 32)}, whole(32, 3, dtype=np.uint8, low=0, high=256)
+    constants = {"w": codes, "m": np.uint8(15), "l": np.int8(-8), "s": np.float32(0.5), "z": np.int8(-100)}
+    body = "a = BitwiseAnd(w, m)  b = Cast<to = 3>(a)  c = Add(b, l)  d = DequantizeLinear(c, s, z)  y = MatMul(x, d)"
+    y = load(make_model(body, inputs, constants), devices="cpu").run(inputs)["y"]
+    np.testing.assert_allclose(y, inputs["x"] @ (((codes & 15) + 92.0) * 0.5), rtol=0, atol=1e-3)
+
+
 def dequantised_layer():
     inputs = {"x": floats(1, SIZE)}
     body = "a = QuantizeLinear(x, s, z)  b = DequantizeLinear(a, s, z)  c = DequantizeLinear(w, s)  y = MatMul(b, c)"
@@ -118,7 +159,7 @@ def half_layer():
 
 @pytest.mark.parametrize(
     ("make", "bytes_each", "device"),
-    [(half_layer, 2, "cpu")]
+    [(half_layer, 2, "cpu"), (lambda: dequantised_weights(ml_dtypes.int4, (SIZE, SIZE), 32)[:2], 21 / 32, "cpu")]
     + [(*case, device) for case in ((dequantised_layer, 1), (lambda: blocks(0)[:2], 0.625)) for device in DEVICES],
 )
 def test_weights_take_their_own_size(make, bytes_each, device):

@@ -16,24 +16,27 @@ namespace {
 constexpr size_t block_result = op::block_zeros + 1;
 constexpr size_t block_scratch = block_result + 1;
 
-/// Interleaves the rows of a contiguous matrix `width` at a time, a T of each in turn, with `change` applied.
+/// Interleaves the rows of a matrix `width` at a time, a T of each in turn, with `change` applied.
 template <class T, class Change>
 Operand in_panels(Planner& planner, const char* name, const Operand& matrix, int64_t width, Change change) {
     if (!matrix) return matrix;
     const int64_t rows = matrix.shape()[0];
-    const int64_t count =
-        matrix.shape()[1] * static_cast<int64_t>(size_of(matrix.dtype)) / static_cast<int64_t>(sizeof(T));
+    const auto element = static_cast<int64_t>(size_of(matrix.dtype));
+    const int64_t each = static_cast<int64_t>(sizeof(T)) / element;
+    const int64_t count = matrix.shape()[1] / each;
+    const Operand source = each == 1 ? matrix : with_contiguous_rows(planner, matrix);
+    const int64_t row_bytes = source.layout.strides[0] * element, step = source.layout.strides[1] * each * element;
     const Layout packed = Layout::contiguous({round_up(rows, width), matrix.shape()[1]});
-    return planner.prepare(name, contiguous(planner, matrix), packed, Key() << width, [&] {
+    return planner.prepare(name, source, packed, Key() << width, [&] {
         const Split split(ceil_div(rows, width), count * width, planner.options().threads);
         return std::make_shared<HostKernel>([=](Arguments arguments) {
             split.run([&](Range panels, int) {
                 for (int64_t row = panels.begin * width; row < panels.end * width; ++row) {
                     T* to = arguments.at<T>(1) + row / width * width * count + row % width;
-                    const std::byte* from = arguments.at(0) + std::min(row, rows - 1) * count * sizeof(T);
+                    const std::byte* from = arguments.at(0) + std::min(row, rows - 1) * row_bytes;
                     for (int64_t i = 0; i < count; ++i) {
                         T value;
-                        std::memcpy(&value, from + i * sizeof(T), sizeof(T));
+                        std::memcpy(&value, from + i * step, sizeof(T));
                         to[i * width] = change(value);
                     }
                 }
