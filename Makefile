@@ -13,8 +13,8 @@ export MOCK_CACHE_DIR ?= $(CACHE)/mocks
 
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
-.PHONY: build demo test test-all test-avx512 test-torch test-ray test-package sanitize sanitize-threads fuzz compare zoo gpu-check record-api lint format clean configure-dev build-dev \
-    build-sanitize rival-libraries linters
+.PHONY: build demo test test-all test-avx512 test-intel-opencl test-torch test-ray test-package sanitize sanitize-threads \
+    fuzz compare zoo gpu-check record-api lint format clean configure-dev build-dev build-sanitize rival-libraries linters
 .NOTPARALLEL:
 
 build:
@@ -42,6 +42,12 @@ TESTS ?= OpTable.Quantized
 test-avx512: build-dev
 	for model in corei7_icelake_u corei7_skylake_x; do \
 	    scripts/on-avx512 $$model build/dev/bin/test_kernels '--gtest_filter=SimdTargets.*:$(TESTS)' || exit; done
+
+# A second real OpenCL compiler, beside PoCL. It needs its own, newer C++ library.
+test-intel-opencl: build-dev
+	test -d "$(CACHE)/intel-opencl" || micromamba create -y -p "$(CACHE)/intel-opencl" -c conda-forge intel-opencl-rt
+	OCL_ICD_VENDORS="$(CACHE)/intel-opencl/etc/OpenCL/vendors" LD_PRELOAD="$(CACHE)/intel-opencl/lib/libstdc++.so.6" \
+	    build/dev/bin/muster selftest --devices opencl:0
 
 test-torch: build-dev
 	@scripts/python-env "$(RIVALS)" torch

@@ -208,8 +208,9 @@ void multiply_rounded(const BlockPanels& weights, Range panels, const RoundedRun
 }  // namespace
 
 BlockKernels own_block_kernels() {
-    return {quads, decode, multiply, round_runs,
-            has_quad_products() ? multiply_rounded<may_have_quad_products> : multiply_rounded<false>};
+    BlockKernels kernels{quads, decode, multiply, round_runs, multiply_rounded<false>};
+    if (has_quad_products()) kernels.multiply_rounded = multiply_rounded<may_have_quad_products>;
+    return kernels;
 }
 
 }  // namespace muster::cpu::HWY_NAMESPACE
