@@ -134,7 +134,7 @@ def text_cases(folder: Path) -> Iterator[Case]:
     yield Case("t5_encoder", lambda: t5() / "encoder_model.onnx", sentences)
     read = {"encoder_hidden_states": noise(40, 512)(1)["input"] / 4, "encoder_attention_mask": np.ones((1, 40), int)}
     yield Case("t5_decoder", lambda: t5() / "decoder_model_merged.onnx", decoding(read, 1, 8))
-    yield Case("smollm_q4", partial(files.smollm, folder), decoding({}, 16, 3), BYTES, is_chaotic=True)
+    yield Case("smollm_q4", partial(files.smollm, folder), decoding({}, 16, 3), is_chaotic=True)
     yield Case("smollm_q4_level_0", partial(files.smollm_in_floats, folder), decoding({}, 16, 3))
 
 
