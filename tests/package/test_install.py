@@ -55,7 +55,7 @@ def test_all_missing_libraries_are_reported_at_once_with_their_packages(checkout
 
     (advice,) = re.findall(r"apt-get install (.*)", result.stderr.decode())
     script = (checkout / "scripts/install-packages").read_text()
-    installed = re.findall(r"\S+-dev\b", script.partition("    build)")[2].partition(";;")[0])
+    installed = re.findall(r"\S+-(?:dev|tools)\b", script.partition("    build)")[2].partition(";;")[0])
     assert sorted(advice.split()) == sorted([*installed, "python3-dev"])
 
 
