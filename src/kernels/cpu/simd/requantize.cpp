@@ -44,8 +44,12 @@ HWY_INLINE void store_low_bytes(Integers integers, std::uint8_t zero, void* to, 
     std::memcpy(to, part, count);
 }
 
-HWY_INLINE Integers load_sums(const std::int32_t* from) { return load(from); }
-HWY_INLINE Integers load_sums(const float* from) { return hn::ConvertTo(Tag<std::int32_t>(), load(from)); }
+HWY_INLINE Integers load_sums(const std::int32_t* from, int64_t /*count*/) { return load(from); }
+
+/// What lies beyond them may be NaN, whose conversion C++ leaves undefined.
+HWY_INLINE Integers load_sums(const float* from, int64_t count) {
+    return hn::ConvertTo(Tag<std::int32_t>(), load(from, count));
+}
 
 /// One vector's channels go through all rows, so that their constants stay in registers.
 template <class Sum, class Result, bool HasResidual>
@@ -63,7 +67,7 @@ HWY_NOINLINE void finish(const Requantization& how, const SumRows& given) {
         const Sum* from = static_cast<const Sum*>(rows.sums) + channel;
         for (int64_t left = rows.rows, at = channel; left > 0; --left, from += rows.sums_stride, at += rows.stride) {
             Result* to = static_cast<Result*>(rows.results) + at;
-            const Integers sum = load_sums(from) + bias;
+            const Integers sum = load_sums(from, count) + bias;
             if constexpr (std::is_same_v<Result, std::int32_t>) {
                 store(sum, to, count);
             } else {
