@@ -43,11 +43,7 @@ std::optional<Host> host_of(Value value) {
 
 /// `operand` as one value per channel of `layer`, if it varies along no other axis.
 Value as_channels(Value operand, Value layer) {
-    const int from_end = made_by<op::Conv>(layer) != nullptr ? layer.rank() - 1 : 1;
-    const int64_t channels = layer.size(-from_end);
-    const bool fits = operand.shape().numel() == channels &&
-                      (channels == 1 || (operand.rank() >= from_end && operand.size(-from_end) == channels));
-    return fits ? op::reshape(operand, {channels}) : Value{};
+    return along_axis(operand, layer, made_by<op::Conv>(layer) != nullptr ? 1 : layer.rank() - 1);
 }
 
 Value add_bias(Value layer, Value operand) {

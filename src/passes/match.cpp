@@ -1,5 +1,7 @@
 #include "passes/match.hpp"
 
+#include "ops/shaping.hpp"
+
 namespace muster::passes {
 
 using op::Function;
@@ -42,6 +44,14 @@ const op::Formula* formula_of(Value value) {
 Value argument_of(Value value, Function function, size_t index) {
     const op::Formula* formula = formula_of(value);
     return formula != nullptr && formula->function == function ? input_of(value, index) : Value{};
+}
+
+op::Value along_axis(op::Value operand, op::Value whole, int axis) {
+    const int from_end = whole.rank() - axis;
+    const int64_t size = whole.size(axis);
+    const bool fits = operand.shape().numel() == size &&
+                      (size == 1 || (operand.rank() >= from_end && operand.size(-from_end) == size));
+    return fits ? op::reshape(operand, {size}) : op::Value{};
 }
 
 std::optional<double> scalar_of(Value value) {

@@ -30,6 +30,9 @@ const op::Formula* formula_of(op::Value value);
 /// An argument of the value, if `function` computes it.
 op::Value argument_of(op::Value value, op::Function function, size_t index = 0);
 
+/// `operand`, which broadcasts to `whole`, as a vector, if it has one value for each index of that axis and no more.
+op::Value along_axis(op::Value operand, op::Value whole, int axis);
+
 /// The number in a floating-point constant of one element.
 std::optional<double> scalar_of(op::Value value);
 

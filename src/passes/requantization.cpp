@@ -36,10 +36,9 @@ std::optional<Sums> sums_of(Value value) {
 
 /// `operand` as one value for each channel of the layer's result, if it varies along no other axis.
 Value for_each_channel(Value operand, Value result) {
-    const int from_end = result.rank() - made_by<op::QuantizedLayer>(result)->channel_axis(result.rank());
-    const int64_t count = operand.shape().numel();
-    const bool fits = count == 1 || (operand.rank() >= from_end && operand.size(-from_end) == count);
-    return fits ? op::expand(op::reshape(operand, {count}), {result.size(-from_end)}) : Value{};
+    const int axis = made_by<op::QuantizedLayer>(result)->channel_axis(result.rank());
+    return operand.shape().numel() == 1 ? op::expand(op::reshape(operand, {1}), {result.size(axis)})
+                                        : along_axis(operand, result, axis);
 }
 
 Value fuse_operand(Value result, Function function, Value operand) {

@@ -104,7 +104,7 @@ Value dequantize(const Call& call) {
 }
 
 Value centred_bytes(Value x, Value zero) {
-    require(is_integer(x.dtype()) && size_of(x.dtype()) == 1, "input must be int8 or uint8, not {}", x.dtype());
+    require(op::is_byte(x.dtype()), "input must be int8 or uint8, not {}", x.dtype());
     return centred(x, zero);
 }
 
