@@ -28,7 +28,7 @@ muster_layer(images formats/images USES formats LINKS nlohmann_json::nlohmann_js
 muster_layer(onnx onnx USES exec formats LINKS deps::protozero)
 muster_layer(schedule schedule USES exec pool LINKS nlohmann_json::nlohmann_json)
 muster_layer(selftest selftest USES exec)
-muster_layer(tasks tasks USES schedule onnx EXCLUDE /src/tasks/files/)
+muster_layer(tasks tasks USES schedule onnx LINKS nlohmann_json::nlohmann_json EXCLUDE /src/tasks/files/)
 muster_layer(api api USES tasks selftest LINKS nlohmann_json::nlohmann_json EXCLUDE /src/api/image/)
 muster_layer(capi capi USES api EXCLUDE /src/capi/image/)
 

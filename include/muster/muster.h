@@ -13,6 +13,7 @@
 #include "muster/c/discovery.h"
 #include "muster/c/errors.h"
 #include "muster/c/files.h"
+#include "muster/c/generation.h"
 #include "muster/c/graphs.h"
 #include "muster/c/memory.h"
 #include "muster/c/models.h"

@@ -11,6 +11,7 @@
 #include "muster/error.hpp"
 #include "muster/event.hpp"
 #include "muster/files.hpp"
+#include "muster/generator.hpp"
 #include "muster/graph.hpp"
 #include "muster/image.hpp"
 #include "muster/io.hpp"

@@ -19,6 +19,7 @@ void bind_ops(nb::module_& module, nb::class_<Tensor> tensor);
 void bind_native(nb::module_& module);
 void bind_stopping(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_generator(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_image(nb::module_& module);
 void bind_pool(nb::module_& module);

@@ -1,13 +1,11 @@
 #include "muster/model.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "convert.hpp"
-#include "device_list.hpp"
-#include "muster/error.hpp"
+#include "model_arguments.hpp"
 #include "op_arguments.hpp"
 #include "stopping.hpp"
 
@@ -15,10 +13,6 @@ namespace muster::python {
 namespace {
 
 nb::list texts(const std::vector<std::string>& values) { return list_of(values, printable); }
-
-nb::list value_infos(const std::vector<ValueInfo>& values) {
-    return list_of(values, [](const ValueInfo& value) { return nb::cast(value, nb::rv_policy::copy); });
-}
 
 nb::object declared_shape(const ValueInfo& value) {
     if (!value.shape) return nb::none();
@@ -39,32 +33,11 @@ std::vector<std::string> output_names(nb::handle outputs) {
 
 void construct(Model* self, nb::handle source, nb::handle devices, nb::handle threads, nb::handle precision,
                nb::handle outputs, nb::handle pool, bool normalize) {
-    ModelOptions options{.devices = as_device_list(devices),
-                         .precision = parse_precision(as_text(precision, "precision")),
-                         .outputs = output_names(outputs),
-                         .pool = pool.is_none() ? std::string() : as_text(pool, "pool"),
-                         .normalize = normalize};
-    if (!threads.is_none()) {
-        using Limits = std::numeric_limits<int>;
-        options.threads = std::clamp<std::int64_t>(as_integer(threads, "threads"), Limits::min(), Limits::max());
-    }
+    ModelOptions options = as_model_options(devices, threads, precision);
+    options.outputs = output_names(outputs);
+    options.pool = pool.is_none() ? std::string() : as_text(pool, "pool");
+    options.normalize = normalize;
     new (self) Model(read_path_or_bytes(source, [&](const auto& from) { return Model(from, options); }));
-}
-
-/// A dict of names and convert(name, value). `kind` is what the names are of.
-template <class Convert>
-auto by_name(nb::handle mapping, std::string_view what, const std::string& kind, Convert convert) {
-    if (!nb::hasattr(mapping, "items")) wrong_type(what, "a dict by " + kind + " name", mapping);
-    std::map<std::string, decltype(convert(kind, mapping))> result;
-    for (const nb::handle item : mapping.attr("items")()) {
-        const std::string name = as_text(item[0], kind == "input" ? "an input's name" : "an output's name");
-        try {
-            result.emplace(name, convert(name, item[1]));
-        } catch (const Error& error) {
-            throw Error(error.code(), kind + " '" + name + "': " + error.what());
-        }
-    }
-    return result;
 }
 
 /// A list is a sequence only where the model declares one, and otherwise the data of a tensor.

@@ -18,6 +18,7 @@ NB_MODULE(_core, module) {
     bind_native(module);
     bind_stopping(module);
     bind_model(module);
+    bind_generator(module);
     bind_files(module);
     bind_image(module);
     bind_pool(module);

@@ -21,6 +21,8 @@ public:
     Stopping& operator=(const Stopping&) = delete;
     ~Stopping() = default;
 
+    const StopOptions& options() const { return options_; }
+
     /// Returns work(the options), without the interpreter lock.
     template <class Work>
     auto run(const Work& work) {

@@ -15,11 +15,12 @@ thread_local Cancellation* this_threads_cancellation = nullptr;
 
 }  // namespace
 
-Cancellation::Cancellation(const StopOptions& options) : options_(options), outer_(this_threads_cancellation) {
+Cancellation::Cancellation(const StopOptions& options, std::optional<Clock::time_point> start) : options_(options), outer_(this_threads_cancellation) {
     require(options.timeout.value_or(0) >= 0, "timeout must be 0 seconds or more, not {}", options.timeout.value_or(0));
     if (!options.timeout && !options.cancel && !options.should_stop) return;
-    start_ = Clock::now();
-    next_question_ = start_ + question_interval;
+    const Clock::time_point now = Clock::now();
+    start_ = start.value_or(now);
+    next_question_ = now + question_interval;
     this_threads_cancellation = this;
 }
 

@@ -13,8 +13,9 @@ namespace muster {
 /// that the thread already has.
 class Cancellation {
 public:
-    /// The options must outlive it. Throws for a timeout that is negative or NaN.
-    explicit Cancellation(const StopOptions& options);
+    /// The options must outlive it. Throws for a timeout that is negative or NaN. Work that goes on after a pause
+    /// says when it began.
+    explicit Cancellation(const StopOptions& options, std::optional<std::chrono::steady_clock::time_point> start = {});
     Cancellation(const Cancellation&) = delete;
     Cancellation& operator=(const Cancellation&) = delete;
     ~Cancellation();

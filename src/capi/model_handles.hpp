@@ -45,4 +45,10 @@ namespace muster::capi {
 
 inline const Model& model_of(const muster_model* handle) { return not_null(handle, "model")->model; }
 
+/// Takes null.
+ModelOptions model_options(const muster_model_options* pointer);
+
+/// Each must be one tensor.
+NamedTensors named_tensors_from(const muster_value* first, int count, const char* what);
+
 }  // namespace muster::capi

@@ -16,7 +16,20 @@ namespace {
 constexpr std::array score_kinds{ScoreKind::logits, ScoreKind::probabilities, ScoreKind::log_probabilities};
 constexpr std::array precisions{Precision::standard, Precision::strict, Precision::fast};
 
-ModelOptions options_from(const muster_model_options* pointer) {
+const RunReport& report_of(const muster_report* handle) { return not_null(handle, "report")->report; }
+
+muster_value_info info_of(const ValueInfo& value, const muster_value_info* out) {
+    muster_value_info info{sized(out, "the output").size, value.name.c_str(), -1, -1, {}};
+    if (value.dtype) info.dtype = static_cast<muster_dtype>(*value.dtype);
+    if (!value.shape || value.shape->size() > max_rank) return info;
+    info.rank = 0;
+    for (const Dimension& dimension : *value.shape) info.shape[info.rank++] = dimension.size.value_or(-1);
+    return info;
+}
+
+}  // namespace
+
+ModelOptions capi::model_options(const muster_model_options* pointer) {
     ModelOptions options;
     if (pointer == nullptr) return options;
     const muster_model_options& chosen = sized(pointer, "options");
@@ -31,22 +44,9 @@ ModelOptions options_from(const muster_model_options* pointer) {
     return options;
 }
 
-const RunReport& report_of(const muster_report* handle) { return not_null(handle, "report")->report; }
-
-muster_value_info info_of(const ValueInfo& value, const muster_value_info* out) {
-    muster_value_info info{sized(out, "the output").size, value.name.c_str(), -1, -1, {}};
-    if (value.dtype) info.dtype = static_cast<muster_dtype>(*value.dtype);
-    if (!value.shape || value.shape->size() > max_rank) return info;
-    info.rank = 0;
-    for (const Dimension& dimension : *value.shape) info.shape[info.rank++] = dimension.size.value_or(-1);
-    return info;
-}
-
-}  // namespace
-
 muster_error* muster_model_load(const char* path, const muster_model_options* options, muster_model** out) {
     return give(__func__, out, [&] {
-        return new muster_model{Model(std::filesystem::path(not_null(path, "path")), options_from(options))};
+        return new muster_model{Model(std::filesystem::path(not_null(path, "path")), model_options(options))};
     });
 }
 
@@ -55,7 +55,7 @@ muster_error* muster_model_from_bytes(const void* bytes, size_t size, const must
     return give(__func__, out, [&] {
         require(size <= max_elements, "a model cannot have {} bytes", size);
         const std::span contents(static_cast<const std::byte*>(not_null(bytes, "bytes")), size);
-        return new muster_model{Model(contents, options_from(options))};
+        return new muster_model{Model(contents, model_options(options))};
     });
 }
 

@@ -31,16 +31,20 @@ RunOptions run_options(const muster_run_options* pointer) {
     if (pointer == nullptr) return {};
     const muster_run_options& chosen = sized(pointer, "options");
     const StopOptions stop = stop_options(chosen.stop);
-    RunOptions options{.to_host = chosen.keep_on_device == 0, .timeout = stop.timeout, .cancel = stop.cancel};
-    for (const auto& [name, value] : values_from(chosen.out, chosen.out_count, "out")) {
-        const auto* tensor = std::get_if<Tensor>(&value);
-        require(tensor != nullptr, "out '{}' must be one tensor", name);
-        options.out[name] = *tensor;
-    }
-    return options;
+    return {named_tensors_from(chosen.out, chosen.out_count, "out"), chosen.keep_on_device == 0, stop.timeout, stop.cancel};
 }
 
 }  // namespace
+
+NamedTensors capi::named_tensors_from(const muster_value* first, int count, const char* what) {
+    NamedTensors tensors;
+    for (const auto& [name, value] : values_from(first, count, what)) {
+        const auto* tensor = std::get_if<Tensor>(&value);
+        require(tensor != nullptr, "{} '{}' must be one tensor", what, name);
+        tensors[name] = *tensor;
+    }
+    return tensors;
+}
 
 muster_error* muster_results_count(const muster_results* results, int* out) {
     return give(__func__, out, [&] { return static_cast<int>(not_null(results, "results")->values.size()); });

@@ -202,6 +202,11 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
         *add_command(app, "inspect", "List a model's inputs, outputs and operators, and any that are unsupported",
                      inspect_options)
              .footer("Example:\n  muster inspect resnet18.onnx");
+    for (const auto& [name, summary] : {std::pair("generate", "Stream a language model's answer, or hold a chat"),
+                                        std::pair("embed", "Turn lines of text into vectors")}) {
+        app.add_subcommand(name, summary);
+        if (!words.empty() && words[0] == name) run_in_python(words);
+    }
     DeviceOptions device_options;
     TraceOptions trace_options;
     ExitStatus status = ExitStatus::done;

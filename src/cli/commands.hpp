@@ -67,4 +67,7 @@ ExitStatus trace_command(const TraceOptions& options);
 /// Carries out the command line, less the program's name. Bad usage throws ErrorCode::invalid_argument.
 ExitStatus dispatch(const std::vector<std::string>& words);
 
+/// Becomes the Python package's command.
+[[noreturn]] void run_in_python(const std::vector<std::string>& words);
+
 }  // namespace muster::cli

@@ -124,6 +124,19 @@ void check_destination(const StridedTensor& destination, DType dtype, const Shap
     }
 }
 
+void fill_with_zeros(const StridedTensor& destination) {
+    const std::vector<std::byte> zero(size_of(destination.dtype));
+    StridedTensor element = StridedTensor::from_host(destination.device(), destination.dtype, {}, zero);
+    element.layout = element.layout.broadcast_to(destination.shape());
+    copy_into(destination, element);
+}
+
+StridedTensor zeros(runtime::Device& device, DType dtype, const Shape& shape) {
+    StridedTensor tensor = StridedTensor::empty(device, dtype, shape);
+    fill_with_zeros(tensor);
+    return tensor;
+}
+
 StridedTensor copy_of(const StridedTensor& tensor) {
     StridedTensor copy = StridedTensor::empty(tensor.device(), tensor.dtype, tensor.shape());
     copy_into(copy, tensor);

@@ -33,7 +33,10 @@ void copy_into(const StridedTensor& destination, const StridedTensor& source);
 /// Throws unless a result of this type can be written into it.
 void check_destination(const StridedTensor& destination, DType dtype, const Shape& shape);
 
-/// New and contiguous.
+void fill_with_zeros(const StridedTensor& destination);
+
+// New and contiguous.
+StridedTensor zeros(runtime::Device& device, DType dtype, const Shape& shape);
 StridedTensor copy_of(const StridedTensor& tensor);
 
 /// The tensor itself if it is contiguous, otherwise a copy that is.

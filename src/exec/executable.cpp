@@ -58,10 +58,19 @@ const T& made_once(plan::Folded::Form<T>& form, ForkSafeMutex& mutex, const Make
 
 }  // namespace
 
+Executable::Weights::Weights(runtime::Device& device, const op::PlanOptions& options)
+    : target{device, options, ir::ConstantPool(evaluator(), options)} {}
+
+Executable::Executable(std::shared_ptr<const ir::Function> function, const Executable& sibling)
+    : function_(std::move(function)),
+      weights_(sibling.weights_),
+      plans_(cached_plans),
+      main_(add_routine(*function_, plan::Role::body)) {}
+
 Executable::Executable(std::shared_ptr<const ir::Function> function, runtime::Device& device,
                        const op::PlanOptions& options)
     : function_(std::move(function)),
-      target_{device, options, ir::ConstantPool(evaluator(), options)},
+      weights_(std::make_shared<Weights>(device, options)),
       plans_(cached_plans),
       main_(add_routine(*function_, plan::Role::main)) {}
 
@@ -75,10 +84,10 @@ Executable::Routine& Executable::add_routine(const ir::Function& function, plan:
         } else if (const auto* loop = std::get_if<ir::Loop>(&node.action)) {
             const std::byte yes{1};
             add_routine(*loop->body, plan::Role::body).truth = std::make_shared<plan::Folded>(
-                target_.constants.literal({DType::boolean, loop->condition_shape}, {&yes, 1}));
+                weights_->target.constants.literal({DType::boolean, loop->condition_shape}, {&yes, 1}));
         }
     }
-    return routines_.emplace(&function, Routine{function, {function, role, target_}}).first->second;
+    return routines_.emplace(&function, Routine{function, {function, role, weights_->target}}).first->second;
 }
 
 ir::Objects Executable::call(ir::Objects inputs, const Bindings& bindings) {
@@ -121,7 +130,7 @@ std::shared_ptr<const Plan> Executable::keep(Routine& routine, size_t start, std
 /// What a segment depends on shows only when it is planned. So each plan also takes over what the one before it
 /// depended on, and the latest tells what to look up the others by.
 std::shared_ptr<const Plan> Executable::plan_at(Routine& routine, size_t start, const plan::Frame& frame,
-                                                bool may_read) {
+                                                bool may_read, int64_t* plans_made) {
     const auto find = [&](const std::shared_ptr<const Plan>& latest) -> std::shared_ptr<const Plan> {
         if (!latest) return nullptr;
         Key key;
@@ -132,12 +141,13 @@ std::shared_ptr<const Plan> Executable::plan_at(Routine& routine, size_t start, 
     };
     if (auto known = find(latest_at(routine, start))) return known;
 
-    const auto lock = lock_unless_cancelled(planning_);
+    const auto lock = lock_unless_cancelled(weights_->planning);
     const auto latest = latest_at(routine, start);
     if (auto known = find(latest)) return known;  // planned by whoever held the lock
 
     const trace::Span span("plan", "plan");
     const auto made = std::make_shared<Plan>(Plan{routine.planner.plan(start, frame, may_read)});
+    if (plans_made != nullptr) ++*plans_made;
     plan::Segment& segment = made->segment;
     join(segment.reads, latest ? std::span(latest->segment.reads) : std::span<const int>());
     join(segment.contents, latest ? std::span(latest->segment.contents) : std::span<const int>());
@@ -152,16 +162,16 @@ std::shared_ptr<const Plan> Executable::plan_at(Routine& routine, size_t start, 
 }
 
 const StridedTensor& Executable::tensor_of(plan::Folded& folded) {
-    return made_once(folded.tensor, planning_, [&] {
+    return made_once(folded.tensor, weights_->planning, [&] {
         // As borrowed memory it is never updated in place, even by its last holder.
-        const auto storage = target_.constants.storage_on(device(), folded.constant, runtime::Lifetime::lasting);
+        const auto storage = weights_->target.constants.storage_on(device(), folded.constant, runtime::Lifetime::lasting);
         return StridedTensor{std::make_shared<Storage>(device(), storage->buffer(), [storage] {}),
                              folded.constant.dtype, folded.constant.layout};
     });
 }
 
 int64_t Executable::integer_of(plan::Folded& folded) {
-    return made_once(folded.integer, planning_, [&] { return read_integer(target_.constants.value(folded.constant)); });
+    return made_once(folded.integer, weights_->planning, [&] { return read_integer(weights_->target.constants.value(folded.constant)); });
 }
 
 }  // namespace muster::exec

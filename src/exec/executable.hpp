@@ -28,6 +28,11 @@ struct Bindings {
 
     /// Whether a tensor of an output may stay in memory that others hold too, and so need not be copied.
     std::function<bool(size_t output, const StridedTensor&)> may_share;
+
+    /// Whether an input may be updated in place although others hold it too.
+    std::function<bool(const StridedTensor&)> may_update;
+
+    int64_t* plans_made = nullptr;  ///< is counted up
 };
 
 /// Runs a function on inputs of any shape, planning its segments for each new one and keeping the most recent plans.
@@ -38,8 +43,11 @@ public:
     Executable(std::shared_ptr<const ir::Function> function, runtime::Device& device, const op::PlanOptions& options);
     Executable(ir::Function function, runtime::Device& device, const op::PlanOptions& options);
 
+    /// Another function of the same weights, which both then share. It can update its inputs in place.
+    Executable(std::shared_ptr<const ir::Function> function, const Executable& sibling);
+
     const ir::Function& function() const { return *function_; }
-    runtime::Device& device() const { return target_.device; }
+    runtime::Device& device() const { return weights_->target.device; }
 
     /// Tensors are on the device. Those returned are contiguous, in memory of their own.
     ir::Objects call(ir::Objects inputs, const Bindings& bindings = {});
@@ -53,16 +61,23 @@ public:
 private:
     friend class Interpreter;
 
+    struct Weights {
+        Weights(runtime::Device& device, const op::PlanOptions& options);
+
+        ForkSafeMutex planning{LockRank::planning};
+        plan::Target target;  // its constants are guarded by `planning`
+    };
+
     /// The function, or one of its descendants.
     struct Routine {
         const ir::Function& function;
-        plan::SegmentPlanner planner;                                    // guarded by planning_
+        plan::SegmentPlanner planner;                                    // guarded by `planning`
         std::unordered_map<size_t, std::shared_ptr<const Plan>> latest;  // by first node; guarded by keeping_
         std::shared_ptr<plan::Folded> truth;                             // the condition that a loop's body gets
     };
 
     Routine& add_routine(const ir::Function& function, plan::Role role);
-    std::shared_ptr<const Plan> plan_at(Routine& routine, size_t start, const plan::Frame& frame, bool may_read = true);
+    std::shared_ptr<const Plan> plan_at(Routine& routine, size_t start, const plan::Frame& frame, bool may_read, int64_t* plans_made = nullptr);
     std::shared_ptr<const Plan> latest_at(Routine& routine, size_t start);
     std::shared_ptr<const Plan> keep(Routine& routine, size_t start, std::shared_ptr<const Plan> plan);
 
@@ -71,8 +86,7 @@ private:
 
     std::shared_ptr<const ir::Function> function_;
 
-    ForkSafeMutex planning_{LockRank::planning};
-    plan::Target target_;  // its constants are guarded by planning_
+    std::shared_ptr<Weights> weights_;
     LruCache<Plan> plans_;
 
     ForkSafeMutex keeping_{LockRank::leaf};

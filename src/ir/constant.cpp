@@ -29,6 +29,7 @@ struct Constant::Data {
     std::map<const runtime::Device*, std::weak_ptr<Storage>> uploaded;
     std::map<std::string, std::weak_ptr<Storage>> prepared;
     size_t sweep_prepared_at = 0;
+    std::map<std::string, int64_t> findings;
 };
 
 namespace {
@@ -217,6 +218,15 @@ size_t ConstantPool::claim_bytes(const Constant& constant) {
 std::vector<std::byte> ConstantPool::read(const Constant& constant) {
     const std::optional<StridedTensor> part = load_part(constant, runtime::host_device());
     return evaluator_.read(part ? *part : value(constant));
+}
+
+int64_t ConstantPool::inspected(const Constant& constant, std::string_view name,
+                                FunctionRef<int64_t(const StridedTensor&)> look) {
+    auto& findings = constant.data->findings;
+    const std::string key((Key() << name << constant.layout).bytes());
+    if (const auto found = findings.find(key); found != findings.end()) return found->second;
+    const std::optional<StridedTensor> part = load_part(constant, runtime::host_device());
+    return findings[key] = look(part ? *part : value(constant));
 }
 
 std::shared_ptr<Storage> ConstantPool::prepared(runtime::Device& device, const Constant& constant, const Key& format,

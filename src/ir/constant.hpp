@@ -24,6 +24,7 @@ struct Constant {
     Layout layout;
 
     explicit operator bool() const { return data != nullptr; }
+    friend bool operator==(const Constant&, const Constant&) = default;
 };
 
 /// Identifies it, among all that were ever made.
@@ -87,6 +88,9 @@ public:
     /// It gets the constant on `device`.
     std::shared_ptr<Storage> prepared(runtime::Device& device, const Constant& constant, const Key& format,
                                       FunctionRef<std::shared_ptr<Storage>(const StridedTensor&)> make);
+
+    /// What `look` said of this constant under this name, or else what it says now. It gets the constant on the host.
+    int64_t inspected(const Constant& constant, std::string_view name, FunctionRef<int64_t(const StridedTensor&)> look);
 
 private:
     Constant intern(const Key& key, const op::Type& type, FunctionRef<void(Constant::Data&)> define);

@@ -146,7 +146,7 @@ void Graph::count_uses() {
     }
 }
 
-void Graph::rewrite(Rule rule) {
+void Graph::rewrite(FunctionRef<Value(Graph&, Value)> rule) {
     origin_ = -1;
     if (order_.empty()) count_uses();
     bool has_changed = false;

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/function_ref.hpp"
 #include "ir/constant.hpp"
 #include "ir/lowering.hpp"
 
@@ -55,8 +56,7 @@ public:
     void add_write(op::Value input, op::Value source);
     void add_callback(std::shared_ptr<const Callback> callback);
 
-    /// The function's node that values added from now on stand for. The label must outlive the graph.
-    void set_origin(std::string_view label);
+    void set_origin(std::string_view label) override;
     std::string_view label_of(int origin) const { return labels_[origin]; }
 
     /// For a rule that replaces several nodes, each by one of its own.
@@ -79,7 +79,7 @@ public:
 
     /// Applies a rule to every live primitive, inputs first. A replacement inherits the origins of the nodes that it
     /// leaves unused.
-    void rewrite(Rule rule);
+    void rewrite(FunctionRef<op::Value(Graph&, op::Value)> rule);
 
 private:
     op::Value append(Node node);

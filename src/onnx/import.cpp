@@ -92,31 +92,6 @@ struct Pruned {
     Selection selection;
 };
 
-/// A node's ir::Op. It keeps nothing of the parsed model.
-struct Lowering {
-    const Operator* row;
-    op::Attributes attributes;
-    int64_t opset;
-    std::vector<bool> wanted;
-    NarrowTypes narrow_inputs;
-
-    // Its tensor attribute.
-    std::shared_ptr<const op::Weight> weight;
-    const NarrowType* narrow_weight = nullptr;
-    Ints weight_sizes;
-
-    Values operator()(op::Builder& builder, std::span<const Value> inputs) const {
-        Value tensor = weight ? builder.weight(weight) : Value{};
-        if (narrow_weight != nullptr) tensor = decode(*narrow_weight, tensor, Shape(weight_sizes));
-        Values results = lower(*row, {builder, inputs, attributes, opset, wanted, tensor, row->name, narrow_inputs});
-        results.resize(wanted.size());
-        for (size_t i = 0; i < results.size(); ++i) {
-            require(results[i] || !wanted[i], "has no output number {} with these attributes", i + 1);
-        }
-        return results;
-    }
-};
-
 ir::HostOp host_op(const FlatNode& flat) {
     return {[row = flat.row, attributes = flat.attributes](ir::Objects inputs, runtime::Device& device) {
         const HostCall call{inputs, attributes, device};

@@ -103,6 +103,21 @@ Values lower(const Operator& row, const Call& call) {
     return single != nullptr ? Values{(*single)(call)} : std::get<Values (*)(const Call&)>(row.lower)(call);
 }
 
+Values Lowering::operator()(op::Builder& builder, std::span<const Value> inputs, Value key_length) const {
+    Value tensor = weight ? builder.weight(weight) : Value{};
+    if (narrow_weight != nullptr) tensor = decode(*narrow_weight, tensor, Shape(weight_sizes));
+    Values results = lower(*row, {builder, inputs, attributes, opset, wanted, tensor, row->name, narrow_inputs, key_length});
+    results.resize(wanted.size());
+    for (size_t i = 0; i < results.size(); ++i)
+        require(results[i] || !wanted[i], "has no output number {} with these attributes", i + 1);
+    return results;
+}
+
+const Lowering* lowering_of(const ir::Function::Node& node) {
+    const auto* operation = std::get_if<ir::Op>(&node.action);
+    return operation != nullptr ? operation->lower.target<Lowering>() : nullptr;
+}
+
 Values lower_as(std::string_view domain, std::string_view name, const Call& call, const Values& inputs) {
     const Call other{call.builder, inputs, call.attributes, call.opset, call.wanted, {}, name, call.narrow_types};
     return lower(*find_operator(domain, name), other);

@@ -33,6 +33,9 @@ struct Call {
     std::string_view operator_name;
     std::span<const NarrowType* const> narrow_types;  ///< of its inputs; empty if none is narrow
 
+    /// For attention over padded keys: how many count, past and new together. A past then has room for them all.
+    Value key_length;
+
     /// Absent beyond the last input.
     Value operator[](size_t index) const { return index < inputs.size() ? inputs[index] : Value{}; }
     const NarrowType* narrow_type(size_t index) const {
@@ -159,6 +162,25 @@ const Operator* find_operator(std::string_view domain, std::string_view name);
 
 /// What a row that is planned gives for a call.
 Values lower(const Operator& row, const Call& call);
+
+/// A node's ir::Op. It keeps nothing of the parsed model.
+struct Lowering {
+    const Operator* row;
+    op::Attributes attributes;
+    int64_t opset;
+    std::vector<bool> wanted;
+    NarrowTypes narrow_inputs;
+
+    // Its tensor attribute.
+    std::shared_ptr<const op::Weight> weight;
+    const NarrowType* narrow_weight = nullptr;
+    Ints weight_sizes;
+
+    Values operator()(op::Builder& builder, std::span<const Value> inputs, Value key_length = {}) const;
+};
+
+/// Null unless the node is a planned one of an ONNX graph.
+const Lowering* lowering_of(const ir::Function::Node& node);
 
 /// What another operator gives for the same attributes and other inputs.
 Values lower_as(std::string_view domain, std::string_view name, const Call& call, const Values& inputs);

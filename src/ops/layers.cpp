@@ -59,11 +59,18 @@ Value matmul(Value a, Value b) {
     return emit(MatMul{}, {a, b, {}, {}});
 }
 
-Value attention(const Attention& options, Value query, Value key, Value value, Value mask, Value seed, Value visible) {
+Value attention(const Attention& options, Value query, Value key, Value value, Value mask, Value seed, Value visible,
+ Value lengths) {
     require_one_float_dtype(std::array{&query.type(), &key.type(), &value.type()});
     const Value wide = widened(query);
     if (mask && mask.dtype() == DType::boolean) mask = where(mask, scalar_like(wide, 0), scalar_like(wide, -INFINITY));
-    return cast(emit(options, {wide, widened(key), widened(value), widened(mask), seed, visible}), query.dtype());
+    return cast(emit(options, {wide, widened(key), widened(value), widened(mask), seed, visible, lengths}), query.dtype());
+}
+
+Value rotate_pairs(Value x, Value cosine, Value sine, int64_t pair_axis) {
+    Shape along = Shape::filled(static_cast<int>(-pair_axis), 1);
+    along[0] = 2;
+    return x * cosine + flip(x, pair_axis) * (sine * reals(x.builder(), std::array{-1.0, 1.0}, along, sine.dtype()));
 }
 
 Value conv(Value x, Value weight, Value bias, const Window& window, int64_t groups) {

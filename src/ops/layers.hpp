@@ -16,7 +16,10 @@ Value matmul(Value a, Value b);
 
 /// The mask may be additive or boolean (true attends). See Attention.
 Value attention(const Attention& options, Value query, Value key, Value value, Value mask = {}, Value seed = {},
-                Value visible = {});
+                Value visible = {}, Value lengths = {});
+
+/// Turns the points whose two coordinates lie along an axis, which counts from the end. It fuses into one pass.
+Value rotate_pairs(Value x, Value cosine, Value sine, int64_t pair_axis);
 
 Value conv(Value x, Value weight, Value bias, const Window& window, int64_t groups = 1);
 

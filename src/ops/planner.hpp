@@ -20,6 +20,10 @@ namespace muster::op {
 struct PlanOptions {
     int threads = 1;
     Precision precision = Precision::standard;
+
+    /// Most runs will take a token at a time. They are bound by the bytes of the weights and by the number of commands,
+    /// and one plan serves many of them, so it pays to plan with more care.
+    bool decodes = false;
 };
 
 /// A view of one of the program's buffers. A default-made one is an absent input.
@@ -47,6 +51,10 @@ public:
 
     /// For a constant that is a cast, the dtype that it was cast from; otherwise its own.
     virtual DType stored_dtype(const Operand& operand) const = 0;
+
+    /// What `look` says of a constant, given its first element on the host. It is asked once for all programs of the
+    /// model.
+    virtual int64_t inspect(const char* name, const Operand& constant, FunctionRef<int64_t(const std::byte*)> look) = 0;
 
     /// A new buffer for a dense layout. It shares the arena with those that are not in use at the same time.
     virtual Operand allocate(DType dtype, const Layout& layout) = 0;

@@ -117,6 +117,16 @@ Value scatter_elements(Value x, Value indices, Value updates, int64_t axis, Func
     return emit(ScatterElements{normalize_axis(axis, x.rank()), combine}, {x, as_indices(indices), updates});
 }
 
+Value positions_along(Value x, int64_t axis) {
+    Shape shape = Shape::filled(x.rank(), 1);
+    shape[normalize_axis(axis, x.rank())] = x.size(axis);
+    return reshape(arange(x.builder(), x.size(axis)), shape);
+}
+
+Value fill_tail(Value x, int64_t axis, Value length, double fill) {
+    return where(binary(Function::less, positions_along(x, axis), length), x, scalar_like(x, fill));
+}
+
 Value resample(Value x, int64_t axis, int64_t taps, const Ints& indices, const std::vector<double>& weights) {
     const Shape table{std::ssize(indices) / taps, taps};
     const DType dtype = x.dtype() == DType::f64 ? DType::f64 : DType::f32;

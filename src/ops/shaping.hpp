@@ -41,6 +41,12 @@ Value scatter_elements(Value x, Value indices, Value updates, int64_t axis, Func
 /// `x`, with `update` put at an offset along an axis: one for all, or one for each index of the first axis.
 Value update_slice(Value x, Value update, int64_t axis, Value offsets);
 
+/// The positions along one axis of `x`, shaped to broadcast against it.
+Value positions_along(Value x, int64_t axis);
+
+/// `x`, with a number in place of all from `length` on along an axis. The length is an int64 without axes.
+Value fill_tail(Value x, int64_t axis, Value length, double fill);
+
 /// Replaces an axis by indices.size() / taps weighted sums, each of `taps` of its slices.
 Value resample(Value x, int64_t axis, int64_t taps, const Ints& indices, const std::vector<double>& weights);
 

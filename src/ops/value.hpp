@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string_view>
 #include <vector>
 #include "ops/type.hpp"
 
@@ -84,6 +85,9 @@ public:
     virtual const Type& type_of(int id) const = 0;
     virtual bool is_constant(int id) const = 0;
     virtual std::vector<std::byte> read(int id) = 0;
+
+    /// Names the node that values added from now on stand for. The label must outlive the builder.
+    virtual void set_origin(std::string_view /*label*/) {}
 };
 
 /// Checks the inputs and adds a primitive, computing in f32 where they are f16 or bf16. The first input must be

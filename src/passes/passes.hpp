@@ -8,7 +8,7 @@ using ir::Graph;
 using ir::Node;
 
 /// Runs the rules below, in this order. Each gives a value's replacement, or nothing.
-void optimize(Graph& graph, const runtime::Device& device);
+void optimize(Graph& graph, const runtime::Device& device, bool decodes = false);
 
 /// Joins chains of views, and turns small powers into products.
 op::Value simplify(Graph& graph, op::Value value);
@@ -17,6 +17,7 @@ op::Value simplify(Graph& graph, op::Value value);
 op::Value recognize_activation(Graph& graph, op::Value value);
 op::Value recognize_normalization(Graph& graph, op::Value value);
 op::Value recognize_attention(Graph& graph, op::Value value);
+op::Value recognize_rotary(Graph& graph, op::Value value);
 
 /// Makes integer layers of float ones between dequantising and quantising, and keeps bytes as bytes between them.
 op::Value recognize_quantized(Graph& graph, op::Value value);
@@ -39,6 +40,9 @@ op::Value narrow_to_slice(Graph& graph, op::Value value);
 
 /// Joins a depthwise convolution and the 1 x 1 ones beside it. That pays only in a CPU's caches.
 op::Value fuse_separable(Graph& graph, op::Value value);
+
+/// Computes once what a decoder's layers all derive from its masks and positions.
+void merge_repeats(Graph& graph);
 
 /// Joins elementwise ops into one pass over memory.
 op::Value fuse_maps(Graph& graph, op::Value value);

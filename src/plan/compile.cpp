@@ -85,6 +85,13 @@ public:
         return is_constant(operand) ? ConstantPool::stored_dtype(buffers_[operand.buffer].constant) : operand.dtype;
     }
 
+    int64_t inspect(const char* name, const Operand& constant, FunctionRef<int64_t(const std::byte*)> look) override {
+        return graph_.constants().inspected(constant_of(constant), name, [&](const StridedTensor& value) {
+            inspected_ = value.storage;
+            return look(value.host_data());
+        });
+    }
+
     Operand allocate(DType dtype, const Layout& layout) override {
         const int64_t bytes = layout.shape.numel() * static_cast<int64_t>(size_of(dtype));
         return add_buffer({.place = {bytes}}, dtype, layout);
@@ -113,7 +120,7 @@ public:
             launch(name, make(), {&source, 1}, {&result, 1});
             return result;
         }
-        const Constant constant{buffers_[source.buffer].constant.data, source.dtype, source.layout};
+        const Constant constant = constant_of(source);
         const Key key = Key(format) << std::string_view(name) << layout;
         auto storage = graph_.constants().prepared(job_.device, constant, key, [&](const StridedTensor& value) {
             const auto result =
@@ -126,6 +133,10 @@ public:
     }
 
 private:
+    Constant constant_of(const Operand& operand) const {
+        return {buffers_[operand.buffer].constant.data, operand.dtype, operand.layout};
+    }
+
     void find_last_uses(const op::Values& order) {
         last_uses_.resize(graph_.size());
         for (size_t position = 0; position < order.size(); ++position) {
@@ -161,6 +172,7 @@ private:
         node_ = &node;
         signature_ = nullptr;
         updated_ = -1;
+        inspected_ = nullptr;
     }
 
     /// Made once, since a concatenation has as many commands as inputs.
@@ -320,6 +332,7 @@ private:
     std::vector<Operand> pinned_;                    // by effect
     size_t position_ = 0;                            // of the node in the order of planning
     int updated_ = -1;                               // the buffer that it updates
+    std::shared_ptr<Storage> inspected_;             // held, so that preparing it need not read it again
     std::deque<Buffer> buffers_;
     Program program_;
 };

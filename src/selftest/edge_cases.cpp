@@ -108,6 +108,7 @@ void add_matmul_edges(OpCases& cases) {
     add_attention({0.5}, 61, 100, 9, 66);
     add_attention({0.5, true, 0.25}, 33, 35, 17, 67);
     add_attention({1}, 3, 4, 0, 2);
+    add_attention({0.5}, 2, 70, 9, 66);  // in parts
 }
 
 void add_library_matmuls(OpCases& cases) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -35,6 +36,13 @@ void add_plain_matmul_cases(OpCases& cases) {
                      [](CaseInputs in) { return op::relu(op::matmul(in[0], op::transpose(in[1])) + in[2] + in[3]); }});
     cases.push_back({"half floats", {{{5, 40}, f16}, weight({40, 9}, f16)}, matmul});
     cases.push_back({"half floats in several blocks", {{{7, 600}, bf16}, weight({600, 75}, bf16)}, matmul});
+    for (const DType dtype : {f16, bf16}) {
+        for (const int64_t rows : {1, 2, 3, 20}) {
+            cases.push_back({fmt::format("{} rows by {} weights of an odd depth", rows, dtype),
+                             {{{rows, 43}}, weight({141, 43}, dtype)},
+                             [](CaseInputs in) { return op::matmul(in[0], op::cast(op::transpose(in[1]), f32)); }});
+        }
+    }
     cases.push_back({"integers", {{{2, 5, 7}, i16, -50, 50}, {{7, 9}, i16, -50, 50}}, matmul});
     cases.push_back({"transposed weights", {{{8, 37}}, weight({45, 37})}, [](CaseInputs in) {
                          return op::matmul(in[0], op::transpose(in[1]));
@@ -79,6 +87,39 @@ void add_attention_cases(OpCases& cases) {
     std::vector<double> late(600, -INFINITY);
     late[590] = 0;
     add("tiles that are all masked", {1}, {{{3, 4}}, {{600, 4}}, {{600, 4}}, given(late)});
+    add("few queries with hidden keys that are not finite", {0.1},
+        {{{2, 1, 2}}, spoilt_keys, {{300, 3}}, {.shape = {300}, .values = {0, -2, 1, -INFINITY, -3e38}}, sound_keys});
+    for (const auto undefined : {op::Attention::Undefined::nan, op::Attention::Undefined::zero_weights}) {
+        add(undefined == op::Attention::Undefined::nan ? "few queries that give NaN" : "few queries with NaN cleared",
+            {.scale = 1, .undefined = undefined},
+            {{.shape = {4, 2}, .values = {1, 2, NAN, 1, -1, 0.5, INFINITY, 1}},
+             {{9000, 2}},
+             {{9000, 3}},
+             {.shape = {4, 1}, .values = {0, 0, -INFINITY, 0}}});
+    }
+}
+
+/// The keys and values past the greatest length are NaN.
+void add_cache_cases(OpCases& cases) {
+    const auto add = [&](const Shape& query, int64_t capacity, const Shape& shape, const std::vector<double>& lengths) {
+        Shape keys = query;
+        keys[-3] = 1;
+        keys[-2] = capacity;
+        cases.push_back(
+            {fmt::format("queries {} of a cache of {}, with lengths {}", query, capacity, shape),
+             {{query}, {keys}, {keys}, {.shape = shape, .dtype = i64, .values = lengths}},
+             [longest = std::ranges::max(lengths)](CaseInputs in) {
+                 const op::Value filled = op::full(in[0].builder(), {}, longest, i64);
+                 return op::attention({0.4}, in[0], op::fill_tail(in[1], -2, filled, NAN),
+                                      op::fill_tail(in[2], -2, filled, NAN), {}, {}, {}, in[3]);
+             }});
+    };
+    add({1, 3, 1, 64}, 300, {}, {270});
+    add({3, 2, 4, 1, 21}, 70, {3, 1, 1, 1, 1}, {66, 0, 5});
+    add({2, 7, 3, 5}, 20, {3, 1}, {8, 9, 10});
+    add({1, 1, 2, 3}, 9, {2, 1}, {-4, 100});
+    add({2, 2, 14, 6}, 600, {14, 1}, {0, 1, 255, 257, 530, 3, 300});
+    add({1, 1, 13, 4}, 5, {}, {0});
 }
 
 void add_recurrent_cases(OpCases& cases) {
@@ -109,6 +150,7 @@ void add_recurrent_cases(OpCases& cases) {
 void add_matmul_cases(OpCases& cases) {
     add_plain_matmul_cases(cases);
     add_attention_cases(cases);
+    add_cache_cases(cases);
     add_recurrent_cases(cases);
     add_matmul_edges(cases);
     add_library_matmuls(cases);

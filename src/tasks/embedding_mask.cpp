@@ -58,8 +58,7 @@ bool compares(const PrimitiveList::Node& node) {
 
 /// What an attention's softmax takes, or the part of that which a mask adds. Absent for any other node.
 op::Value scores_of(const PrimitiveList::Node& node) {
-    constexpr size_t mask = 3;
-    if (node.primitive.as<op::Attention>() != nullptr && node.inputs.size() > mask) return node.inputs[mask];
+    if (node.primitive.as<op::Attention>() != nullptr) return node.inputs[op::attention_mask];
     const auto* softmax = node.primitive.as<op::Softmax>();
     return softmax != nullptr && softmax->axis == node.type.shape.rank() - 1 ? node.inputs[0] : op::Value{};
 }

@@ -95,13 +95,6 @@ Fit fit_of(const ValueInfo& declared, const Shape& start, const ir::Object& outp
     return start.numel() == 0 && next->shape().numel() == 0 && !has_batch ? Fit::doubtful : Fit::right;
 }
 
-StridedTensor zeros(runtime::Device& device, DType dtype, const Shape& shape) {
-    const std::vector<std::byte> zero(size_of(dtype));
-    StridedTensor element = StridedTensor::from_host(device, dtype, {}, zero);
-    element.layout = element.layout.broadcast_to(shape);
-    return exec::copy_of(element);
-}
-
 }  // namespace
 
 ir::Objects run_from_zeros(const LoadedModel& model, runtime::Device& device, std::span<const StateLink> fresh,
@@ -114,7 +107,7 @@ ir::Objects run_from_zeros(const LoadedModel& model, runtime::Device& device, st
     do {
         for (const StateLink& state : fresh) {
             const ValueInfo& declared = model.input_at(state.input);
-            inputs[state.input] = zeros(device, declared.dtype.value(), search.shape_of(declared));
+            inputs[state.input] = exec::zeros(device, declared.dtype.value(), search.shape_of(declared));
         }
         try {
             ir::Objects outputs = run();

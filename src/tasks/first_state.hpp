@@ -5,12 +5,6 @@
 
 namespace muster::tasks {
 
-/// An output, and the input that it feeds in the next run.
-struct StateLink {
-    size_t output;
-    size_t input;
-};
-
 /// Puts zeros into the inputs of `fresh`, and returns what `run` then gives.
 ///
 /// Declarations do not tell a cache's length, which starts at 0, from a recurrent network's batch. So it tries sizes

@@ -14,12 +14,12 @@ namespace {
 /// A smaller model's kernels are so short that a card would spend its time launching them.
 constexpr std::uint64_t least_bytes_for_a_card = 16 << 20;
 
-op::PlanOptions plan_options(const ModelOptions& options) {
+op::PlanOptions plan_options(const ModelOptions& options, bool decodes) {
     const int available = parallel::compute_pool().size();
     const int threads = options.threads.value_or(available);
     require(threads >= 1, "threads must be at least 1, not {}", threads);
     require(options.precision <= Precision::fast, "{} is not a precision", static_cast<int>(options.precision));
-    return {std::min(threads, available), options.precision};
+    return {std::min(threads, available), options.precision, decodes};
 }
 
 std::vector<Shape> shapes_of(const std::vector<op::Type>& types) {
@@ -67,15 +67,17 @@ LoadedModel::LoadedModel(onnx::Imported model, const ModelOptions& options, sche
       overridable(std::move(model.overridable)),
       outputs(std::move(model.outputs)),
       score_kinds(std::move(model.score_kinds)),
+      ports(inputs, outputs),
       has_only_tensors_(model.has_only_tensors),
       limit_(runtime::RunLimit::Terms::for_files_of(model.file_bytes)),
-      options_(plan_options(options)),
+      options_(plan_options(options, !ports.caches.empty())),
       calibrations_(calibrations),
       function_(std::make_shared<const ir::Function>(std::move(model.function))),
       runner_(function_, selection.devices, selection.is_named, options_, calibrations) {
     for (size_t position = 0; position < function_->inputs.size(); ++position)
         positions_[input_at(position).name] = position;
     for (const onnx::PrunedInput& input : model.pruned) positions_[input.info.name];
+    if (!ports.caches.empty() && ports.tokens) decoder_ = std::make_unique<Decoder>(function_, ports);
 }
 
 std::optional<size_t> LoadedModel::find_input(std::string_view name) const {
@@ -137,17 +139,23 @@ std::vector<StridedTensor> LoadedModel::bind_outputs(const Request& request) con
     return destinations;
 }
 
-ir::Objects LoadedModel::call(exec::Executable& executable, ir::Objects& arguments,
-                              const exec::Bindings& bindings) const {
-    runtime::RunLimit::Terms terms = limit_;
-    for (ir::Object& argument : arguments) {
-        move_to(executable.device(), argument);
-        for_each_tensor(argument, [&](const StridedTensor& tensor) {
-            terms.data_bytes += op::Type{tensor.dtype, tensor.shape()}.bytes();
-        });
+ir::Objects LoadedModel::call(exec::Executable& executable, ir::Objects& arguments, const exec::Bindings& bindings,
+                              const CacheUse& use) const {
+    const auto run = [&](exec::Executable& chosen, ir::Objects& given, const exec::Bindings& bound) {
+        runtime::RunLimit::Terms terms = limit_;
+        for (ir::Object& argument : given) {
+            move_to(chosen.device(), argument);
+            for_each_tensor(argument, [&](const StridedTensor& tensor) {
+                terms.data_bytes += op::Type{tensor.dtype, tensor.shape()}.bytes();
+            });
+        }
+        const runtime::RunLimit limit(terms);
+        return chosen.call(given, bound);
+    };
+    if (decoder_ && decoder_->can_pad(arguments)) {
+        if (auto results = decoder_->call(executable, arguments, bindings, use, run)) return std::move(*results);
     }
-    const runtime::RunLimit limit(terms);
-    return executable.call(arguments, bindings);
+    return run(executable, arguments, bindings);
 }
 
 void LoadedModel::deliver(ir::Objects& results, std::span<const StridedTensor> destinations, bool to_host) const {
@@ -207,11 +215,20 @@ ir::Objects LoadedModel::run_scheduled(const ir::Objects& given, const schedule:
     return {std::move_iterator(tensors.begin()), std::move_iterator(tensors.end())};
 }
 
+bool LoadedModel::is_decoding(const ir::Objects& given) const {
+    if (!decoder_ || !decoder_->can_pad(given)) return false;
+    const int64_t rows = std::get<StridedTensor>(given[*ports.tokens]).shape()[0];
+    const auto& declared = inputs[*ports.tokens].shape;
+    const bool is_whole = !declared || declared->empty() || declared->front().size.value_or(rows) == rows;
+    return is_whole && (rows == 1 || !selection.is_named || selection.devices.size() == 1);
+}
+
 ir::Objects LoadedModel::run(Request request, RunReport& report) {
     const std::vector<StridedTensor> destinations = bind_outputs(request);
     ir::Objects given = arrange(request, {});
     ir::Objects results;
-    if (has_only_tensors_ && given.size() == inputs.size()) {
+    const bool is_plain = has_only_tensors_ && given.size() == inputs.size();
+    if (is_plain && !is_decoding(given)) {
         const auto is_on_a_card = [](const StridedTensor& tensor) {
             return tensor.storage && !tensor.device().is_host();
         };
@@ -223,9 +240,10 @@ ir::Objects LoadedModel::run(Request request, RunReport& report) {
         for (size_t i = 0; i < given.size(); ++i)
             given[i] = coerced_whole(input_at(i), std::move(given[i]), report.notes);
         runtime::Device& device = preferred_device();
-        results = call(executable_on(device), given, {destinations});
-        report.devices.push_back({device.info().key, 1, clock.seconds()});
-        if (selection.devices.size() > 1)
+        results = call(executable_on(device), given, {destinations}, {.notes = &report.notes});
+        const int64_t rows = is_plain ? std::get<StridedTensor>(given[*ports.tokens]).shape()[0] : 1;
+        report.devices.push_back({device.info().key, rows, clock.seconds()});
+        if (selection.devices.size() > 1 && !is_plain)
             report.notes.emplace_back(
                 "the batch ran whole on one device: it has sequences, optionals or replaced initializers");
     }

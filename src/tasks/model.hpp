@@ -7,6 +7,7 @@
 #include "runtime/registry.hpp"
 #include "runtime/run_limit.hpp"
 #include "schedule/runner.hpp"
+#include "tasks/decoder.hpp"
 
 namespace muster::tasks {
 
@@ -46,7 +47,8 @@ public:
     std::vector<StridedTensor> bind_outputs(const Request& request) const;
 
     /// Moves the inputs to the executable's device, and runs it there.
-    ir::Objects call(exec::Executable& executable, ir::Objects& arguments, const exec::Bindings& bindings) const;
+    ir::Objects call(exec::Executable& executable, ir::Objects& arguments, const exec::Bindings& bindings,
+                     const CacheUse& use) const;
 
     /// Puts each output into its destination or, with `to_host`, on the host.
     void deliver(ir::Objects& results, std::span<const StridedTensor> destinations, bool to_host) const;
@@ -62,10 +64,14 @@ public:
     const std::vector<ValueInfo> overridable;
     const std::vector<ValueInfo> outputs;
     const std::vector<ScoreKind> score_kinds;
+    const DecoderPorts ports;
 
 private:
     /// Takes the inputs as they were given.
     ir::Objects run_scheduled(const ir::Objects& given, const schedule::Delivery& delivery, RunReport& report);
+
+    /// Whether a run is one of a decoder's steps, which are better off on one device than scheduled.
+    bool is_decoding(const ir::Objects& given) const;
 
     ir::Objects arrange(Request& request, const std::vector<bool>& is_state) const;
     std::optional<schedule::Rows> rows_of(const std::vector<op::Type>& given, const std::vector<op::Type>& fitted);
@@ -80,6 +86,7 @@ private:
 
     ForkSafeMutex mutex_{LockRank::scheduling};
     std::map<const runtime::Device*, exec::Executable> others_;  // on devices that only sessions use
+    std::unique_ptr<Decoder> decoder_;                           // if it has caches
 };
 
 }  // namespace muster::tasks

@@ -9,14 +9,6 @@
 namespace muster::tasks {
 namespace {
 
-/// What follows the prefix, so that "past_key_values.0.key" and "present.0.key" agree.
-std::optional<std::string_view> cache_suffix(std::string_view name, std::string_view prefix) {
-    if (!name.starts_with(prefix)) return std::nullopt;
-    name.remove_prefix(prefix.size());
-    constexpr std::string_view optional_part = "_key_values";
-    return name.starts_with(optional_part) ? name.substr(optional_part.size()) : name;
-}
-
 bool is_empty_tensor(const ir::Object& object) {
     const auto* tensor = std::get_if<StridedTensor>(&object);
     return tensor != nullptr && tensor->shape().numel() == 0;
@@ -58,15 +50,10 @@ Session::Session(std::shared_ptr<LoadedModel> model, runtime::Device& device,
         for (const auto& [output, input] : *state) add_state(output, input);
         return;
     }
-    std::map<std::string_view, std::string_view> pasts;
-    for (size_t i = 0; i < is_state_.size(); ++i) {
-        const std::string& name = model_->input_at(i).name;
-        if (const auto suffix = cache_suffix(name, "past")) pasts.emplace(*suffix, name);
-    }
-    for (const ValueInfo& output : model_->outputs) {
-        const auto suffix = cache_suffix(output.name, "present");
-        if (suffix && pasts.contains(*suffix)) add_state(output.name, pasts.at(*suffix));
-    }
+    std::vector<ValueInfo> inputs = model_->inputs;
+    inputs.insert(inputs.end(), model_->overridable.begin(), model_->overridable.end());
+    for (const auto [output, input] : present_to_past(inputs, model_->outputs))
+        add_state(model_->outputs[output].name, inputs[input].name);
 }
 
 void Session::add_state(std::string_view output, std::string_view input) {
@@ -110,7 +97,17 @@ ir::Objects Session::call(ir::Objects& inputs, std::span<const StridedTensor> de
     const exec::Bindings bindings{destinations, &arena_, [&](size_t output, const StridedTensor& tensor) {
                                       return is_state_output[output] && old.contains(tensor.storage.get());
                                   }};
-    const auto run = [&] { return model_->call(executable_, inputs, bindings); };
+    // A cache grows where it lies, which leaves all that the old state shows as it was.
+    const auto is_kept = [&](const DecoderPorts::Cache& cache) {
+        return std::ranges::any_of(states_, [&](const State& state) { return state == cache; });
+    };
+    const auto is_own = [&](const DecoderPorts::Cache& cache) {
+        const auto* tensor = std::get_if<StridedTensor>(&inputs[cache.input]);
+        return tensor != nullptr && old.contains(tensor->storage.get());
+    };
+    const bool keeps = std::ranges::all_of(model_->ports.caches, is_kept);
+    const CacheUse use{.may_extend = keeps && std::ranges::all_of(model_->ports.caches, is_own), .keeps_room = keeps};
+    const auto run = [&] { return model_->call(executable_, inputs, bindings, use); };
     return fresh.empty() ? run() : run_from_zeros(*model_, device(), fresh, inputs, run);
 }
 

@@ -1,6 +1,7 @@
 # The native module is flat. Its declarations are spread over this folder by topic.
 
 from .devices import *
+from .generator import *
 from .memory import *
 from .model import *
 from .planning import *

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/elements.hpp"
-#include "base/key.hpp"
+#include "kernels/cpu/coded_matmul.hpp"
 #include "kernels/cpu/gemm.hpp"
 #include "kernels/cpu/planning.hpp"
 #include "kernels/cpu/simd/rows.hpp"
@@ -9,72 +9,6 @@
 
 namespace muster::cpu {
 namespace {
-
-/// Panels of the half floats that the matrix was cast from, two to each element of the result.
-Operand pack_halves(Planner& planner, const Gemm<float>& gemm, const Operand& b) {
-    const int64_t depth = b.shape()[0];
-    const int64_t columns = b.shape()[1];
-    const int64_t width = gemm.panel_width();
-    const Layout packed = Layout::contiguous({gemm.packed_elements(columns) / 2});
-    return planner.prepare("pack_half_matrix", b, packed, Key() << width, [&] {
-        const Split split(ceil_div(columns, width), depth * width, planner.options().threads);
-        return std::make_shared<HostKernel>(
-            [=, steps = Steps{b.layout.strides[0], b.layout.strides[1]},
-             narrow = find_loop(op::Function::cast, DType::f32, planner.stored_dtype(b))](Arguments arguments) {
-                split.run([&](Range panels, int) {
-                    std::vector<float> panel(depth * width);
-                    const void* floats = panel.data();
-                    for (int64_t column = panels.begin * width; column < panels.end * width; column += width) {
-                        gemm.pack(arguments.at<const float>(0) + column * steps.column, steps, depth,
-                                  std::min(width, columns - column), panel.data());
-                        narrow(&floats, arguments.at<std::uint16_t>(1) + column * depth, depth * width, {});
-                    }
-                });
-            });
-    });
-}
-
-/// The weights stay in 16 bits, and each block is widened on its way into the cache. The data and they are matrices.
-void plan_with_half_weights(Planner& planner, const op::Formula& activation, std::array<Operand, 4> inputs,
-                            const Operand& result) {
-    const Layout a = inputs[op::matmul_data].layout;
-    const int64_t depth = a.shape[1];
-    const int64_t columns = result.shape()[-1];
-    const Gemm<float> gemm(depth);
-    const Loop widen = find_loop(op::Function::cast, planner.stored_dtype(inputs[op::matmul_weight]), DType::f32);
-    const GemmTasks tasks({1, a.shape[0], columns, depth, gemm.panel_width(), 768}, planner.options().threads);
-    const Scratch scratch(planner, DType::f32, gemm.block_elements(), tasks.count());
-    launch(planner, op::MatMul::name,
-           {inputs[op::matmul_data], pack_halves(planner, gemm, inputs[op::matmul_weight]), inputs[op::matmul_bias],
-            inputs[op::matmul_residual]},
-           {result, scratch.operand},
-           [=, a_stride = a.strides[0], lane_stride = scratch.stride,
-            epilogue = epilogue_for<float>(activation)](Arguments arguments) {
-               tasks.run([&](const GemmTasks::Task& task, const GemmTasks::Task& /*next*/, int lane) {
-                   const int64_t width = gemm.panel_width();
-                   const auto widen_block = [&](Range depths, Range part, float* panels) {
-                       for (int64_t column = 0; column < part.size(); column += width) {
-                           const void* halves = arguments.at<const std::uint16_t>(op::matmul_weight) +
-                                                (task.columns.begin + part.begin + column) * depth +
-                                                depths.begin * width;
-                           widen(&halves, panels + column * depths.size(), depths.size() * width, {});
-                       }
-                   };
-                   const GemmOperands<float>::Packer packer = widen_block;
-                   const int64_t corner = task.rows.begin * columns + task.columns.begin;
-                   gemm.multiply(GemmOperands<float>{
-                       .rows = task.rows.size(),
-                       .columns = task.columns.size(),
-                       .a = arguments.at<const float>(op::matmul_data) + task.rows.begin * a_stride,
-                       .a_stride = a_stride,
-                       .c = arguments.at<float>(matmul_result) + corner,
-                       .c_stride = columns,
-                       .epilogue = with_operands(epilogue, arguments).shifted(task.columns.begin, corner),
-                       .panels = arguments.at<float>(matmul_scratch) + lane * lane_stride,
-                       .packer = &packer});
-               });
-           });
-}
 
 template <class T>
 void plan_float_matmul(Planner& planner, const op::MatMul& matmul, Operands inputs, const Operand& result) {
@@ -95,8 +29,8 @@ void plan_float_matmul(Planner& planner, const op::MatMul& matmul, Operands inpu
     const Operand bias = contiguous(planner, inputs[op::matmul_bias]);
     const Operand residual = contiguous(planner, inputs[op::matmul_residual]);
     const Steps b_steps{b.layout.strides[-2], b.layout.strides[-1]};
-    if (batch.empty() && std::is_same_v<T, float> && is_half_float(planner.stored_dtype(b)))
-        return plan_with_half_weights(planner, matmul.activation, {a, b, bias, residual}, result);
+    if (const DType kept = batch.empty() ? narrowest_dtype(planner, b) : b.dtype; kept != b.dtype)
+        return plan_with_half_weights(planner, matmul.activation, {a, b, bias, residual}, kept, result);
     if (batch.empty() && suits_strassen(planner, b, depth, columns)) {
         const auto pack = [=](const Gemm<float>& gemm, const float* weight, Range part, float* panel) {
             gemm.pack(weight + part.begin * b_steps.column, b_steps, depth, part.size(), panel);

@@ -1,71 +1,133 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/gpu/rows.hpp"
 #include "kernels/gpu/tiling.hpp"
 
 namespace muster::gpu {
 namespace {
 
+#include "kernels/gpu/source/scoring.cl"
+
+// These hold a Scoring.
+#include "kernels/gpu/source/attend_parts.cl"
 #include "kernels/gpu/source/attention.cl"
+#include "kernels/gpu/source/join_attention.cl"
 
 using Undefined = op::Attention::Undefined;
 
 MatrixSteps steps_of(const Layout& layout) { return {step_along(layout, -2), step_along(layout, -1)}; }
 
+class AttentionPlan {
+public:
+    AttentionPlan(const Request& request, const op::Attention& attention)
+        : planner_(request.planner),
+          attention_(attention),
+          query_(request.inputs[op::attention_query]),
+          key_(request.inputs[op::attention_key]),
+          value_(request.inputs[op::attention_value]),
+          seed_(attention.dropout > 0 ? request.inputs[op::attention_seed] : Operand{}) {
+        const Shape& shape = request.result.shape;
+        const DType dtype = request.result.dtype;
+        const int64_t keys = key_.shape()[-2];
+
+        // Heads that came interleaved go out so, which makes joining them again a view.
+        const bool follows_query = query_.layout.rank() == shape.rank();
+        result_ = request.allocate_result(follows_query ? order_ending_in(query_.layout, shape.rank() - 1)
+                                                        : identity_axes(shape.rank()));
+        const auto for_each_query = [&](op::AttentionInput input, int64_t count) {
+            Shape rows = shape;
+            rows[-1] = count;
+            return coalesced_with(planner_, request.inputs[input], Layout::contiguous(rows));
+        };
+        mask_ = for_each_query(op::attention_mask, keys);
+        visible_ = for_each_query(op::attention_visible, keys);
+        lengths_ = for_each_query(op::attention_lengths, 1);
+
+        std::vector<Layout> starts;
+        for (const Operand& operand : {result_, query_, key_, value_, mask_, visible_, lengths_})
+            starts.push_back(matrix_starts(operand.layout, shape.sub(0, shape.rank() - 2)));
+        scoring_ = {.matrices = iterate_in_order(std::move(starts)),
+                    .result = steps_of(result_.layout),
+                    .mask = steps_of(mask_.layout),
+                    .visible = steps_of(visible_.layout),
+                    .length_step = step_along(lengths_.layout, -2),
+                    .queries = shape[-2],
+                    .keys = keys,
+                    .features = key_.shape()[-1],
+                    .value_features = shape[-1],
+                    .prescale = scalar_bits(dtype, attention.prescale()),
+                    .scale = scalar_bits(dtype, attention.scale / attention.prescale()),
+                    .is_causal = attention.causal,
+                    .clears_nan = attention.undefined == Undefined::zero_weights,
+                    .masked_row = scalar_bits(dtype, attention.undefined == Undefined::nan && keys > 0 ? NAN : 0)};
+
+        // No kernel counts through the scores, which may be far more than any operand holds.
+        reach_ = std::max(reach_of({query_, key_, value_, result_}), keys);
+        for (const Operand& mask : {mask_, visible_, lengths_}) reach_ = std::max(reach_, mask.layout.extent().size());
+    }
+
+    Operand plan() {
+        const bool is_decoding = scoring_.queries <= 4 && scoring_.keys > 0 && result_.dtype == DType::f32 && !seed_;
+        is_decoding ? plan_in_parts() : plan_in_tiles();
+        return result_;
+    }
+
+private:
+    void plan_in_tiles() {
+        const double dropout = attention_.dropout;
+        const AttentionParameters parameters{
+            .scoring = scoring_,
+            .query = strip_steps(query_.layout, -1),
+            .key = strip_steps(key_.layout, -1),
+            .value = strip_steps(value_.layout, -2),
+            .dropped_below = static_cast<u64>(std::ceil(dropout * 0x1p53)),
+            .kept_scale = scalar_bits(result_.dtype, dropout < 1 ? 1 / (1 - dropout) : 0)};
+        const int64_t matrices = scoring_.matrices.count;
+        const TiledKernel kernel =
+            load_tiled(planner_, {"attention", result_.dtype, matrices, scoring_.queries, scoring_.keys, reach_, true},
+                       [](Source& source) { source.include("scoring"); });
+        const int64_t tile = kernel.tiling.tile();
+        const int64_t groups =
+            matrices * ceil_div(scoring_.queries, tile) * ceil_div(scoring_.value_features, attention_slabs * tile);
+        launch(planner_, op::Attention::name, kernel.on_groups(groups, parameters),
+               {query_, key_, value_, mask_, seed_, visible_, lengths_}, {result_});
+    }
+
+    void plan_in_parts() {
+        // About a head's size, so that few items are idle while the values are added.
+        constexpr int most_keys = 64;
+        const auto source = [&](const char* name) {
+            return Source(name).compute_in(result_.dtype).include("scoring");
+        };
+        const int64_t rows = scoring_.matrices.count * scoring_.queries;
+        const int64_t width = scoring_.value_features + 2;
+        const Compiled compiled(
+            planner_, source("attend_parts").share(most_keys).include("combine").include("rows").include("team_total"),
+            std::max(reach_, rows * scoring_.keys * width));
+        const int64_t parts = ceil_div(scoring_.keys, compiled.group_size(most_keys));
+        const Operand found = planner_.allocate(result_.dtype, Layout::contiguous({rows, parts, width}));
+        const PartsParameters parameters{scoring_, steps_of(query_.layout), steps_of(key_.layout),
+                                         steps_of(value_.layout), parts};
+        launch(planner_, op::Attention::name, compiled.on_groups(rows * parts, parameters, most_keys),
+               {query_, key_, value_, mask_, visible_, lengths_}, {found});
+        launch_for_each(planner_, "join_attention", source("join_attention"), result_.shape().numel(),
+                        JoinParameters{scoring_, parts}, {found}, {result_}, reach_);
+    }
+
+    Planner& planner_;
+    const op::Attention& attention_;
+    Operand query_, key_, value_, seed_;
+    Operand mask_, visible_, lengths_;
+    Operand result_;
+    Scoring scoring_{};
+    int64_t reach_ = 0;
+};
+
 }  // namespace
 
 Operand plan(const Request& request, const op::Attention& attention) {
-    Planner& planner = request.planner;
-    const Operand& query = request.inputs[0];
-    const Operand& key = request.inputs[1];
-    const Operand& value = request.inputs[2];
-    const Shape& shape = request.result.shape;
-    const DType dtype = request.result.dtype;
-    const Shape batch = shape.sub(0, shape.rank() - 2);
-    const int64_t keys = key.shape()[-2];
-
-    // Heads that came interleaved go out so, which makes joining them again a view.
-    const bool follows_query = query.layout.rank() == shape.rank();
-    const Operand result = request.allocate_result(follows_query ? order_ending_in(query.layout, shape.rank() - 1)
-                                                                 : identity_axes(shape.rank()));
-    Shape scores = shape;
-    scores[-1] = keys;
-    const Operand mask = coalesced_with(planner, request.inputs[3], Layout::contiguous(scores));
-    const Operand visible = coalesced_with(planner, request.inputs[5], Layout::contiguous(scores));
-    const Operand seed = attention.dropout > 0 ? request.inputs[4] : Operand{};
-
-    const auto starts = [&](const Operand& operand) { return matrix_starts(operand.layout, batch); };
-    const AttentionParameters parameters{
-        .matrices = iterate_in_order(
-            {starts(result), starts(query), starts(key), starts(value), starts(mask), starts(visible)}),
-        .result = steps_of(result.layout),
-        .query = strip_steps(query.layout, -1),
-        .key = strip_steps(key.layout, -1),
-        .value = strip_steps(value.layout, -2),
-        .mask = steps_of(mask.layout),
-        .visible = steps_of(visible.layout),
-        .queries = shape[-2],
-        .keys = keys,
-        .features = key.shape()[-1],
-        .value_features = shape[-1],
-        .prescale = scalar_bits(dtype, attention.prescale()),
-        .scale = scalar_bits(dtype, attention.scale / attention.prescale()),
-        .is_causal = attention.causal,
-        .clears_nan = attention.undefined == Undefined::zero_weights,
-        .masked_row = scalar_bits(dtype, attention.undefined == Undefined::nan && keys > 0 ? NAN : 0),
-        .dropped_below = static_cast<u64>(std::ceil(attention.dropout * 0x1p53)),
-        .kept_scale = scalar_bits(dtype, attention.dropout < 1 ? 1 / (1 - attention.dropout) : 0)};
-
-    // No kernel counts through the scores, which may be far more than any operand holds.
-    const int64_t reach = std::max(
-        {reach_of({query, key, value, result}), mask.layout.extent().size(), visible.layout.extent().size(), keys});
-    const TiledKernel kernel =
-        load_tiled(planner, {"attention", dtype, batch.numel(), shape[-2], keys, reach, true}, [](Source&) {});
-    const int64_t tile = kernel.tiling.tile();
-    const int64_t groups = batch.numel() * ceil_div(shape[-2], tile) * ceil_div(shape[-1], attention_slabs * tile);
-    launch(planner, op::Attention::name, kernel.on_groups(groups, parameters), {query, key, value, mask, seed, visible},
-           {result});
-    return result;
+    return AttentionPlan(request, attention).plan();
 }
 
 }  // namespace muster::gpu

@@ -54,41 +54,55 @@ Value join_heads(Value x, Value like) {
     return cast(like.rank() == 4 ? x : flatten(transpose(x, 1, 2), 2), like.dtype());
 }
 
-Values attend(const Scoring& scoring, Value query, Value key, Value value, Value mask) {
+Values attend(const Scoring& scoring, Value query, Value key, Value value, Value mask, Value lengths) {
+    if (lengths && !scoring.is_fused()) {
+        const Value is_seen = less(arange(key.builder(), key.size(2)), lengths);
+        Scoring hiding = scoring;
+        hiding.may_hide = true;
+        return attend(hiding, query, key, value, where(is_seen, mask ? mask : scalar_like(query, 0), scalar_like(query, -INFINITY)));
+    }
     key = widened(key);
     value = cast(value, query.dtype());
     const int64_t key_heads = key.size(1);
     require(key_heads > 0 && query.size(1) % key_heads == 0 && value.size(1) == key_heads,
             "there are {} query heads, {} key heads and {} value heads", query.size(1), key_heads, value.size(1));
     const bool is_grouped = key_heads != query.size(1) && key_heads > 1;
-    for (Value* input : {&query, &key, &value, &mask}) *input = is_grouped ? in_groups(*input, key_heads) : *input;
+    for (Value* input : {&query, &key, &value, &mask, &lengths}) *input = is_grouped ? in_groups(*input, key_heads) : *input;
     const Value visible =
         mask && scoring.may_hide ? invert(binary(Function::equal, mask, scalar_like(mask, -INFINITY))) : Value{};
     if (visible) value = without_unseen(value, visible);
     Values results =
         scoring.is_fused()
-            ? Values{op::attention({scoring.scale, scoring.is_causal}, query, key, value, mask, {}, visible)}
+            ? Values{op::attention({scoring.scale, scoring.is_causal}, query, key, value, mask, {}, visible, lengths)}
             : spelled_out_attention(scoring, query, key, value, mask, visible);
     for (Value& result : results) result = is_grouped ? flatten(result, 1, 2) : result;
     return results;
 }
 
+Value after_past(const Call& call, Value past, Value fresh) {
+    if (!past) return fresh;
+    if (!call.key_length) return op::concat({past, fresh}, 2);
+    return update_slice(past, fresh, 2, past_length(call, past, fresh.size(2)));
+}
+
+Value past_length(const Call& call, Value past, int64_t fresh) {
+    return call.key_length ? call.key_length - static_cast<double>(fresh) : int64_scalar(call.builder, past.size(2));
+}
+
 Value rotated(Value x, Value cosine, Value sine, bool is_interleaved) {
     const int64_t pairs = cosine.size(-1);
     require(2 * pairs <= x.size(3), "cannot rotate {} pairs of {} features", pairs, x.size(3));
+    const int pair_axis = is_interleaved ? -1 : -2;
     for (Value* angles : {&cosine, &sine}) {
         require(broadcasts_to(angles->shape(), {x.size(0), x.size(2), pairs}),
                 "angles of shape {} do not suit {} pairs of features at {} positions", angles->shape(), pairs,
                 x.size(2));
-        *angles = unsqueeze(widened(*angles), -3);
+        *angles = unsqueeze(unsqueeze(widened(*angles), -3), pair_axis);
     }
-    const Value real = slice(x, 3, 0, pairs, is_interleaved ? 2 : 1);
-    const Value imaginary = slice(x, 3, is_interleaved ? 1 : pairs, pairs, is_interleaved ? 2 : 1);
-    const int pair_axis = is_interleaved ? 4 : 3;
-    const Value turned = op::concat({unsqueeze(real * cosine - imaginary * sine, pair_axis),
-                                     unsqueeze(real * sine + imaginary * cosine, pair_axis)},
-                                    pair_axis);
-    Values parts{flatten(turned, 3)};
+    Shape points = x.shape();
+    points[3] = pairs;
+    points.insert(5 + pair_axis, 2);
+    Values parts{flatten(rotate_pairs(reshape(slice(x, 3, 0, 2 * pairs), points), cosine, sine, pair_axis), 3)};
     if (2 * pairs < x.size(3)) parts.push_back(slice(x, 3, 2 * pairs, x.size(3) - 2 * pairs));
     return concat(parts, 3);
 }
@@ -102,7 +116,7 @@ enum AttentionInput : std::uint8_t { mask_input = 3, past_key_input, past_value_
 /// keys that are counted.
 Value distances(const Call& call, Value query, int64_t keys) {
     const Value diagonal = diagonals(call.builder, query.size(2), keys);
-    if (const Value past = call[past_key_input]) return diagonal - static_cast<double>(past.size(2));
+    if (const Value past = call[past_key_input]) return diagonal - past_length(call, past, call[1].size(-2));
     const Value counts = call[key_counts_input];
     return counts ? diagonal - (reshape(counts, {query.size(0), 1, 1, 1}) - static_cast<double>(query.size(2)))
                   : diagonal;
@@ -144,8 +158,7 @@ Value additive_mask(const Call& call, Value query, int64_t keys, bool causal) {
 
 Values attention(const Call& call) {
     const auto with_past = [&](Value present, Value past) {
-        present = split_heads(present, call.integer("kv_num_heads", 0));
-        return past ? op::concat({past, present}, 2) : present;
+        return after_past(call, past, split_heads(present, call.integer("kv_num_heads", 0)));
     };
     const Value keys = with_past(call[1], call[past_key_input]);
     const Value values = with_past(call[2], call[past_value_input]);
@@ -158,7 +171,7 @@ Values attention(const Call& call) {
         !call[key_counts_input] && (!call[past_key_input] || call[past_key_input].size(2) == 0);
     scoring.is_causal = call.flag("is_causal") && scoring.is_fused() && starts_at_first_key;
     const Value mask = additive_mask(call, query, keys.size(2), call.flag("is_causal") && !scoring.is_causal);
-    const Values results = attend(scoring, query, keys, values, mask);
+    const Values results = attend(scoring, query, keys, values, mask, call.key_length);
     return {join_heads(results[0], call[0]), keys, values, scoring.shown ? cast(results[1], call[0].dtype()) : Value{}};
 }
 

@@ -25,8 +25,15 @@ struct Scoring {
     bool is_fused() const { return softcap <= 0 && !shown; }
 };
 
-/// The result, and the scores if they are shown. Several query heads may share a key head. The mask is added.
-Values attend(const Scoring& scoring, Value query, Value key, Value value, Value mask);
+/// The result, and the scores if they are shown. Several query heads may share a key head. The mask is added. A query
+/// sees only as many keys as its length says, if there are lengths.
+Values attend(const Scoring& scoring, Value query, Value key, Value value, Value mask, Value lengths = {});
+
+/// Keys or values after their past, which may be absent.
+Value after_past(const Call& call, Value past, Value fresh);
+
+/// How many positions came before so many new ones, as an int64.
+Value past_length(const Call& call, Value past, int64_t fresh);
 
 /// Turns pairs of the first features by angles that broadcast to [batch, length, pairs].
 Value rotated(Value x, Value cosine, Value sine, bool is_interleaved);

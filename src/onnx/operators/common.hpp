@@ -28,13 +28,6 @@ inline Shape axes_from(int first, int rank) { return identity_axes(rank).sub(std
 /// The sizes of `x` from axis `first` on, if it has any.
 inline Shape sizes_from(int first, Value x) { return x.shape().sub(std::min(first, x.rank()), x.rank()); }
 
-/// The positions along one axis of `x`, shaped to broadcast against it.
-inline Value positions_along(Value x, int64_t axis) {
-    Shape shape = Shape::filled(x.rank(), 1);
-    shape[normalize_axis(axis, x.rank())] = x.size(axis);
-    return reshape(arange(x.builder(), x.size(axis)), shape);
-}
-
 /// For each element of a matrix, its column less its row.
 inline Value diagonals(op::Builder& builder, int64_t rows, int64_t columns) {
     return arange(builder, columns) - unsqueeze(arange(builder, rows), 1);

@@ -31,7 +31,7 @@ Value unmasked(Value mask, int64_t batch, int64_t keys) {
 }
 
 /// Masked keys get a large negative number, not minus infinity, so a query that has only those attends to them all.
-Value masked_attention(const Call& call, Value query, Value key, Value value, Value padding, Value bias, int64_t past) {
+Value masked_attention(const Call& call, Value query, Value key, Value value, Value padding, Value bias, Value past) {
     query = widened(query);
     Value mask = widened(bias);
     const auto add = [&](Value is_seen, double otherwise) {
@@ -40,10 +40,9 @@ Value masked_attention(const Call& call, Value query, Value key, Value value, Va
     };
     if (padding) add(unmasked(padding, query.size(0), key.size(2)), call.real("mask_filter_value", -10000));
     const bool is_causal = call.flag("unidirectional") && query.size(2) > 1;
-    if (is_causal && past > 0)
-        add(less(diagonals(call.builder, query.size(2), key.size(2)), static_cast<double>(past + 1)), -INFINITY);
-    return attend({.scale = scale_of(call, query), .is_causal = is_causal && past == 0, .may_hide = false}, query, key,
-                  value, mask)[0];
+    const Value lengths = is_causal && past ? unsqueeze(arange(call.builder, query.size(2)) + 1, 1) + past : call.key_length;
+    return attend({.scale = scale_of(call, query), .is_causal = is_causal && !past, .may_hide = false}, query, key,
+                  value, mask, lengths)[0];
 }
 
 /// From the projections of queries, keys and values, side by side. The past has the keys and then the values.
@@ -60,7 +59,7 @@ Values projected_attention(const Call& call, Value projected, Value padding, Val
         if (past && !parts.empty()) part = op::concat({squeeze(slice(past, 0, std::ssize(parts) - 1, 1), 0), part}, 2);
         parts.push_back(part);
     }
-    const Value result = masked_attention(call, parts[0], parts[1], parts[2], padding, bias, past ? past.size(3) : 0);
+    const Value result = masked_attention(call, parts[0], parts[1], parts[2], padding, bias, past ? int64_scalar(call.builder, past.size(3)) : Value{});
     return {join_heads(result, projected),
             call.wants(1) ? op::concat({unsqueeze(parts[1], 0), unsqueeze(parts[2], 0)}, 0) : Value{}};
 }
@@ -91,10 +90,10 @@ Values multi_head_attention(const Call& call) {
         // Keys and values with an axis of heads come from a cache, and have had their bias.
         if (call[3] && parts[i].rank() == 3) parts[i] = parts[i] + slice(call[3], 0, i * width, parts[i].size(2));
         parts[i] = split_heads(parts[i], call.integer("num_heads"));
-        if (i > 0 && call[5 + i]) parts[i] = op::concat({call[5 + i], parts[i]}, 2);
     }
-    const Value result =
-        masked_attention(call, parts[0], parts[1], parts[2], call[4], call[5], call[6] ? call[6].size(2) : 0);
+    const Value past = call[6] ? past_length(call, call[6], parts[1].size(2)) : Value{};
+    for (const size_t i : {1, 2}) parts[i] = after_past(call, call[5 + i], parts[i]);
+    const Value result = masked_attention(call, parts[0], parts[1], parts[2], call[4], call[5], past);
     return {join_heads(result, like), parts[1], parts[2]};
 }
 
@@ -165,27 +164,22 @@ Values grouped_attention(const Call& call) {
         const int64_t held = past ? past.size(2) : 0;
         require(held >= total - length, "the cache has {} positions, but {} came before", held, total - length);
         if (held == 0) return fresh;
-        return update_slice(pad_end(past, 2, std::max<int64_t>(total - held, 0)), copy(fresh), 2, starts);
+        return update_slice(pad_end(past, 2, std::max<int64_t>(total - held, 0)), fresh, 2, starts);
     };
     const Value keys = cached(parts[1], call[past_keys]);
     const Value values = cached(parts[2], call[past_values]);
 
     const Value query = widened(parts[0]);
     const int64_t window = call.integer("local_window_size", -1);
-    Scoring scoring{.scale = scale_of(call, query), .softcap = call.real("softcap", 0)};
-    scoring.is_causal = is_prompt && window < 0 && scoring.is_fused();
+    const Scoring scoring{.scale = scale_of(call, query), .softcap = call.real("softcap", 0)};
     Value mask = call[attention_bias] ? slice(widened(call[attention_bias]), -1, 0, total) : Value{};
-    if (!scoring.is_causal) {
+    if (window >= 0 && window < total) {
         const Value age = unsqueeze(unsqueeze(positions, -1) - arange(call.builder, total), 1);
-        const Value is_seen =
-            binary(Function::equal, age, clamp(age, 0, window >= 0 ? static_cast<double>(window - 1) : INFINITY));
-        mask = where(is_seen, mask ? mask : scalar_like(query, 0), scalar_like(query, -INFINITY));
+        mask = where(less(age, static_cast<double>(window)), mask ? mask : scalar_like(query, 0), scalar_like(query, -INFINITY));
     }
-    if (is_prompt && batch > 1) {  // shorter rows end in padding
-        const Value is_real = reshape(less(arange(call.builder, total), last + 1), {batch, 1, 1, total});
-        mask = where(is_real, mask ? mask : scalar_like(query, 0), scalar_like(query, -INFINITY));
-    }
-    const Value result = attend(scoring, query, slice(keys, 2, 0, total), slice(values, 2, 0, total), mask)[0];
+    // The shorter rows of a prompt end in padding.
+    const Value lengths = reshape((is_prompt ? binary(Function::min, positions, last) : positions) + 1, {batch, 1, length, 1});
+    const Value result = attend(scoring, query, slice(keys, 2, 0, total), slice(values, 2, 0, total), mask, lengths)[0];
     return {join_heads(result, call[0]), keys, values};
 }
 

@@ -78,7 +78,7 @@ void MatMul::reference(Arrays inputs, Array& output) const {
 }
 
 Type Attention::infer(Types inputs) const {
-    require_one_float_dtype(inputs.first(4));
+    require_one_float_dtype(inputs.first(attention_seed));
     const Shape batch =
         broadcast_shapes(broadcast_shapes(batch_of(inputs[0]), batch_of(inputs[1])), batch_of(inputs[2]));
     const Shape& query = inputs[0]->shape;
@@ -87,11 +87,16 @@ Type Attention::infer(Types inputs) const {
     require(query[-1] == key[-1], "query has {} features, key has {}", query[-1], key[-1]);
     require(key[-2] == value[-2], "there are {} keys but {} values", key[-2], value[-2]);
     require(dropout >= 0 && dropout <= 1, "dropout must be from 0 to 1, not {}", dropout);
-    require(dropout == 0 || (inputs[4] != nullptr && *inputs[4] == Type{DType::i64, {}}),
-            "dropout needs an int64 seed");
-    require(inputs[5] == nullptr || inputs[5]->dtype == DType::boolean, "what is visible must be given as bool");
+    const Type* seed = inputs[attention_seed];
+    const Type* visible = inputs[attention_visible];
+    require(dropout == 0 || (seed != nullptr && *seed == Type{DType::i64, {}}), "dropout needs an int64 seed");
+    require(visible == nullptr || visible->dtype == DType::boolean, "what is visible must be given as bool");
+    if (const Type* lengths = inputs[attention_lengths]) {
+        require(lengths->dtype == DType::i64 && broadcasts_to(lengths->shape, with_matrix(batch, query[-2], 1)),
+                "lengths must be int64, one for each query, not {}{}", lengths->dtype, lengths->shape);
+    }
     const Shape scores = with_matrix(batch, query[-2], key[-2]);
-    for (const Type* mask : {inputs[3], inputs[5]}) {
+    for (const Type* mask : {inputs[attention_mask], visible}) {
         if (mask == nullptr) continue;
         require(broadcasts_to(mask->shape, scores), "mask of shape {} does not broadcast to {}", mask->shape, scores);
     }
@@ -110,20 +115,23 @@ void Attention::reference(Arrays inputs, Array& output) const {
     int64_t position = 0;
     for_each_index(rows, [&](Shape index) {
         const int64_t row = index[-2];
+        const auto at = [&](AttentionInput input, int64_t key) { return element(*inputs[input], index, row, key); };
+        const double length = inputs[attention_lengths] != nullptr ? at(attention_lengths, 0) : INFINITY;
         std::vector<double> scores(keys);
         for (int64_t key = 0; key < keys; ++key) {
             for (int64_t e = 0; e < inputs[0]->shape()[-1]; ++e) {
                 scores[key] += scale * element(*inputs[0], index, row, e) * element(*inputs[1], index, key, e);
             }
-            if (inputs[5] != nullptr && element(*inputs[5], index, row, key) == 0) scores[key] = 0;
-            if (inputs[3] != nullptr) scores[key] += element(*inputs[3], index, row, key);
-            if (causal && key > row) scores[key] = masked;
+            if (inputs[attention_visible] != nullptr && at(attention_visible, key) == 0) scores[key] = 0;
+            if (inputs[attention_mask] != nullptr) scores[key] += at(attention_mask, key);
+            if ((causal && key > row) || static_cast<double>(key) >= length) scores[key] = masked;
         }
         const bool is_zero = undefined == Undefined::zero_if_masked && std::ranges::count(scores, masked) == keys;
         scores = log_softmax_of(scores);
         for (int64_t key = 0; key < keys; ++key, ++position) {
             if (undefined == Undefined::zero_weights && std::isnan(scores[key])) scores[key] = masked;
-            if (is_zero || (dropout > 0 && !keeps(static_cast<int64_t>(inputs[4]->values[0]), position))) continue;
+            if (is_zero || (static_cast<double>(key) >= length && !std::isnan(scores[key]))) continue;
+            if (dropout > 0 && !keeps(static_cast<int64_t>(inputs[attention_seed]->values[0]), position)) continue;
             for (index[-1] = 0; index[-1] < output.shape()[-1]; ++index[-1]) {
                 output.at(index) += std::exp(scores[key]) / (1 - dropout) * element(*inputs[2], index, key, index[-1]);
             }

@@ -24,9 +24,22 @@ struct MatMul {
     static double flops(Types inputs, const Shape& output);
 };
 
-/// (query [..., Lq, E], key [..., Lk, E], value [..., Lk, Ev], mask?, seed?, visible?) gives [..., Lq, Ev]. The leading
-/// axes broadcast. The mask is added to the scores. Where the boolean `visible` is false, the score is the mask alone,
-/// whatever the key holds. The int64 seed is needed only for dropout.
+/// Only the first three are needed.
+enum AttentionInput : std::uint8_t {
+    attention_query,    ///< [..., Lq, E]
+    attention_key,      ///< [..., Lk, E]
+    attention_value,    ///< [..., Lk, Ev]
+    attention_mask,     ///< is added to the scores
+    attention_seed,     ///< int64, for dropout
+    attention_visible,  ///< where it is false, the score is the mask alone, whatever the key holds
+
+    /// int64 [..., Lq, 1]: a query sees only so many keys. Nothing is read past the greatest length in a matrix, so a
+    /// cache costs what it holds, and the rest of it may be uninitialised.
+    attention_lengths,
+    attention_inputs,
+};
+
+/// Gives [..., Lq, Ev]. The leading axes broadcast.
 struct Attention {
     static constexpr auto name = "attention";
 

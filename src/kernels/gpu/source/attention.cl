@@ -4,28 +4,11 @@
 
 CONSTANT(attention_slabs, 2);  // their panels take the places of the queries' and the keys'
 
-STRUCT(MatrixSteps) {
-    INDEX(row);
-    INDEX(column);
-};
-
 STRUCT(AttentionParameters) {
-    StridedIterator matrices;  // in row-major order: result, query, key, value, mask, visible
-    MatrixSteps result;
+    Scoring scoring;
     StripSteps query;
     StripSteps key;
     StripSteps value;
-    MatrixSteps mask;
-    MatrixSteps visible;
-    INDEX(queries);
-    INDEX(keys);
-    INDEX(features);
-    INDEX(value_features);
-    Word prescale;  // of the queries
-    Word scale;
-    u32 is_causal;
-    u32 clears_nan;  // a query with a weight of NaN gets weights of zero
-    Word masked_row;  // what a query that sees no key gives
     Word dropped_below;
     Word kept_scale;
 };
@@ -55,19 +38,17 @@ HELPER void along_rows(Shared exchange, bool is_max, INOUT T values[EACH]) {
 }
 
 // Scales and masks a tile of scores, and raises `largest` to the item's largest in each row.
-HELPER void mask_scores(const AttentionParameters p, Pointer mask, Index mask_at, Pointer visible, Index visible_at,
-                        Index first_query, Index first_key, INOUT T scores[SUMS], INOUT T largest[EACH]) {
-    UNROLL for (int i = 0; i < SUMS; ++i) {
-        const Index query = lesser(first_query + ITEM_ROW + i / EACH * SIDE, p.queries - 1);
-        const Index key = first_key + ITEM_COLUMN + i % EACH * SIDE;
-        const bool is_seen = key < p.keys && !(p.is_causal != 0 && key > query);
-        T score = scores[i] * scalar(p.scale);
-        if (visible != NO_POINTER && is_seen) {
-            if (load_u8(visible, visible_at + query * p.visible.row + key * p.visible.column) == 0) score = 0;
+HELPER void mask_scores(const Scoring scoring, const Masks masks, Index first_query, Index first_key,
+                        INOUT T scores[SUMS], INOUT T largest[EACH]) {
+    UNROLL for (int i = 0; i < EACH; ++i) {
+        const Index query = lesser(first_query + ITEM_ROW + i * SIDE, scoring.queries - 1);
+        const Index seen = keys_seen(scoring, masks, query);
+        UNROLL for (int j = 0; j < EACH; ++j) {
+            const Index key = first_key + ITEM_COLUMN + j * SIDE;
+            const T score = key < seen ? masked(scoring, masks, query, key, scores[i * EACH + j]) : -POSITIVE_INFINITY;
+            scores[i * EACH + j] = score;
+            largest[i] = fmax(largest[i], score);
         }
-        if (mask != NO_POINTER && is_seen) score += AT(mask, mask_at + query * p.mask.row + key * p.mask.column);
-        scores[i] = is_seen ? score : -POSITIVE_INFINITY;
-        largest[i / EACH] = fmax(largest[i / EACH], scores[i]);
     }
 }
 
@@ -93,22 +74,27 @@ HELPER void add_values(Shared weights, const Strip values[attention_slabs], int 
 }
 
 #define BUFFERS(INPUT, OUTPUT) \
-    INPUT(query) INPUT(key) INPUT(value) INPUT(mask) INPUT(seed) INPUT(visible) OUTPUT(result)
+    INPUT(query) INPUT(key) INPUT(value) INPUT(mask) INPUT(seed) INPUT(visible) INPUT(lengths) OUTPUT(result)
 KERNEL(attention, AttentionParameters) {
     const Shared panels = shared_elements;
     const Shared weights = panels + 4 * PANEL;  // by key, and then by the slot of the query
     const Shared exchange = weights + TILE * PITCH;
 
-    const Index widths = (p.value_features + attention_slabs * TILE - 1) / (attention_slabs * TILE);
-    const Index query_tiles = (p.queries + TILE - 1) / TILE;
+    const Index widths = (p.scoring.value_features + attention_slabs * TILE - 1) / (attention_slabs * TILE);
+    const Index query_tiles = (p.scoring.queries + TILE - 1) / TILE;
     const Index first_feature = GROUP_ID % widths * (attention_slabs * TILE);
     // From the last, which has the most to do under a causal mask.
     const Index first_query = (query_tiles - 1 - GROUP_ID / widths % query_tiles) * TILE;
     const Index matrix = GROUP_ID / widths / query_tiles;
-    const Index end_query = lesser(first_query + TILE, p.queries);
-    const Index keys = p.is_causal != 0 ? lesser(end_query, p.keys) : p.keys;
-    Index at[6];
-    LOCATE(p.matrices, matrix, 6, at)
+    const Index end_query = lesser(first_query + TILE, p.scoring.queries);
+    Index at[7];
+    LOCATE(p.scoring.matrices, matrix, 7, at)
+    MASKS_AT(masks, at)
+    Index keys = keys_seen(p.scoring, masks, end_query - 1);
+    for (Index row = first_query; lengths != NO_POINTER && row < end_query; ++row) {
+        const Index seen = keys_seen(p.scoring, masks, row);
+        keys = seen > keys ? seen : keys;
+    }
 
     T sums[attention_slabs][SUMS];
     T largest[EACH];
@@ -119,18 +105,18 @@ KERNEL(attention, AttentionParameters) {
         totals[i] = 0;
     }
 
-    const Strip left = strip_of(moved(query, at[1]), first_query, p.queries, p.query);
-    const Index features = keys > 0 ? p.features : 0;
+    const Strip left = strip_of(moved(query, at[1]), first_query, p.scoring.queries, p.query);
+    const Index features = keys > 0 ? p.scoring.features : 0;
     Index first_key = 0;
     do {
         const Strip right = strip_of(moved(key, at[2]), first_key, keys, p.key);
         T scores[SUMS];
         clear(scores);
-        MULTIPLY(fetch, left, scalar(p.prescale), fetch, right, 0, features, panels, scores)
+        MULTIPLY(fetch, left, scalar(p.scoring.prescale), fetch, right, 0, features, panels, scores)
 
         T raised[EACH];
         UNROLL for (int i = 0; i < EACH; ++i) raised[i] = largest[i];
-        mask_scores(p, mask, at[4], visible, at[5], first_query, first_key, scores, raised);
+        mask_scores(p.scoring, masks, first_query, first_key, scores, raised);
         along_rows(exchange, true, raised);
 
         UNROLL for (int i = 0; i < EACH; ++i) {
@@ -143,11 +129,11 @@ KERNEL(attention, AttentionParameters) {
                 const int column = ITEM_COLUMN + j * SIDE;
                 T weight = exp(scores[i * EACH + j] - shift);
                 totals[i] += weight;
-                if (p.clears_nan != 0 && weight != weight) weight = 0;
+                if (p.scoring.clears_nan != 0 && weight != weight) weight = 0;
                 if (p.dropped_below != word(0)) {
                     const Index query_row = first_query + ITEM_ROW + i * SIDE;
-                    const Word row = plus(times(word(matrix), word(p.queries)), word(query_row));
-                    const Word position = plus(times(row, word(p.keys)), word(first_key + column));
+                    const Word row = plus(times(word(matrix), word(p.scoring.queries)), word(query_row));
+                    const Word position = plus(times(row, word(p.scoring.keys)), word(first_key + column));
                     weight = keeps(WORD_AT(seed, 0), position, p.dropped_below) ? weight * scalar(p.kept_scale) : 0;
                 }
                 IN_SHARED(weights, column * PITCH + slot_of(ITEM_ROW, i)) = weight;
@@ -156,9 +142,9 @@ KERNEL(attention, AttentionParameters) {
 
         Strip values[attention_slabs];
         UNROLL for (int slab = 0; slab < attention_slabs; ++slab) {
-            values[slab] = strip_of(moved(value, at[3]), first_feature + slab * TILE, p.value_features, p.value);
+            values[slab] = strip_of(moved(value, at[3]), first_feature + slab * TILE, p.scoring.value_features, p.value);
         }
-        const int slabs = first_feature + TILE < p.value_features ? 2 : 1;
+        const int slabs = first_feature + TILE < p.scoring.value_features ? 2 : 1;
         add_values(weights, values, slabs, first_key, lesser(first_key + TILE, keys), panels, sums);
         first_key += TILE;
     } while (first_key < keys);
@@ -166,13 +152,11 @@ KERNEL(attention, AttentionParameters) {
     along_rows(exchange, false, totals);
     UNROLL for (int i = 0; i < EACH; ++i) {
         const Index row = first_query + ITEM_ROW + i * SIDE;
-        const bool is_masked = totals[i] == 0 && p.clears_nan == 0;
-        const T scale = p.clears_nan != 0 && !(totals[i] > 0) ? 0 : 1 / totals[i];
         UNROLL for (int j = 0; j < attention_slabs * EACH; ++j) {
             const Index feature = first_feature + ITEM_COLUMN + j * SIDE;
-            if (row >= p.queries || feature >= p.value_features) continue;
-            const Index to = at[0] + row * p.result.row + feature * p.result.column;
-            AT(result, to) = is_masked ? scalar(p.masked_row) : sums[j / EACH][i * EACH + j % EACH] * scale;
+            if (row >= p.scoring.queries || feature >= p.scoring.value_features) continue;
+            const Index to = at[0] + row * p.scoring.result.row + feature * p.scoring.result.column;
+            AT(result, to) = averaged(p.scoring, sums[j / EACH][i * EACH + j % EACH], totals[i]);
         }
     }
 }

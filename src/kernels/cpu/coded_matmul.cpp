@@ -1,14 +1,12 @@
-// A matmul with block-quantised weights, which stay in their own width. A few rows are multiplied as the codes are
-// read. For many, each piece of the weights is decoded to floats on its way into the cache, unless the data may be
-// rounded.
+// A few rows are multiplied as the codes are read. For many, each piece of the weights is decoded to floats on its way
+// into the cache, unless the data may be rounded.
 
-#include "kernels/cpu/simd/blocks.hpp"
+#include "kernels/cpu/coded_matmul.hpp"
 
 #include <algorithm>
-#include <cstring>
 
-#include "base/key.hpp"
 #include "kernels/cpu/gemm.hpp"
+#include "kernels/cpu/simd/coded.hpp"
 
 namespace muster::cpu {
 namespace {
@@ -16,63 +14,17 @@ namespace {
 constexpr size_t block_result = op::block_zeros + 1;
 constexpr size_t block_scratch = block_result + 1;
 
-/// Interleaves the rows of a matrix `width` at a time, a T of each in turn, with `change` applied.
-template <class T, class Change>
-Operand in_panels(Planner& planner, const char* name, const Operand& matrix, int64_t width, Change change) {
-    if (!matrix) return matrix;
-    const int64_t rows = matrix.shape()[0];
-    const auto element = static_cast<int64_t>(size_of(matrix.dtype));
-    const int64_t each = static_cast<int64_t>(sizeof(T)) / element;
-    const int64_t count = matrix.shape()[1] / each;
-    const Operand source = each == 1 ? matrix : with_contiguous_rows(planner, matrix);
-    const int64_t row_bytes = source.layout.strides[0] * element, step = source.layout.strides[1] * each * element;
-    const Layout packed = Layout::contiguous({round_up(rows, width), matrix.shape()[1]});
-    return planner.prepare(name, source, packed, Key() << width, [&] {
-        const Split split(ceil_div(rows, width), count * width, planner.options().threads);
-        return std::make_shared<HostKernel>([=](Arguments arguments) {
-            split.run([&](Range panels, int) {
-                for (int64_t row = panels.begin * width; row < panels.end * width; ++row) {
-                    T* to = arguments.at<T>(1) + row / width * width * count + row % width;
-                    const std::byte* from = arguments.at(0) + std::min(row, rows - 1) * row_bytes;
-                    for (int64_t i = 0; i < count; ++i) {
-                        T value;
-                        std::memcpy(&value, from + i * step, sizeof(T));
-                        to[i * width] = change(value);
-                    }
-                }
-            });
-        });
-    });
-}
-
-/// From eight codes in a row to the first four in the bytes' low halves, and the rest in their high ones.
-std::uint32_t split_in_halves(std::uint32_t codes) {
-    const auto spread = [](std::uint32_t four) {
-        four = (four | four << 8) & 0x00ff00ffU;
-        return (four | four << 4) & 0x0f0f0f0fU;
-    };
-    return spread(codes & 0xffffU) | spread(codes >> 16) << 4;
-}
-
-class BlockProduct {
+class CodedProduct {
 public:
-    BlockProduct(const Request& request, const op::BlockMatMul& options)
-        : planner_(request.planner), result_(request.allocate_result()) {
-        const Operands given = request.inputs;
-        const int64_t width = sizes_.kernels.panel_width;
+    /// The weights are packed.
+    CodedProduct(Planner& planner, const op::BlockMatMul& options, DType halves,
+                 const std::array<Operand, block_result>& inputs, const Operand& result)
+        : planner_(planner), result_(result), inputs_(inputs) {
         for (const size_t input : {op::matmul_data, op::matmul_bias, op::matmul_residual})
-            inputs_[input] = contiguous(planner_, given[input]);
-        inputs_[op::matmul_weight] =
-            options.bits == 4
-                ? in_panels<std::uint32_t>(planner_, "pack_halves", given[op::matmul_weight], width,
-                                           [](std::uint32_t codes) { return split_in_halves(codes); })
-                : in_panels<std::uint32_t>(planner_, "pack_quads", given[op::matmul_weight], width, std::identity());
-        inputs_[op::block_scales] =
-            in_panels<std::uint32_t>(planner_, "pack_scales", given[op::block_scales], width, std::identity());
-        inputs_[op::block_zeros] =
-            in_panels<std::uint8_t>(planner_, "pack_zeros", given[op::block_zeros], width, std::identity());
+            inputs_[input] = contiguous(planner_, inputs[input]);
         sizes_.options = options;
-        sizes_.depth = given[op::matmul_data].shape()[-1];
+        sizes_.halves = halves;
+        sizes_.depth = inputs[op::matmul_data].shape()[-1];
         sizes_.columns = result_.shape()[-1];
         sizes_.rows = result_.shape().numel() / sizes_.columns;
         sizes_.epilogue = epilogue_for<float>(options.activation);
@@ -94,25 +46,26 @@ public:
 
 private:
     struct Sizes {
-        BlockKernels kernels = block_kernels();
+        CodedKernels kernels = coded_kernels();
         op::BlockMatMul options;
+        DType halves = DType::f32;
         int64_t rows = 0, depth = 0, columns = 0;
         Epilogue<float> epilogue;
 
         int64_t blocks() const { return ceil_div(depth, options.block); }
 
-        BlockPanels weights(Arguments arguments) const {
+        CodedPanels weights(Arguments arguments) const {
             return {arguments.at(op::matmul_weight),
                     arguments.at<const float>(op::block_scales),
                     arguments.at<const std::uint8_t>(op::block_zeros),
                     options.bits,
                     options.block,
-                    blocks()};
+                    blocks(), halves};
         }
     };
 
     void launch(const Operand& scratch, HostFunction function) const {
-        planner_.launch(op::BlockMatMul::name, std::make_shared<HostKernel>(std::move(function)), inputs_,
+        planner_.launch(sizes_.halves != DType::f32 ? op::MatMul::name : op::BlockMatMul::name, std::make_shared<HostKernel>(std::move(function)), inputs_,
                         std::array{result_, scratch});
     }
 
@@ -123,7 +76,7 @@ private:
         const GemmTasks tasks({1, sizes_.rows, sizes_.columns, sizes_.depth, sizes_.kernels.panel_width, 96},
                               planner_.options().threads);
         launch({}, [=, sizes = sizes_](Arguments arguments) {
-            const BlockPanels weights = sizes.weights(arguments);
+            const CodedPanels weights = sizes.weights(arguments);
             const Epilogue<float> epilogue = with_operands(sizes.epilogue, arguments);
             const int64_t width = sizes.kernels.panel_width;
             tasks.run([&](const GemmTasks::Task& task, const GemmTasks::Task& /*next*/, int /*lane*/) {
@@ -186,7 +139,7 @@ private:
                               planner_.options().threads);
         const Scratch scratch(planner_, DType::f32, gemm.block_elements() + 8 * gemm.panel_width(), tasks.count());
         launch(scratch.operand, [=, sizes = sizes_, lane_stride = scratch.stride](Arguments arguments) {
-            const BlockPanels weights = sizes.weights(arguments);
+            const CodedPanels weights = sizes.weights(arguments);
             tasks.run([&](const GemmTasks::Task& task, const GemmTasks::Task& /*next*/, int lane) {
                 // A panel's last rows may spill into the next, which is written later.
                 const auto decode = [&](Range depths, Range columns, float* panels) {
@@ -221,6 +174,20 @@ private:
 
 }  // namespace
 
-Operand plan(const Request& request, const op::BlockMatMul& options) { return BlockProduct(request, options).plan(); }
+Operand plan(const Request& request, const op::BlockMatMul& options) {
+    std::array<Operand, block_result> inputs;
+    std::ranges::copy(request.inputs, inputs.begin());
+    for (const size_t input : {size_t{op::matmul_weight}, size_t{op::block_scales}, size_t{op::block_zeros}})
+        inputs[input] = pack_blocks(request.planner, inputs[input], input == op::matmul_weight ? options.bits : 0);
+    return CodedProduct(request.planner, options, DType::f32, inputs, request.allocate_result()).plan();
+}
+
+void plan_with_half_weights(Planner& planner, const op::Formula& activation, std::array<Operand, 4> inputs, DType kept,
+                            const Operand& result) {
+    const Operand packed = pack_halves(planner, inputs[op::matmul_weight], kept);
+    CodedProduct(planner, {.bits = 16, .block = 2, .activation = activation}, kept,
+                 {inputs[op::matmul_data], packed, inputs[op::matmul_bias], inputs[op::matmul_residual]}, result)
+        .plan();
+}
 
 }  // namespace muster::cpu

@@ -1,10 +1,12 @@
-#include "kernels/cpu/simd/blocks.hpp"
+#include "kernels/cpu/simd/coded.hpp"
 
 #include <array>
 #include <cmath>
 
+#include "base/half.hpp"
+
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/simd/blocks.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/coded.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd/bytes-inl.hpp"
@@ -27,7 +29,7 @@ HWY_INLINE Reals multiply_add(Reals x, Reals y, Reals sum) {
 }
 
 /// `index` counts the blocks of all panels.
-HWY_INLINE Signed zeros_of(const BlockPanels& weights, int64_t index) {
+HWY_INLINE Signed zeros_of(const CodedPanels& weights, int64_t index) {
     if (weights.zeros == nullptr) return Signed{} + (1 << (weights.bits - 1));
 #ifdef MUSTER_X86
     return (Signed)hn::PromoteTo(Tag<std::int32_t>(),
@@ -47,12 +49,12 @@ HWY_INLINE Reals centred_code(Words codes, int k, Signed zeros) {
 }
 
 template <int Bits>
-HWY_INLINE const std::byte* codes_at(const BlockPanels& weights, int64_t panel, int64_t depth) {
+HWY_INLINE const std::byte* codes_at(const CodedPanels& weights, int64_t panel, int64_t depth) {
     return weights.codes + (panel * weights.blocks * weights.block + depth) * Bits / 8 * quads;
 }
 
 template <int Bits>
-void decode_as(const BlockPanels& weights, int64_t panel, Range depths, float* to, int64_t stride) {
+void decode_as(const CodedPanels& weights, int64_t panel, Range depths, float* to, int64_t stride) {
     constexpr int each = 32 / Bits;
     const std::byte* from = codes_at<Bits>(weights, panel, depths.begin);
     for (int64_t depth = depths.begin, block = depth / weights.block; depth < depths.end; ++block) {
@@ -68,12 +70,108 @@ void decode_as(const BlockPanels& weights, int64_t panel, Range depths, float* t
     }
 }
 
-void decode(const BlockPanels& weights, int64_t panel, Range depths, float* to, int64_t stride) {
+/// One of the two rows in a vector of half floats.
+template <bool IsBrain>
+HWY_INLINE Reals widened_row(const std::byte* from, int row) {
+    if constexpr (IsBrain) return (Reals)(row == 0 ? read<Words>(from) << 16 : read<Words>(from) & 0xffff0000U);
+    from += row * vector_bytes / 2;
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
+    const hn::Rebind<hwy::float16_t, Tag<float>> halves;
+    return (Reals)hn::PromoteTo(Tag<float>(), hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from))).raw;
+#else
+    Reals reals;
+    for (int64_t i = 0; i < quads; ++i) reals[i] = static_cast<float>(read<Float16>(from + 2 * i));
+    return reals;
+#endif
+}
+
+HWY_INLINE void narrow_to_f16(const float* row, std::byte* to) {
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
+    const hn::Rebind<hwy::float16_t, Tag<float>> halves;
+    hn::StoreU(hn::DemoteTo(halves, load(row)), halves, reinterpret_cast<hwy::float16_t*>(to));
+#else
+    for (int64_t i = 0; i < quads; ++i) write(Float16(row[i]), to + 2 * i);
+#endif
+}
+
+void narrow(const float* rows, int64_t stride, int64_t pairs, DType halves, void* codes) {
+    auto* to = static_cast<std::byte*>(codes);
+    for (int64_t pair = 0; pair < pairs; ++pair, to += vector_bytes) {
+        const float* first = rows + 2 * pair * stride;
+        if (halves == DType::bf16) {
+            write(read<Words>(first) >> 16 | (read<Words>(first + stride) & 0xffff0000U), to);
+        } else {
+            narrow_to_f16(first, to);
+            narrow_to_f16(first + stride, to + vector_bytes / 2);
+        }
+    }
+}
+
+bool are_exact(const float* values, int64_t count, DType halves) {
+    Words lost{};
+    const auto add = [&](const float* some) HWY_ATTR {
+        std::byte narrowed[vector_bytes / 2];
+        if (halves == DType::f16) narrow_to_f16(some, narrowed);
+        const auto bits = read<Words>(some);
+        lost |= halves == DType::f16 ? bits ^ (Words)widened_row<false>(narrowed, 0) : bits << 16;
+    };
+    for (int64_t i = 0; i + quads <= count; i += quads) add(values + i);
+    float last[quads] = {};
+    std::copy_n(values + count / quads * quads, count % quads, last);
+    add(last);
+    return std::ranges::count(read<std::array<std::uint32_t, quads>>(&lost), 0) == quads;
+}
+
+template <bool IsBrain>
+void decode_halves(const CodedPanels& weights, int64_t panel, Range depths, float* to, int64_t stride) {
+    const std::byte* from = codes_at<16>(weights, panel, depths.begin);
+    for (int64_t depth = depths.begin; depth < depths.end; depth += 2, from += vector_bytes, to += 2 * stride) {
+        prefetch(from, prefetch_bytes);
+        for (int row = 0; row < 2; ++row) write(widened_row<IsBrain>(from, row), to + row * stride);
+    }
+}
+
+template <bool IsBrain, int Rows = block_rows>
+void multiply_halves(const CodedPanels& weights, Range panels, const float* data, int64_t rows, float* sums,
+                     int64_t stride) {
+    if constexpr (Rows > 1) {
+        if (rows < Rows) return multiply_halves<IsBrain, Rows - 1>(weights, panels, data, rows, sums, stride);
+    }
+    constexpr int chains = Rows == 1 ? 8 : Rows == 2 ? 4 : 2;  // of sums, so that none waits for its last addition
+    const int64_t depth = 2 * weights.blocks;
+    const std::byte* from = codes_at<16>(weights, panels.begin, 0);
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel, sums += quads) {
+        Reals parts[Rows][chains] = {};
+        const auto add = [&]<int Count>(const float* x) HWY_ATTR __attribute__((always_inline)) {
+#pragma GCC unroll 8
+            for (int k = 0; k < Count; ++k) {
+                if (k * vector_bytes / 2 % 64 == 0) prefetch(from, prefetch_bytes + k * vector_bytes / 2);
+                const Reals weight = widened_row<IsBrain>(from + k / 2 * vector_bytes, k % 2);
+#pragma GCC unroll 4
+                for (int row = 0; row < Rows; ++row)
+                    parts[row][k % chains] =
+                        multiply_add((Reals)broadcast(x + row * depth + k), weight, parts[row][k % chains]);
+            }
+            from += Count / 2 * vector_bytes;
+        };
+        int64_t k = 0;
+        for (; k + 8 <= depth; k += 8) add.template operator()<8>(data + k);
+        for (; k < depth; k += 2) add.template operator()<2>(data + k);
+        for (int row = 0; row < Rows; ++row) {
+            for (int chain = 1; chain < chains; ++chain) parts[row][0] += parts[row][chain];
+            write(parts[row][0], sums + row * stride);
+        }
+    }
+}
+
+void decode(const CodedPanels& weights, int64_t panel, Range depths, float* to, int64_t stride) {
+    if (weights.bits == 16)
+        return (weights.halves == DType::bf16 ? decode_halves<true> : decode_halves<false>)(weights, panel, depths, to, stride);
     (weights.bits == 4 ? decode_as<4> : decode_as<8>)(weights, panel, depths, to, stride);
 }
 
 template <int Bits, int Rows = block_rows>
-void multiply_as(const BlockPanels& weights, Range panels, const float* data, int64_t rows, float* sums,
+void multiply_as(const CodedPanels& weights, Range panels, const float* data, int64_t rows, float* sums,
                  int64_t stride) {
     if constexpr (Rows > 1) {
         if (rows < Rows) return multiply_as<Bits, Rows - 1>(weights, panels, data, rows, sums, stride);
@@ -110,7 +208,11 @@ void multiply_as(const BlockPanels& weights, Range panels, const float* data, in
     }
 }
 
-void multiply(const BlockPanels& weights, Range panels, const float* data, int64_t rows, float* sums, int64_t stride) {
+void multiply(const CodedPanels& weights, Range panels, const float* data, int64_t rows, float* sums, int64_t stride) {
+    if (weights.bits == 16) {
+        const auto kernel = weights.halves == DType::bf16 ? multiply_halves<true> : multiply_halves<false>;
+        return kernel(weights, panels, data, rows, sums, stride);
+    }
     (weights.bits == 4 ? multiply_as<4> : multiply_as<8>)(weights, panels, data, rows, sums, stride);
 }
 
@@ -164,13 +266,13 @@ HWY_INLINE void multiply_run(const std::byte* from, const RoundedRun* data, int6
 }
 
 template <bool HasInstruction, int Vectors, int Rows = block_rows>
-void multiply_rounded_as(const BlockPanels& given, Range panels, const RoundedRun* data, int64_t rows, float* sums,
+void multiply_rounded_as(const CodedPanels& given, Range panels, const RoundedRun* data, int64_t rows, float* sums,
                          int64_t stride) {
     if constexpr (Rows > 1) {
         if (rows < Rows)
             return multiply_rounded_as<HasInstruction, Vectors, Rows - 1>(given, panels, data, rows, sums, stride);
     }
-    const BlockPanels weights = given;
+    const CodedPanels weights = given;
     const int64_t runs_a_block = weights.block / (8 * Vectors);
     const int64_t runs = weights.blocks * runs_a_block;
     const std::byte* from = codes_at<4>(weights, panels.begin, 0);
@@ -198,7 +300,7 @@ void multiply_rounded_as(const BlockPanels& given, Range panels, const RoundedRu
 }
 
 template <bool HasInstruction>
-void multiply_rounded(const BlockPanels& weights, Range panels, const RoundedRun* data, int64_t rows, float* sums,
+void multiply_rounded(const CodedPanels& weights, Range panels, const RoundedRun* data, int64_t rows, float* sums,
                       int64_t stride) {
     const auto kernel =
         weights.block == 16 ? multiply_rounded_as<HasInstruction, 2> : multiply_rounded_as<HasInstruction, 4>;
@@ -207,8 +309,8 @@ void multiply_rounded(const BlockPanels& weights, Range panels, const RoundedRun
 
 }  // namespace
 
-BlockKernels own_block_kernels() {
-    BlockKernels kernels{quads, decode, multiply, round_runs, multiply_rounded<false>};
+CodedKernels own_coded_kernels() {
+    CodedKernels kernels{quads, decode, multiply, are_exact, narrow, round_runs, multiply_rounded<false>};
     if (has_quad_products()) kernels.multiply_rounded = multiply_rounded<may_have_quad_products>;
     return kernels;
 }
@@ -219,9 +321,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace muster::cpu {
 
-HWY_EXPORT(own_block_kernels);
+HWY_EXPORT(own_coded_kernels);
 
-BlockKernels block_kernels() { return HWY_DYNAMIC_DISPATCH(own_block_kernels)(); }
+CodedKernels coded_kernels() { return HWY_DYNAMIC_DISPATCH(own_coded_kernels)(); }
 
 }  // namespace muster::cpu
 #endif
