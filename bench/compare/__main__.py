@@ -21,6 +21,7 @@ SECTIONS = {
     "speed": ("speed", HEADLINE),
     "further": ("further", FURTHER),
     "quantized": ("quantized", QUANTIZED),
+    "decoding": ("decoding", []),
     "products": ("products", []),
     "threads": ("threads", HEADLINE),
     "serving": ("serving", named("minilm")),

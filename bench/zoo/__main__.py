@@ -21,6 +21,7 @@ from compare.timing import alternate, median_ratio, settle
 
 from .agreement import distance, unoptimised, worst_node
 from .catalog import Case, cases
+from .files import default_folder
 from .programs import PROGRAMS
 
 
@@ -72,10 +73,9 @@ def compare_program(name: str, folder: Path) -> bool:
 
 
 def main() -> int:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(prog="zoo", description=__doc__)
     parser.add_argument("names", nargs="*", help="only the files and programs whose names begin so")
-    parser.add_argument("--folder", type=Path, default=cache / "muster-dev" / "zoo-models", help="for exported files")
+    parser.add_argument("--folder", type=Path, default=default_folder(), help="for exported files")
     parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)

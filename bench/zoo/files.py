@@ -1,6 +1,7 @@
 """Fetches, exports and quantises the zoo's model files. Each function makes what its folder lacks."""
 
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,11 @@ from compare.catalog import noise
 
 SENTENCE = "The quick brown fox jumps over the lazy dog."
 PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster-dev" / "zoo-models"
 
 
 def packaged(package: str, pattern: str) -> list[Path]:
@@ -67,12 +73,16 @@ def exported_by_optimum(repository: str, folder: Path) -> Path:
     )
 
 
-def smollm(folder: Path) -> Path:
+def built_by_genai(repository: str, precision: str, folder: Path) -> Path:
     def make(partial: Path) -> None:
-        options = ["-m", "HuggingFaceTB/SmolLM2-135M-Instruct", "-p", "int4", "-e", "cpu", "-c", partial / "downloads"]
+        options = ["-m", repository, "-p", precision, "-e", "cpu", "-c", folder / "downloads"]
         run_module("onnxruntime_genai.models.builder", *options, "-o", partial, "--extra_options", "hf_token=false")
 
-    return made(folder / "smollm", make) / "model.onnx"
+    return made(folder / f"{repository.split('/')[1]}-{precision}", make)
+
+
+def smollm(folder: Path) -> Path:
+    return built_by_genai(SMOLLM, "int4", folder) / "model.onnx"
 
 
 def smollm_in_floats(folder: Path) -> Path:

@@ -1,3 +1,4 @@
+import functools
 import itertools
 import operator
 import os
@@ -8,12 +9,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Encoding, normalizers
 
 from .._core import Device, Model, inspect
 from .._errors import InvalidArgumentError, UnsupportedError
 from ._embedding_folder import EmbeddingFolder, read_embedding_folder
-from ._folder import checked_text, load_tokenizer
+from ._tokenizer import Tokenizer, checked_text
 
 # So many texts are sorted together: enough for a batch to have texts of one length, and few enough to keep memory flat.
 _WINDOW = 2048
@@ -67,16 +67,11 @@ class Embedder:
         precision: Literal["strict", "standard", "fast"] = "standard",
     ) -> None:
         self._found = found = read_embedding_folder(Path(folder))
-        self.tokenizer = load_tokenizer(found.folder)
-        if found.lower_case:
-            steps = [normalizers.Lowercase(), self.tokenizer.normalizer]
-            self.tokenizer.normalizer = normalizers.Sequence([step for step in steps if step is not None])
         self.max_length = found.max_length if max_length is None else operator.index(max_length)
-        if self.max_length is not None:
-            special = self.tokenizer.num_special_tokens_to_add(False)
-            if self.max_length <= special:
-                raise InvalidArgumentError(f"max_length must be more than {special}, not {self.max_length}")
-            self.tokenizer.enable_truncation(self.max_length)
+        self._tokenizer = Tokenizer(found.folder)
+        special = len(self._tokenizer.encode(""))
+        if self.max_length is not None and self.max_length <= special:
+            raise InvalidArgumentError(f"max_length must be more than {special}, not {self.max_length}")
         normalize = found.normalize if normalize is None else normalize
         self.model = _load(found, pool, normalize, devices=devices, threads=threads, precision=precision)
         self.truncated: list[int] = []
@@ -96,17 +91,28 @@ class Embedder:
         """The same some thousand texts at a time, for more than fit in memory."""
         numbered = enumerate(texts)
         while some := list(itertools.islice(numbered, _WINDOW)):
-            encodings = self.tokenizer.encode_batch_fast(
-                [self._found.prompt + checked_text(text, f"text {position}") for position, text in some]
-            )
+            strings = [self._found.prompt + checked_text(text, f"text {position}") for position, text in some]
+            encodings, cut = self._encode([text.lower() for text in strings] if self._found.lower_case else strings)
             batches = list(self._batches(encodings))
             vectors = np.concatenate([self._run([encodings[i] for i in batch]) for batch in batches])
             yield Window(
                 vectors[np.argsort(np.concatenate(batches)), : self._found.dimensions].astype(np.float32, copy=False),
-                [position for (position, _), encoding in zip(some, encodings, strict=True) if encoding.overflowing],
+                [some[i][0] for i in cut],
             )
 
-    def _batches(self, encodings: list[Encoding]) -> Iterator[list[int]]:
+    @functools.cached_property
+    def _truncating_tokenizer(self) -> Tokenizer:
+        return Tokenizer(self._found.folder, self.max_length)
+
+    def _encode(self, texts: list[str]) -> tuple[list[Any], list[int]]:
+        """Also gives which were truncated, as the library does not."""
+        encodings = self._tokenizer.encode_batch(texts)
+        cut = [i for i, each in enumerate(encodings) if self.max_length is not None and len(each) > self.max_length]
+        for i in cut:
+            (encodings[i],) = self._truncating_tokenizer.encode_batch([texts[i]])
+        return encodings, cut
+
+    def _batches(self, encodings: list[Any]) -> Iterator[list[int]]:
         """From the longest down, with little padding, or none for a model that has no mask."""
         lengths = [len(encoding) for encoding in encodings]
         if 0 in lengths:
@@ -121,7 +127,7 @@ class Embedder:
             batch.append(i)
         yield batch
 
-    def _run(self, encodings: list[Encoding]) -> NDArray[Any]:
+    def _run(self, encodings: list[Any]) -> NDArray[Any]:
         feeds = {}
         for declared in self.model.inputs:
             fixed = declared.shape[1] if declared.shape and len(declared.shape) == 2 else None

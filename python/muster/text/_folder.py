@@ -1,12 +1,10 @@
-"""The settings and the tokenizer in a model's folder."""
+"""The settings in a model's folder."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer
-
-from .._errors import FileAccessError, InvalidArgumentError, InvalidFileError
+from .._errors import FileAccessError, InvalidFileError
 
 
 def read_text(path: Path) -> str:
@@ -30,28 +28,3 @@ def read_json(path: Path, kind: type[Any] = dict) -> Any:
     if not isinstance(settings, kind):
         raise InvalidFileError(f"'{path}' holds no JSON {'object' if kind is dict else 'array'}")
     return settings
-
-
-def load_tokenizer(folder: Path) -> Tokenizer:
-    path = folder / "tokenizer.json"
-    if not path.exists():
-        raise FileAccessError(f"'{folder}' has no tokenizer.json; copy the model's own there")
-    text = read_text(path)
-    try:
-        tokenizer: Tokenizer = Tokenizer.from_str(text)
-    except Exception as error:  # the library raises nothing narrower
-        raise InvalidFileError(f"'{path}' is no tokenizer: {error}") from None
-    # These are only what its last user asked for.
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return tokenizer
-
-
-def checked_text(text: object, what: str) -> str:
-    if not isinstance(text, str):
-        raise TypeError(f"{what} must be a str, not {type(text).__name__}")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise InvalidArgumentError(f"{what} is not valid Unicode at character {error.start + 1}") from None
-    return text

@@ -3,13 +3,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 from .._core import Device, Generation, Generator
 from .._errors import InvalidArgumentError
 from ._chat_template import ChatTemplate
-from ._folder import checked_text, load_tokenizer
+from ._tokenizer import Tokenizer, checked_text
 
 if TYPE_CHECKING:
     from .._core.generator import _GenerationReport
@@ -23,7 +21,7 @@ class TextStream(Iterator[str]):
     def __init__(self, generation: Generation, tokenizer: Tokenizer, context: list[int], stops: list[str]) -> None:
         self._generation = generation
         self._met_a_stop = False
-        self._pieces = self._until(stops, _decoded(generation, tokenizer, context))
+        self._pieces = self._until(stops, tokenizer.decode(generation, context))
 
     def __next__(self) -> str:
         return next(self._pieces)
@@ -52,18 +50,6 @@ class TextStream(Iterator[str]):
             yield held
 
 
-def _decoded(tokens: Iterable[int], tokenizer: Tokenizer, context: list[int]) -> Iterator[str]:
-    """What came before tells whether a word begins with a space."""
-    stream = DecodeStream(context, skip_special_tokens=True)
-    waiting: list[int] = []
-    for token in tokens:
-        waiting.append(token)
-        if piece := stream.step(tokenizer, token):
-            waiting.clear()
-            yield piece
-    yield tokenizer.decode(waiting)  # it may have ended inside a character
-
-
 class TextGenerator:
     """A Generator with its folder's tokenizer and chat template. Threads may share it.
 
@@ -79,7 +65,7 @@ class TextGenerator:
         precision: Literal["strict", "standard", "fast"] = "standard",
     ) -> None:
         self.generator = Generator(folder, devices, threads, precision)
-        self.tokenizer = load_tokenizer(self.generator.folder)
+        self._tokenizer = Tokenizer(self.generator.folder)
         self._template = ChatTemplate(self.generator.folder)
 
     @property
@@ -92,7 +78,7 @@ class TextGenerator:
             if not options.get("inputs"):
                 raise InvalidArgumentError("the prompt is empty")
             return self._stream([], False, stop, options)
-        ids = self.tokenizer.encode(prompt, add_special_tokens=not options.get("inputs")).ids
+        ids = self._tokenizer.encode(prompt, add_special_tokens=not options.get("inputs"))
         return self._stream(ids, True, stop, options)
 
     def chat(self, messages: Iterable[Mapping[str, Any]], *, stop: _Stop = None, **options: Any) -> TextStream:
@@ -103,7 +89,7 @@ class TextGenerator:
         if all(message.get("content") == "" for message in conversation):
             raise InvalidArgumentError("the prompt is empty")
         text = checked_text(self._template.render(conversation), "the conversation")
-        return self._stream(self.tokenizer.encode(text, add_special_tokens=False).ids, False, stop, options)
+        return self._stream(self._tokenizer.encode(text, add_special_tokens=False), False, stop, options)
 
     def _stream(self, ids: list[int], continues: bool, stop: _Stop, options: dict[str, Any]) -> TextStream:
         given: Sequence[str | int] = [stop] if isinstance(stop, str) else [] if stop is None else list(stop)
@@ -116,4 +102,4 @@ class TextGenerator:
             options, ids = {**options, "inputs": {"input_ids": np.array([ids], np.int64)}}, []
         keeps_the_folders = stop is None or (strings and not tokens)
         generation = self.generator.generate(ids, stop=None if keeps_the_folders else tokens, **options)
-        return TextStream(generation, self.tokenizer, ids if continues else [], strings)
+        return TextStream(generation, self._tokenizer, ids if continues else [], strings)
