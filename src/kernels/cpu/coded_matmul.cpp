@@ -56,7 +56,7 @@ private:
 
         CodedPanels weights(Arguments arguments) const {
             return {arguments.at(op::matmul_weight),
-                    arguments.at<const float>(op::block_scales),
+                    arguments.at(op::block_scales),
                     arguments.at<const std::uint8_t>(op::block_zeros),
                     options.bits,
                     options.block,
@@ -65,7 +65,7 @@ private:
     };
 
     void launch(const Operand& scratch, HostFunction function) const {
-        planner_.launch(sizes_.halves != DType::f32 ? op::MatMul::name : op::BlockMatMul::name, std::make_shared<HostKernel>(std::move(function)), inputs_,
+        planner_.launch(sizes_.options.bits == 16 ? op::MatMul::name : op::BlockMatMul::name, std::make_shared<HostKernel>(std::move(function)), inputs_,
                         std::array{result_, scratch});
     }
 
@@ -135,7 +135,7 @@ private:
 
     void plan_decoded() {
         const Gemm<float> gemm(sizes_.depth);
-        const GemmTasks tasks({1, sizes_.rows, sizes_.columns, sizes_.depth, gemm.panel_width(), 768, true},
+        const GemmTasks tasks({1, sizes_.rows, sizes_.columns, sizes_.depth, gemm.panel_width(), 768, false, tile_rows, true},
                               planner_.options().threads);
         const Scratch scratch(planner_, DType::f32, gemm.block_elements() + 8 * gemm.panel_width(), tasks.count());
         launch(scratch.operand, [=, sizes = sizes_, lane_stride = scratch.stride](Arguments arguments) {
@@ -177,9 +177,14 @@ private:
 Operand plan(const Request& request, const op::BlockMatMul& options) {
     std::array<Operand, block_result> inputs;
     std::ranges::copy(request.inputs, inputs.begin());
-    for (const size_t input : {size_t{op::matmul_weight}, size_t{op::block_scales}, size_t{op::block_zeros}})
-        inputs[input] = pack_blocks(request.planner, inputs[input], input == op::matmul_weight ? options.bits : 0);
-    return CodedProduct(request.planner, options, DType::f32, inputs, request.allocate_result()).plan();
+    Planner& planner = request.planner;
+    inputs[op::matmul_weight] = pack_blocks(planner, inputs[op::matmul_weight], options.bits);
+    inputs[op::block_zeros] = pack_blocks(planner, inputs[op::block_zeros]);
+    Operand& scales = inputs[op::block_scales];
+    const Operand by_block = scales.viewed_as(scales.layout.permuted({1, 0}));
+    const DType kept = narrowest_dtype(planner, by_block);
+    scales = kept == DType::f32 ? pack_blocks(planner, scales) : pack_halves(planner, by_block, kept);
+    return CodedProduct(planner, options, kept, inputs, request.allocate_result()).plan();
 }
 
 void plan_with_half_weights(Planner& planner, const op::Formula& activation, std::array<Operand, 4> inputs, DType kept,

@@ -117,7 +117,7 @@ GemmTasks::GemmTasks(const Problem& problem, int threads) : problem_(problem), t
 
     // Reading what another core wrote is slow, so where there are enough rows, each thread keeps the same share of
     // them from layer to layer, at the price of fetching all the weights.
-    constexpr int64_t least_share = 6 * tile_rows;
+    const int64_t least_share = (problem.decodes ? 32 : 6) * tile_rows;
     if (problem.batches == 1 && worthwhile >= threads && problem.rows >= least_share * threads) shares_ = threads;
     const int64_t rows = ceil_div(problem.rows, shares_);
     row_parts_ = ceil_div(rows, round_up(problem.most_rows, problem.strip_rows));
@@ -130,7 +130,7 @@ GemmTasks::GemmTasks(const Problem& problem, int threads) : problem_(problem), t
     while (threads > 1 && count() < std::min(worthwhile, 2 * per_thread * threads)) {
         // Cutting rows reads B once more, cutting columns A: cut whichever repeats less.
         const int64_t row_weight = problem.gathers ? 3 : 1;
-        const bool prefers_rows = is_light || row_weight * rows * column_parts_ >= problem.columns * row_parts_;
+        const bool prefers_rows = !problem.decodes && (is_light || row_weight * rows * column_parts_ >= problem.columns * row_parts_);
         const bool cuts_rows = row_parts_ < strips && (prefers_rows || column_parts_ == panels);
         const bool repeats_work = problem.gathers && !cuts_rows;
         const bool is_even = count() % threads == 0;

@@ -87,6 +87,7 @@ public:
         int64_t most_rows;     ///< per task
         bool gathers = false;  ///< each task prepares its rows of A, so cutting columns repeats work
         int64_t strip_rows = tile_rows;
+        bool decodes = false;  ///< each task prepares its columns of B, so cutting rows repeats work
     };
 
     GemmTasks(const Problem& problem, int threads);

@@ -1,6 +1,7 @@
 #include "kernels/cpu/simd/coded.hpp"
 
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "base/half.hpp"
@@ -42,6 +43,33 @@ HWY_INLINE Signed zeros_of(const CodedPanels& weights, int64_t index) {
 #endif
 }
 
+/// One of the two rows in a vector of half floats.
+template <bool IsBrain>
+HWY_INLINE Reals widened_row(const std::byte* from, int row) {
+    if constexpr (IsBrain) return (Reals)(row == 0 ? read<Words>(from) << 16 : read<Words>(from) & 0xffff0000U);
+    from += row * vector_bytes / 2;
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
+    const hn::Rebind<hwy::float16_t, Tag<float>> halves;
+    return (Reals)hn::PromoteTo(Tag<float>(), hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from))).raw;
+#else
+    Reals reals;
+    for (int64_t i = 0; i < quads; ++i) reals[i] = static_cast<float>(read<Float16>(from + 2 * i));
+    return reals;
+#endif
+}
+
+HWY_INLINE const std::byte* scales_of(const CodedPanels& weights, int64_t panel) {
+    return weights.scales + panel * (weights.halves == DType::f32 ? weights.blocks : ceil_div(weights.blocks, 2)) * vector_bytes;
+}
+
+HWY_INLINE Reals scale_at(const std::byte* scales, DType dtype, int64_t block) {
+    const std::byte* from = scales + (dtype == DType::f32 ? block : block >> 1) * vector_bytes;
+    prefetch(from, prefetch_bytes / 4);
+    if (dtype == DType::f32) return read<Reals>(from);
+    const auto row = static_cast<int>(block & 1);
+    return dtype == DType::bf16 ? widened_row<true>(from, row) : widened_row<false>(from, row);
+}
+
 /// Code number k of those in a vector, less its zero.
 template <int Bits>
 HWY_INLINE Reals centred_code(Words codes, int k, Signed zeros) {
@@ -58,7 +86,7 @@ void decode_as(const CodedPanels& weights, int64_t panel, Range depths, float* t
     constexpr int each = 32 / Bits;
     const std::byte* from = codes_at<Bits>(weights, panel, depths.begin);
     for (int64_t depth = depths.begin, block = depth / weights.block; depth < depths.end; ++block) {
-        const auto scales = read<Reals>(weights.scales + (panel * weights.blocks + block) * quads);
+        const auto scales = scale_at(scales_of(weights, panel), weights.halves, block);
         const Signed zeros = zeros_of(weights, panel * weights.blocks + block);
         for (const int64_t end = std::min((block + 1) * weights.block, depths.end); depth < end;
              depth += each, from += vector_bytes) {
@@ -68,21 +96,6 @@ void decode_as(const CodedPanels& weights, int64_t panel, Range depths, float* t
             for (int k = 0; k < each; ++k, to += stride) write(centred_code<Bits>(codes, k, zeros) * scales, to);
         }
     }
-}
-
-/// One of the two rows in a vector of half floats.
-template <bool IsBrain>
-HWY_INLINE Reals widened_row(const std::byte* from, int row) {
-    if constexpr (IsBrain) return (Reals)(row == 0 ? read<Words>(from) << 16 : read<Words>(from) & 0xffff0000U);
-    from += row * vector_bytes / 2;
-#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
-    const hn::Rebind<hwy::float16_t, Tag<float>> halves;
-    return (Reals)hn::PromoteTo(Tag<float>(), hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from))).raw;
-#else
-    Reals reals;
-    for (int64_t i = 0; i < quads; ++i) reals[i] = static_cast<float>(read<Float16>(from + 2 * i));
-    return reals;
-#endif
 }
 
 HWY_INLINE void narrow_to_f16(const float* row, std::byte* to) {
@@ -183,8 +196,8 @@ void multiply_as(const CodedPanels& weights, Range panels, const float* data, in
     for (int64_t panel = panels.begin; panel < panels.end; ++panel, sums += quads) {
         Reals totals[Rows] = {};
         const float* x = data;
-        for (int64_t index = panel * weights.blocks; index < (panel + 1) * weights.blocks; ++index) {
-            const Signed zeros = zeros_of(weights, index);
+        for (int64_t block = 0; block < weights.blocks; ++block) {
+            const Signed zeros = zeros_of(weights, panel * weights.blocks + block);
             Reals parts[Rows][chains] = {};
             for (const float* end = x + weights.block; x < end; x += each, from += vector_bytes) {
                 prefetch(from, prefetch_bytes);
@@ -201,7 +214,7 @@ void multiply_as(const CodedPanels& weights, Range panels, const float* data, in
 #pragma GCC unroll 4
             for (int row = 0; row < Rows; ++row) {
                 for (int chain = 1; chain < chains; ++chain) parts[row][0] += parts[row][chain];
-                totals[row] = multiply_add(parts[row][0], read<Reals>(weights.scales + index * quads), totals[row]);
+                totals[row] = multiply_add(parts[row][0], scale_at(scales_of(weights, panel), weights.halves, block), totals[row]);
             }
         }
         for (int row = 0; row < Rows; ++row) write(totals[row], sums + row * stride);
@@ -273,26 +286,26 @@ void multiply_rounded_as(const CodedPanels& given, Range panels, const RoundedRu
             return multiply_rounded_as<HasInstruction, Vectors, Rows - 1>(given, panels, data, rows, sums, stride);
     }
     const CodedPanels weights = given;
-    const int64_t runs_a_block = weights.block / (8 * Vectors);
-    const int64_t runs = weights.blocks * runs_a_block;
+    const int to_block = std::countr_zero(static_cast<std::uint64_t>(weights.block / (8 * Vectors)));
+    const int64_t runs = weights.blocks << to_block;
     const std::byte* from = codes_at<4>(weights, panels.begin, 0);
     for (int64_t panel = panels.begin; panel < panels.end; ++panel, sums += quads) {
         Reals totals[Rows] = {};
-        const RoundedRun* x = data;
-        for (int64_t index = panel * weights.blocks; index < (panel + 1) * weights.blocks; ++index) {
-            const Reals lowered = weights.zeros != nullptr ? reals_of(-zeros_of(weights, index)) : Reals{} - 8;
-            prefetch(weights.scales, index * quads + prefetch_bytes / 16);
-            for (const RoundedRun* end = x + runs_a_block; x < end; ++x, from += Vectors * vector_bytes) {
-                for (int64_t line = 0; line < Vectors * vector_bytes; line += 64) prefetch(from, prefetch_bytes + line);
-                Words dots[Rows];
-                multiply_run<HasInstruction, Vectors>(from, x, runs, dots);
+        const std::byte* scales = scales_of(weights, panel);
+        for (int64_t run = 0; run < runs; ++run, from += Vectors * vector_bytes) {
+            for (int64_t line = 0; line < Vectors * vector_bytes; line += 64) prefetch(from, prefetch_bytes + line);
+            Words dots[Rows];
+            multiply_run<HasInstruction, Vectors>(from, data + run, runs, dots);
+            const int64_t block = run >> to_block;
+            const Reals scale = scale_at(scales, weights.halves, block);
+            const Reals lowered = HWY_LIKELY(weights.zeros == nullptr)
+                                      ? Reals{} - 8
+                                      : reals_of(-zeros_of(weights, panel * weights.blocks + block));
 #pragma GCC unroll 4
-                for (int row = 0; row < Rows; ++row) {
-                    const Reals centred =
-                        multiply_add(lowered, (Reals)broadcast(&x[row * runs].sum), reals_of((Signed)dots[row]));
-                    const Reals scales = read<Reals>(weights.scales + index * quads) * x[row * runs].scale;
-                    totals[row] = multiply_add(centred, scales, totals[row]);
-                }
+            for (int row = 0; row < Rows; ++row) {
+                const RoundedRun& x = data[row * runs + run];
+                const Reals centred = multiply_add(lowered, (Reals)broadcast(&x.sum), reals_of((Signed)dots[row]));
+                totals[row] = multiply_add(centred, scale * x.scale, totals[row]);
             }
         }
         for (int row = 0; row < Rows; ++row) write(totals[row], sums + row * stride);

@@ -15,15 +15,16 @@ namespace muster::cpu {
 /// block, and as many bytes of zeros.
 ///
 /// Half floats are codes of 16 bits in blocks of 2, with neither. In bf16 a column's two share its four bytes, so that a
-/// shift and a mask widen them. In f16 each has half of the vector, as the instruction for that wants.
+/// shift and a mask widen them. In f16 each has half of the vector, as the instruction for that wants. Scales that are
+/// half floats lie in pairs in the same way.
 struct CodedPanels {
     const std::byte* codes;
-    const float* scales;
+    const std::byte* scales;
     const std::uint8_t* zeros;  ///< or null
     int64_t bits;
     int64_t block;
     int64_t blocks;
-    DType halves;  ///< for 16 bits
+    DType halves;  ///< of codes of 16 bits, or else of the scales, which may also be f32
 };
 
 /// Rows of data in 8 bits, each run of which has a scale of its own.

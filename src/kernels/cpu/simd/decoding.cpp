@@ -56,6 +56,7 @@ void score_rows(const CacheRows& queries, const CacheRows& keys, const CacheRows
     }
     for (int64_t first = 0; first < keys.count; first += across) {
         if (values != nullptr) prefetch_rows(*values, first);
+        if (values != nullptr) prefetch_rows(keys, first + 2 * across);
         const float* rows[across];
         Vec<float> sums[Rows][across];
         for (int i = 0; i < across; ++i) {
