@@ -55,7 +55,9 @@ def contenders(paths: Files, threads: int) -> dict[str, Callable[[list[int]], Ra
         generation = generator.generate(prompt, max_new_tokens=NEW_TOKENS + 1, stop=())
         list(generation)
         report = generation.report
-        return Rates((len(prompt) - report["reused_tokens"]) / report["prompt_seconds"], NEW_TOKENS / report["new_seconds"])
+        return Rates(
+            (len(prompt) - report["reused_tokens"]) / report["prompt_seconds"], NEW_TOKENS / report["new_seconds"]
+        )
 
     def with_genai(prompt: list[int]) -> Rates:
         options = genai.GeneratorParams(model)
@@ -80,9 +82,16 @@ def contenders(paths: Files, threads: int) -> dict[str, Callable[[list[int]], Ra
 def bytes_a_token(paths: Files, length: int) -> float:
     """The matrices as Muster keeps them, which for these models' floats is in 16 bits, and the cache."""
     graph = onnx.load(paths.genai / "model.onnx", load_external_data=False).graph
-    weights = {tensor.name: int(np.prod(tensor.dims)) * (1 if tensor.data_type == onnx.TensorProto.UINT8 else 2) for tensor in graph.initializer}
+    weights = {
+        tensor.name: int(np.prod(tensor.dims)) * (1 if tensor.data_type == onnx.TensorProto.UINT8 else 2)
+        for tensor in graph.initializer
+    }
     matrices = sum(weights.get(name, 0) for node in graph.node if "MatMul" in node.op_type for name in node.input)
-    axes = [[axis.dim_value or 1 for axis in value.type.tensor_type.shape.dim] for value in graph.input if "past" in value.name]
+    axes = [
+        [axis.dim_value or 1 for axis in value.type.tensor_type.shape.dim]
+        for value in graph.input
+        if "past" in value.name
+    ]
     return matrices + 4 * (length + NEW_TOKENS / 2) * sum(int(np.prod(sizes)) for sizes in axes)
 
 
@@ -112,7 +121,9 @@ def compare_speed(cases: dict[str, Files], lengths: list[int], threads: int, rou
                 cells.append(" / ".join(f"{statistics.median(each):.0f}" for each in (ours, *rivals)))
                 cells.append(f"{statistics.median(a / b for a, b in zip(ours, best, strict=True)):.2f}")
             size = bytes_a_token(paths, length)
-            share = size * statistics.median(rate.decoding for rate in rates["Muster"]) / bandwidth if bandwidth else None
+            share = (
+                size * statistics.median(rate.decoding for rate in rates["Muster"]) / bandwidth if bandwidth else None
+            )
             print_row([*cells, f"{size / 1e6:.0f}", f"{share:.0%}" if share else "?"])
 
 
@@ -152,7 +163,9 @@ def compare_start_and_memory(cases: dict[str, Files], threads: int, rounds: int)
         times = [[seconds_of(command) for command in commands] for _ in range(rounds + 1)][1:]
         *peaks, plans = subprocess.run([*script, "1920"], check=True, capture_output=True, text=True).stdout.split()
         size = sum(file.stat().st_size for file in paths.ours.glob("model.onnx*")) >> 20
-        print_row([name, *(f"{1e3 * median:.0f}" for median in np.median(times, 0)), str(size), ", ".join(peaks), plans])
+        print_row(
+            [name, *(f"{1e3 * median:.0f}" for median in np.median(times, 0)), str(size), ", ".join(peaks), plans]
+        )
 
 
 def main() -> int:

@@ -12,6 +12,7 @@ import muster.text
 from compare.table import print_row, start_table
 
 from . import files
+from .architectures import architecture_outcomes
 
 NEW_TOKENS = 48
 PROMPTS = ["Paris is", "Once upon a time there was a", "The history of the bicycle begins in " * 45]
@@ -43,25 +44,42 @@ def decoder_outcomes(folder: Path) -> Iterator[Outcome]:
         exports += [files.built_by_genai(repository, "fp32", folder)] if repository == files.SMOLLM else []
         for export in exports:
             generator = muster.Generator(export, "cpu")
-            yield export.name, [list(generator.generate(p, max_new_tokens=NEW_TOKENS, stop=())) for p in prompts], expected
-            yield f"{export.name}, together", generator.generate_batch(prompts, max_new_tokens=NEW_TOKENS, stop=()), expected
+            yield (
+                export.name,
+                [list(generator.generate(p, max_new_tokens=NEW_TOKENS, stop=())) for p in prompts],
+                expected,
+            )
+            yield (
+                f"{export.name}, together",
+                generator.generate_batch(prompts, max_new_tokens=NEW_TOKENS, stop=()),
+                expected,
+            )
 
 
 def encoder_outcomes(folder: Path) -> Iterator[Outcome]:
     import torch
     import transformers
 
-    sentence = transformers.AutoTokenizer.from_pretrained("google-t5/t5-small")(f"translate English to German: {files.SENTENCE}")
+    sentence = transformers.AutoTokenizer.from_pretrained("google-t5/t5-small")(
+        f"translate English to German: {files.SENTENCE}"
+    )
     noise = np.random.default_rng(0).standard_normal((1, 80, 3000), np.float32) / 3
     for repository, kind, prompt, inputs in [
         ("google-t5/t5-small", transformers.AutoModelForSeq2SeqLM, [0], {"input_ids": np.array([sentence.input_ids])}),
-        ("openai/whisper-tiny", transformers.AutoModelForSpeechSeq2Seq, [50258, 50259, 50359, 50363], {"input_features": noise}),
+        (
+            "openai/whisper-tiny",
+            transformers.AutoModelForSpeechSeq2Seq,
+            [50258, 50259, 50359, 50363],
+            {"input_features": noise},
+        ),
     ]:
         tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
         expected = greedy(kind.from_pretrained(repository), decoder_input_ids=torch.tensor([prompt]), **tensors)
         export = files.exported_by_optimum(repository, folder)
         for name in ("decoder_model_merged.onnx", "decoder_model.onnx"):
-            tokens = muster.Generator(export / name, "cpu").generate(prompt, inputs=inputs, max_new_tokens=NEW_TOKENS, stop=())
+            tokens = muster.Generator(export / name, "cpu").generate(
+                prompt, inputs=inputs, max_new_tokens=NEW_TOKENS, stop=()
+            )
             yield f"{export.name}, {name}", [list(tokens)], [expected]
 
 
@@ -83,8 +101,8 @@ def embedding_distance(folder: Path) -> float:
 def check_text_results(folder: Path) -> bool:
     start_table("Text", f"{NEW_TOKENS} greedy tokens after each prompt, in f32.", ["Export", "Verdict"])
     verdicts = []
-    for outcomes in (decoder_outcomes, encoder_outcomes):
-        for name, ours, theirs in outcomes(folder):
+    for outcomes in (decoder_outcomes(folder), encoder_outcomes(folder), architecture_outcomes(folder, NEW_TOKENS)):
+        for name, ours, theirs in outcomes:
             verdicts.append(ours == theirs)
             print_row([name, "equal" if ours == theirs else "WRONG"])
     distance = embedding_distance(folder)

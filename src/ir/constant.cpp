@@ -40,6 +40,12 @@ constexpr size_t small_bytes = 256;
 /// Evaluating and destroying a constant recurse through its inputs, so longer chains are cut.
 constexpr int max_depth = 64;
 
+/// A weight that is read only to be prepared leaves its block in the allocator's cache for the next. No other would
+/// fill that of a very large one.
+runtime::Lifetime lifetime_to_prepare(const Constant& constant) {
+    return constant.data->type.bytes() > (32 << 20) ? runtime::Lifetime::lasting : runtime::Lifetime::transient;
+}
+
 /// A piece at a time, so that threads share the work and another device needs little host memory.
 StridedTensor load(const op::Weight& weight, runtime::Device& device, runtime::Lifetime lifetime, int threads) {
     constexpr int64_t piece = 2 << 20;
@@ -226,7 +232,7 @@ int64_t ConstantPool::inspected(const Constant& constant, std::string_view name,
     const std::string key((Key() << name << constant.layout).bytes());
     if (const auto found = findings.find(key); found != findings.end()) return found->second;
     const std::optional<StridedTensor> part = load_part(constant, runtime::host_device());
-    return findings[key] = look(part ? *part : value(constant));
+    return findings[key] = look(part ? *part : value(constant, lifetime_to_prepare(constant)));
 }
 
 std::shared_ptr<Storage> ConstantPool::prepared(runtime::Device& device, const Constant& constant, const Key& format,
@@ -243,7 +249,7 @@ std::shared_ptr<Storage> ConstantPool::prepared(runtime::Device& device, const C
     const std::optional<StridedTensor> part = load_part(constant, device);
     std::shared_ptr<Storage> storage =
         make(part ? *part
-                  : StridedTensor{storage_on(device, constant, runtime::Lifetime::transient), constant.dtype,
+                  : StridedTensor{storage_on(device, constant, lifetime_to_prepare(constant)), constant.dtype,
                                   constant.layout});
     forms[key] = storage;
     return storage;

@@ -198,10 +198,6 @@ private:
 
     void use(Buffer& buffer) {
         if (buffer.slot >= 0 && buffer.slot < std::ssize(job_.inputs)) program_.reads_input[buffer.slot] = true;
-        if (buffer.constant && !buffer.storage) {
-            buffer.storage = graph_.constants().storage_on(job_.device, buffer.constant, runtime::Lifetime::lasting);
-            hold(buffer.constant);
-        }
         const auto now = std::ssize(program_.commands);
         Range& lifetime = buffer.place.lifetime;
         lifetime = {lifetime.size() > 0 ? lifetime.begin : now, now + 1};
@@ -298,7 +294,15 @@ private:
     void assign_slots() {
         const auto arena_slot = static_cast<int>(job_.inputs.size() + program_.outputs.size());
         std::vector<ArenaBuffer*> temporaries;
+        inspected_ = nullptr;
         for (Buffer& buffer : buffers_) {
+            // Only now, when what was read to prepare the other weights has gone, so that the peak is lower.
+            if (buffer.constant && buffer.place.lifetime.size() > 0) {
+                check_cancelled();
+                buffer.storage =
+                    graph_.constants().storage_on(job_.device, buffer.constant, runtime::Lifetime::lasting);
+                hold(buffer.constant);
+            }
             if (buffer.storage) {
                 program_.residents.push_back(buffer.storage);
                 buffer.slot = arena_slot + static_cast<int>(program_.residents.size());

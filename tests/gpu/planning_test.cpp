@@ -83,7 +83,7 @@ TEST(GpuPlanning, NewShapesAndAttributesStopBringingNewTexts) {
                   launches_of(recorder, op::Conv{window, 1, activation}, {image, {size(9), depth, taps, taps}}, 4),
                   launches_of(recorder, op::Conv{window, depth}, {image, {depth, 1, taps, taps}}, 4),
                   launches_of(recorder, op::Attention{0.1 * round},
-                              {{batch, rows, depth}, {columns, depth}, {columns, depth}}, 6),
+                              {{batch, rows, depth}, {columns, depth}, {columns, depth}}, op::attention_inputs),
                   launches_of(recorder, op::Softmax{round % 3}, {lines}),
                   launches_of(recorder, op::Reduce{Function::add, {round % 3}, true}, {lines}),
                   launches_of(recorder, op::Map{{{activation, f32, {}}}}, {lines})}) {
@@ -123,7 +123,7 @@ TEST(GpuPlanning, OnlyHugeOperandsGetWideIndices) {
     EXPECT_THAT(text(op::MatMul{}, {{1 << 16, 8}, {8, 1 << 15}}, 4), HasSubstr("INDEX_BITS 64"));
     EXPECT_THAT(text(op::Softmax{0}, {{int64_t{1} << 31}}, 1), HasSubstr("INDEX_BITS 64"));
     const Shape sequence{1 << 17, 8};
-    EXPECT_THAT(text(op::Attention{1}, {sequence, sequence, sequence}, 6), HasSubstr("INDEX_BITS 32"));
+    EXPECT_THAT(text(op::Attention{1}, {sequence, sequence, sequence}, op::attention_inputs), HasSubstr("INDEX_BITS 32"));
     const op::Window far_padding{{2, INT32_MAX, 1, INT32_MAX, INT32_MAX}};
     EXPECT_THAT(text(op::Pool{op::Pooling::max, far_padding}, {{1, 1, 4}}, 1), HasSubstr("INDEX_BITS 64"));
 }

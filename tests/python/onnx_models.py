@@ -55,8 +55,12 @@ def load(model, **options):
 def kernels_of(loaded, inputs, folder):
     """What a run launches once the model is planned, in order."""
     loaded.run(inputs)
+    return kernels_during(lambda: loaded.run(inputs), folder)
+
+
+def kernels_during(work, folder):
     with muster.profile(folder / "trace.json"):
-        loaded.run(inputs)
+        work()
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     kernels = sorted((event for event in events if event.get("cat") == "kernel"), key=lambda event: event["ts"])
     return [name for kernel in kernels for name in kernel["args"]["kernels"]]

@@ -17,7 +17,7 @@ class _Parser(argparse.ArgumentParser):
 def _generate_parser() -> _Parser:
     parser = _Parser(
         "muster generate",
-        description="Stream a language model's answer. Without a prompt it chats on a terminal, or reads standard input.",
+        description="Stream a language model's answer. With no prompt it chats on a terminal, or reads standard input.",
         epilog="What is not given comes from the folder's generation config.",
     )
     parser.add_argument("folder", help="an export of Optimum or ONNX Runtime GenAI, or its decoder's file")
@@ -42,7 +42,9 @@ def _embed_parser() -> _Parser:
     )
     parser.add_argument("folder", help="with model.onnx and tokenizer.json, or the model's file in it")
     parser.add_argument("text_file", help="UTF-8, or - for standard input")
-    parser.add_argument("-o", "--out", required=True, help="a .npy, .npz or .safetensors file, with a row for each line")
+    parser.add_argument(
+        "-o", "--out", required=True, help="a .npy, .npz or .safetensors file, with a row for each line"
+    )
     parser.add_argument("--pool", choices=["cls", "mean"])
     parser.add_argument("--normalize", action=argparse.BooleanOptionalAction, help="scale each vector to length 1")
     parser.add_argument("--max-length", type=int, metavar="N", help="tokens of a line that count")

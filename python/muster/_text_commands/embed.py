@@ -15,7 +15,7 @@ from typing import IO
 
 import numpy as np
 
-from .._errors import FileAccessError, InvalidArgumentError, InvalidFileError
+from .._errors import Error, FileAccessError, InvalidArgumentError, InvalidFileError
 from ..text import Embedder
 from .console import tell
 
@@ -64,6 +64,8 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         if target.exists():
             shutil.copymode(target, partial)
         partial.replace(target)
+    except Error:
+        raise
     except OSError as error:
         raise FileAccessError(f"cannot write '{path}': {error.strerror}") from None
     finally:
@@ -114,7 +116,14 @@ def embed(arguments: Namespace) -> None:
             raise InvalidFileError(f"'{arguments.text_file}' changed while it was read")
 
     if truncated:
-        tell("note", f"{len(truncated):,} of the lines were truncated to {embedder.max_length} tokens, first line {truncated[0]}")
+        tell(
+            "note",
+            f"lines truncated to {embedder.max_length} tokens: {len(truncated):,}, from line {truncated[0]}",
+        )
     seconds = time.perf_counter() - start
     result = {"out": str(out), "shape": shape, "truncated_lines": truncated, "devices": embedder.model.devices}
-    print(json.dumps({**result, "seconds": seconds}) if arguments.json else f"{out}: float32{list(shape)} in {seconds:.2f} s")
+    print(
+        json.dumps({**result, "seconds": seconds})
+        if arguments.json
+        else f"{out}: float32{list(shape)} in {seconds:.2f} s"
+    )

@@ -46,7 +46,9 @@ class ChatTemplate:
         file = folder / "chat_template.jinja"
         source = read_text(file) if file.exists() else settings.get("chat_template")
         if isinstance(source, list):
-            source = {each.get("name"): each.get("template") for each in source if isinstance(each, dict)}.get("default")
+            source = {each.get("name"): each.get("template") for each in source if isinstance(each, dict)}.get(
+                "default"
+            )
         self._source = source or read_json(folder / "chat_template.json").get("chat_template")
 
     @property

@@ -2,8 +2,6 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
 from .._core import Device, Generation, Generator
 from .._errors import InvalidArgumentError
 from ._chat_template import ChatTemplate
@@ -99,7 +97,7 @@ class TextGenerator:
             raise InvalidArgumentError("a stop string is empty")
         encodes_text = any(declared.name == "input_ids" for declared in self.generator.encoder_inputs)
         if encodes_text and not options.get("inputs"):
-            options, ids = {**options, "inputs": {"input_ids": np.array([ids], np.int64)}}, []
+            options, ids = {**options, "inputs": {"input_ids": [ids]}}, []
         keeps_the_folders = stop is None or (strings and not tokens)
         generation = self.generator.generate(ids, stop=None if keeps_the_folders else tokens, **options)
         return TextStream(generation, self._tokenizer, ids if continues else [], strings)

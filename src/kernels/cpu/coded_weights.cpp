@@ -69,7 +69,8 @@ DType narrowest_dtype(Planner& planner, const Operand& matrix) {
     return static_cast<DType>(planner.inspect("narrowest_dtype", matrix, [&](const std::byte* first) {
         const float* lowest = reinterpret_cast<const float*>(first) + (extent.begin - matrix.layout.offset);
         for (const DType kept : {DType::bf16, DType::f16}) {
-            if (are_all_exact(lowest, extent.size(), kept, planner.options().threads)) return static_cast<int64_t>(kept);
+            if (are_all_exact(lowest, extent.size(), kept, planner.options().threads))
+                return static_cast<int64_t>(kept);
         }
         return static_cast<int64_t>(DType::f32);
     }));
@@ -96,21 +97,25 @@ Operand pack_halves(Planner& planner, const Operand& matrix, DType kept) {
     const Layout packed = Layout::contiguous({round_up(columns, width), pairs});
     return planner.prepare("pack_halves", matrix, packed, Key() << width << kept, [&] {
         // A tile has whole cache lines of the matrix, whichever way that lies, and fits the first-level cache.
-        constexpr int64_t tile_depth = 32, tile_columns = 128;
+        constexpr int64_t tile_depth = 8, tile_columns = 256;
         const Split split(ceil_div(columns, tile_columns), depth * tile_columns, planner.options().threads);
         return std::make_shared<HostKernel>([=, steps = Steps{matrix.layout.strides[0], matrix.layout.strides[1]},
                                              copy = matrix_copy(sizeof(float))](Arguments arguments) {
             split.run([&](Range tiles, int) {
                 float tile[tile_depth][tile_columns];
-                for (int64_t first = tiles.begin * tile_columns; first < tiles.end * tile_columns; first += tile_columns) {
+                for (int64_t first = tiles.begin * tile_columns; first < tiles.end * tile_columns;
+                     first += tile_columns) {
                     const int64_t count = std::min(tile_columns, columns - first);
                     for (int64_t row = 0; row < depth; row += tile_depth) {
                         const int64_t rows = std::min(tile_depth, depth - row);
-                        if (rows < tile_depth || count < tile_columns) std::memset(tile, 0, sizeof tile);
-                        copy(arguments.at<const float>(0) + row * steps.row + first * steps.column, steps, tile,
-                             {tile_columns, 1}, rows, count);
+                        const float* from = arguments.at<const float>(0) + row * steps.row + first * steps.column;
+                        const bool is_whole = rows % 2 == 0 && count % width == 0;
+                        const bool is_direct = is_whole && steps.column == 1;
+                        if (!is_whole) std::memset(tile, 0, sizeof tile);
+                        if (!is_direct) copy(from, steps, tile, {tile_columns, 1}, rows, count);
                         for (int64_t column = 0; column < count; column += width) {
-                            kernels.narrow(&tile[0][column], tile_columns, ceil_div(rows, 2), kept,
+                            kernels.narrow((is_direct ? from : tile[0]) + column, is_direct ? steps.row : tile_columns,
+                                           ceil_div(rows, 2), kept,
                                            arguments.at<std::uint32_t>(1) + (first + column) * pairs + row / 2 * width);
                         }
                     }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/gpu/rows.hpp"
@@ -69,7 +70,7 @@ public:
 
     Operand plan() {
         const bool is_decoding = scoring_.queries <= 4 && scoring_.keys > 0 && result_.dtype == DType::f32 && !seed_;
-        is_decoding ? plan_in_parts() : plan_in_tiles();
+        if (!is_decoding || !plan_in_parts()) plan_in_tiles();
         return result_;
     }
 
@@ -94,25 +95,28 @@ private:
                {query_, key_, value_, mask_, seed_, visible_, lengths_}, {result_});
     }
 
-    void plan_in_parts() {
+    /// False if the compiled kernel takes too many registers for its group.
+    bool plan_in_parts() {
         // About a head's size, so that few items are idle while the values are added.
-        constexpr int most_keys = 64;
+        const auto items = static_cast<int>(std::bit_floor(std::min<u64>(64, planner_.device().limits.group_size)));
         const auto source = [&](const char* name) {
             return Source(name).compute_in(result_.dtype).include("scoring");
         };
         const int64_t rows = scoring_.matrices.count * scoring_.queries;
         const int64_t width = scoring_.value_features + 2;
         const Compiled compiled(
-            planner_, source("attend_parts").share(most_keys).include("combine").include("rows").include("team_total"),
+            planner_, source("attend_parts").define("GROUP", items).share(items).include("combine").include("rows").include("team_total"),
             std::max(reach_, rows * scoring_.keys * width));
-        const int64_t parts = ceil_div(scoring_.keys, compiled.group_size(most_keys));
+        if (compiled.group_size(items) != items) return false;
+        const int64_t parts = ceil_div(scoring_.keys, items);
         const Operand found = planner_.allocate(result_.dtype, Layout::contiguous({rows, parts, width}));
         const PartsParameters parameters{scoring_, steps_of(query_.layout), steps_of(key_.layout),
                                          steps_of(value_.layout), parts};
-        launch(planner_, op::Attention::name, compiled.on_groups(rows * parts, parameters, most_keys),
+        launch(planner_, op::Attention::name, compiled.on_groups(rows * parts, parameters, items),
                {query_, key_, value_, mask_, visible_, lengths_}, {found});
         launch_for_each(planner_, "join_attention", source("join_attention"), result_.shape().numel(),
                         JoinParameters{scoring_, parts}, {found}, {result_}, reach_);
+        return true;
     }
 
     Planner& planner_;
