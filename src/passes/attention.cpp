@@ -21,10 +21,32 @@ struct Scores {
     Value visible;
 };
 
+/// A mask that broadcasts to some scores, for the same scores with other leading axes.
+Value with_batch_of(Value wanted, Value mask, Value scores) {
+    if (!mask || mask.rank() <= 2) return mask;
+    const auto with_its_matrix = [&](Shape shape) {
+        shape[-2] = mask.size(-2);
+        shape[-1] = mask.size(-1);
+        return shape;
+    };
+    if (mask.shape().numel() == mask.size(-2) * mask.size(-1)) return op::reshape(mask, {mask.size(-2), mask.size(-1)});
+    return op::reshape(op::expand(mask, with_its_matrix(scores.shape())), with_its_matrix(wanted.shape()));
+}
+
 Scores split_scores(Value value, int depth = 0) {
-    constexpr int most_masks = 3;
-    if (!is_used_once(value) || depth > most_masks) return {};
+    constexpr int most_steps = 5;
+    if (!is_used_once(value) || depth > most_steps) return {};
     if (made_by<op::MatMul>(value) != nullptr) return {value};
+
+    // Older exporters multiply with the batch and the heads as one axis, and part them to add the mask.
+    if (made_by<op::Reshape>(value) != nullptr) {
+        const Value other = input_of(value);
+        const bool keeps_matrices = value.rank() >= 2 && other.rank() >= 2 && other.size(-1) == value.size(-1) &&
+                                    other.size(-2) == value.size(-2);
+        Scores scores = keeps_matrices ? split_scores(other, depth + 1) : Scores{};
+        for (Value* mask : {&scores.mask, &scores.visible}) *mask = with_batch_of(value, *mask, other);
+        return scores;
+    }
 
     const auto within = [&](Value scores) {
         return scores.shape() == value.shape() ? split_scores(scores, depth + 1) : Scores{};
@@ -138,7 +160,7 @@ Value recognize_attention(Graph& /*graph*/, Value value) {
     if (values.length != given.length || masked.length != given.length || !is_used_once(input_of(weights))) return {};
 
     const Scores scores = split_scores(masked.rest);
-    if (!scores.matmul) return {};
+    if (!scores.matmul || scores.matmul.shape() != weights.shape()) return {};
     const auto [query, query_scale] = split_scale(input_of(scores.matmul, 0));
     const auto [keys, key_scale] = split_scale(input_of(scores.matmul, 1));
     // Constant keys or values make these ordinary layers, which are better off with packed weights.

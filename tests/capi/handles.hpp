@@ -63,11 +63,16 @@ inline Sizes shape_of(const Handle& tensor) {
     return shape;
 }
 
+/// Of a protobuf message.
+inline std::string field(int number, const std::string& bytes) {
+    std::string head{static_cast<char>(8 * number + 2)};
+    size_t length = bytes.size();
+    for (; length >= 128; length /= 128) head += static_cast<char>(128 + length % 128);
+    return head + static_cast<char>(length) + bytes;
+}
+
 /// An ONNX model of y = Relu(x), for x of float32["n", 2]. Its unused input w has an initializer, if `has_default`.
 inline std::string relu_model(bool has_default = false) {
-    const auto field = [](int number, const std::string& bytes) {
-        return std::string{static_cast<char>(8 * number + 2), static_cast<char>(bytes.size())} + bytes;
-    };
     const std::string type = field(2, field(1, "\x08\x01" + field(2, field(1, field(2, "n")) + field(1, "\x08\x02"))));
     const std::string node = field(1, "x") + field(2, "y") + field(4, "Relu");
     std::string graph = field(1, node) + field(11, field(1, "x") + type) + field(12, field(1, "y") + type);

@@ -210,6 +210,16 @@ TEST(Passes, SpelledOutAttentionIsOneCommand) {
                 ElementsAre("map", "map", "attention"));
 }
 
+TEST(Passes, AttentionIsFoundWhereHeadsArePartedForTheMask) {
+    for (const Shape& mask : {Shape{2, 1, 5, 7}, Shape{1, 1, 1, 7}, Shape{3, 5, 7}}) {
+        const auto attention = [](CaseInputs in) {
+            const Value scores = op::reshape(op::matmul(in[0], op::transpose(in[1])), {2, 3, 5, 7}) + in[2];
+            return op::matmul(op::softmax(op::reshape(scores, {6, 5, 7}), -1), in[1]);
+        };
+        EXPECT_THAT(commands({{{6, 5, 4}}, {{6, 7, 4}}, {mask}}, attention), Not(Contains("softmax")));
+    }
+}
+
 TEST(Passes, AFillInAttentionReplacesTheMaskUnderIt) {
     // Every score of the second sentence is filled, so its weights are even.
     const CaseInput mask{

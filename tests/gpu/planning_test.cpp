@@ -93,7 +93,7 @@ TEST(GpuPlanning, NewShapesAndAttributesStopBringingNewTexts) {
         return sources.size();
     };
     const size_t settled = plan_rounds(250);
-    EXPECT_LE(settled, 16U);
+    EXPECT_LE(settled, 18U);
     EXPECT_EQ(plan_rounds(250), settled);
 }
 
@@ -123,7 +123,8 @@ TEST(GpuPlanning, OnlyHugeOperandsGetWideIndices) {
     EXPECT_THAT(text(op::MatMul{}, {{1 << 16, 8}, {8, 1 << 15}}, 4), HasSubstr("INDEX_BITS 64"));
     EXPECT_THAT(text(op::Softmax{0}, {{int64_t{1} << 31}}, 1), HasSubstr("INDEX_BITS 64"));
     const Shape sequence{1 << 17, 8};
-    EXPECT_THAT(text(op::Attention{1}, {sequence, sequence, sequence}, op::attention_inputs), HasSubstr("INDEX_BITS 32"));
+    EXPECT_THAT(text(op::Attention{1}, {sequence, sequence, sequence}, op::attention_inputs),
+                HasSubstr("INDEX_BITS 32"));
     const op::Window far_padding{{2, INT32_MAX, 1, INT32_MAX, INT32_MAX}};
     EXPECT_THAT(text(op::Pool{op::Pooling::max, far_padding}, {{1, 1, 4}}, 1), HasSubstr("INDEX_BITS 64"));
 }

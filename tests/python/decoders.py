@@ -284,3 +284,13 @@ def saying(text, position):
     """A generation config that forces these bytes from a position on, and then END."""
     tokens = [*(text.encode() if isinstance(text, str) else text), END]
     return {"forced_decoder_ids": list(enumerate(tokens, position)), "eos_token_id": END}
+
+
+def embedding_folder(folder, pooling=None, modules=("Transformer", "Pooling", "Normalize"), **settings):
+    add_tokenizer(export("embedder", folder))
+    listed = [{"type": f"sentence_transformers.models.{kind}", "path": kind} for kind in modules]
+    (folder / "modules.json").write_text(json.dumps(listed))
+    (folder / "Pooling").mkdir(exist_ok=True)
+    (folder / "Pooling/config.json").write_text(json.dumps(pooling or {"pooling_mode_mean_tokens": True}))
+    (folder / "sentence_bert_config.json").write_text(json.dumps(settings))
+    return folder

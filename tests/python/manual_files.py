@@ -2,6 +2,7 @@
 
 import numpy as np
 from cli_support import ROOT, noise, save_model, value
+from decoders import add_tokenizer, embedding_folder, export
 from onnx import helper
 from onnx_models import floats
 
@@ -61,6 +62,10 @@ def fill(folder):
         noise(64, 48, seed).save(folder / name)
     np.save(folder / "input.npy", np.zeros((1, 3, 224, 224), "float32"))
     np.save(folder / "batch.npy", np.zeros((8, 3, 224, 224), "float32"))
+
+    add_tokenizer(export("optimum", folder / "smollm", max_new_tokens=9))
+    embedding_folder(folder / "minilm")
+    (folder / "sentences.txt").write_text("One.\nTwo.\n")
 
     names = ["input_ids", "attention_mask", "token_type_ids"]
     save_text_model(folder / "bert.onnx", names[:2])

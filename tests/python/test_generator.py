@@ -75,7 +75,7 @@ def test_a_step_is_fused_and_copies_no_cache(kind, tmp_path):
 @pytest.mark.parametrize("kind", ["optimum", "genai"])
 def test_a_gpu_gives_the_same_tokens_in_one_replay_a_step(kind, device, tmp_path):
     prompts = [prompt_of(250), prompt_of(3)]
-    on_gpu, on_cpu = generator_of(kind, tmp_path, device), generator_of(kind, tmp_path)
+    on_gpu, on_cpu = generator_of(kind, tmp_path, device), muster.Generator(tmp_path, "cpu")
     assert on_gpu.device.key == device
     for options in ({}, {"temperature": 0.9, "top_k": 20, "top_p": 0.9, "repetition_penalty": 1.3, "seed": 1}):
         expected = on_cpu.generate_batch(prompts, max_new_tokens=10, **options)

@@ -14,7 +14,19 @@ from cli_support import muster
 from manual import PAGES, RELEASED_PAGES, ROOT, Example, blocks, commands
 
 BUILD = Path(os.environ["MUSTER_COMMAND"]).resolve().parents[1]
-SUBCOMMANDS = ["run", "bench", "inspect", "devices", "doctor", "selftest", "calibrate", "top", "trace"]
+SUBCOMMANDS = [
+    "run",
+    "bench",
+    "inspect",
+    "generate",
+    "embed",
+    "devices",
+    "doctor",
+    "selftest",
+    "calibrate",
+    "top",
+    "trace",
+]
 C_START = "#include <dlfcn.h>\n#include <muster/muster.h>\n#include <stdio.h>\n"
 CPP_START = "#include <iostream>\n#include <muster/muster.hpp>\n"
 
@@ -38,7 +50,7 @@ def run(folder):
     def run(example, *command):
         libraries = ["cuda"] if "cuda:0" in re.sub("#.*", "", example.text) else []
         environment = mocks.environment(folder / "cache", cards=[{}], libraries=libraries)
-        environment["PATH"] = f"{BUILD / 'bin'}:{environment['PATH']}"
+        environment["PATH"] = f"{BUILD / 'bin'}:{Path(sys.executable).parent}:{environment['PATH']}"
         result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
         assert result.returncode == 0, f"{example}: {result.stderr}"
         example.check(result.stdout)
@@ -111,7 +123,7 @@ def test_a_subcommands_help_has_the_manuals_options_and_an_example_that_runs(run
     synopses = [each.text for page in PAGES for each in commands(page) if each.language == "synopsis"]
     (synopsis,) = (each for each in synopses if each.split()[1] == name)
     described = re.findall(r"^  (-[\w-]+)\S*(?: \S+)*\s\s+[A-Za-z]", text, re.MULTILINE)
-    assert sorted(described) == sorted(["-h", *re.findall(r"\[(-[\w-]+)", synopsis)])
+    assert sorted(described) == sorted(["-h", *re.findall(r"[\[ ](-[\w-]+)", synopsis)])
 
     examples = re.findall(r"^  (muster .*)", text, re.MULTILINE)
     assert any(line.startswith(f"muster {name}") for line in examples)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from cli_support import muster, refusal
-from decoders import END, START, WEIGHTS, add_tokenizer, export, saying
+from decoders import END, START, WEIGHTS, add_tokenizer, embedding_folder, export, saying
 
 from muster import Generator, InvalidArgumentError, InvalidFileError, UnsupportedError
 from muster.text import Embedder, TextGenerator
@@ -161,16 +161,6 @@ def test_a_chat_on_a_terminal_keeps_its_turns_escapes_control_characters_and_end
                 continue
         assert chat.returncode == 130
     os.close(ours)
-
-
-def embedding_folder(folder, pooling=None, modules=("Transformer", "Pooling", "Normalize"), **settings):
-    add_tokenizer(export("embedder", folder))
-    listed = [{"type": f"sentence_transformers.models.{kind}", "path": kind} for kind in modules]
-    (folder / "modules.json").write_text(json.dumps(listed))
-    (folder / "Pooling").mkdir(exist_ok=True)
-    (folder / "Pooling/config.json").write_text(json.dumps(pooling or {"pooling_mode_mean_tokens": True}))
-    (folder / "sentence_bert_config.json").write_text(json.dumps(settings))
-    return folder
 
 
 def mean_vectors(texts, length=None, normalize=True):

@@ -1,6 +1,7 @@
 """`muster generate` and `muster embed`."""
 
 import argparse
+import functools
 import os
 import sys
 from typing import NoReturn
@@ -10,53 +11,61 @@ from .console import tell
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, description: str, example: str) -> None:
+        formatter = functools.partial(argparse.RawDescriptionHelpFormatter, max_help_position=32, width=120)
+        super().__init__(f"muster {name}", None, description, f"Example:\n  {example}", formatter_class=formatter)
+
     def error(self, message: str) -> NoReturn:
         raise InvalidArgumentError(f"{message}; see '{self.prog} --help'")
 
 
 def _generate_parser() -> _Parser:
     parser = _Parser(
-        "muster generate",
-        description="Stream a language model's answer. With no prompt it chats on a terminal, or reads standard input.",
-        epilog="What is not given comes from the folder's generation config.",
+        "generate",
+        "Stream a language model's answer. What is not given comes from the folder's generation config.",
+        'muster generate smollm "Why is the sky blue?"',
     )
-    parser.add_argument("folder", help="an export of Optimum or ONNX Runtime GenAI, or its decoder's file")
-    parser.add_argument("prompt", nargs="?")
-    parser.add_argument("--raw", action="store_true", help="continue the prompt as it is, without the chat template")
-    parser.add_argument("--system", metavar="TEXT", help="the chat's system message")
-    parser.add_argument("--max-new-tokens", type=int, metavar="N")
-    parser.add_argument("--temperature", type=float, metavar="T", help="0 takes the likeliest token")
-    parser.add_argument("--top-k", type=int, metavar="K")
-    parser.add_argument("--top-p", type=float, metavar="P")
-    parser.add_argument("--repetition-penalty", type=float, metavar="R")
-    parser.add_argument("--seed", type=int, metavar="N")
-    parser.add_argument("--stop", action="append", metavar="TEXT", help="end before this; may be repeated")
+    add = parser.add_argument
+    add("folder", help="An export of Optimum or ONNX Runtime GenAI, or its decoder's file")
+    add("prompt", nargs="?", help="Without one it chats on a terminal, or reads standard input")
+    add("--raw", action="store_true", help="Continue the prompt as it is, without the chat template")
+    add("--system", metavar="TEXT", help="The chat's system message")
+    add("--max-new-tokens", type=int, metavar="N", help="The longest answer")
+    add("--temperature", type=float, metavar="T", help="Sample at this temperature; 0 takes the likeliest token")
+    add("--top-k", type=int, metavar="K", help="Sample among the K likeliest tokens")
+    add("--top-p", type=float, metavar="P", help="Sample among the likeliest tokens that add up to P")
+    add("--repetition-penalty", type=float, metavar="R", help="Above 1, make tokens that have come less likely")
+    add("--seed", type=int, metavar="N", help="Repeat a sample")
+    add("--stop", action="append", metavar="TEXT", help="End before this text; may be repeated")
     return parser
 
 
 def _embed_parser() -> _Parser:
     parser = _Parser(
-        "muster embed",
-        description="Turn each line of a text file into a vector.",
-        epilog="What is not given comes from sentence-transformers' settings in the folder.",
+        "embed",
+        "Turn each line of a file into a vector. What is not given comes from sentence-transformers' settings.",
+        "muster embed minilm sentences.txt -o vectors.npy",
     )
-    parser.add_argument("folder", help="with model.onnx and tokenizer.json, or the model's file in it")
-    parser.add_argument("text_file", help="UTF-8, or - for standard input")
-    parser.add_argument(
-        "-o", "--out", required=True, help="a .npy, .npz or .safetensors file, with a row for each line"
-    )
-    parser.add_argument("--pool", choices=["cls", "mean"])
-    parser.add_argument("--normalize", action=argparse.BooleanOptionalAction, help="scale each vector to length 1")
-    parser.add_argument("--max-length", type=int, metavar="N", help="tokens of a line that count")
+    add = parser.add_argument
+    add("folder", help="With model.onnx and tokenizer.json, or the model's file in it")
+    add("text_file", help="UTF-8, or - for standard input")
+    add("-o", "--out", required=True, help="A .npy, .npz or .safetensors file, with a row for each line")
+    add("--pool", choices=["cls", "mean"], help="Take the first token's vector, or the mean of all")
+    add("--normalize", action=argparse.BooleanOptionalAction, help="Scale each vector to length 1")
+    add("--max-length", type=int, metavar="N", help="Truncate lines to so many tokens")
     return parser
 
 
 def _dispatch(name: str, words: list[str]) -> None:
     parser = _generate_parser() if name == "generate" else _embed_parser()
-    parser.add_argument("--devices", default="auto", metavar="LIST", help="such as cpu or cuda:0 (default: auto)")
-    parser.add_argument("--threads", type=int, metavar="N")
-    parser.add_argument("--precision", choices=["strict", "standard", "fast"], default="standard")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument(
+        "--devices", default="auto", metavar="LIST", help="Device keys, such as cpu or cuda:0 (default: auto)"
+    )
+    parser.add_argument("--threads", type=int, metavar="N", help="The most that a run may use")
+    parser.add_argument(
+        "--precision", default="standard", metavar="LEVEL", help="One of strict, standard (the default) and fast"
+    )
+    parser.add_argument("--json", action="store_true", help="Print the result as JSON")
     arguments = parser.parse_intermixed_args(words)
     # Only now, so that help needs no extra.
     if name == "generate":

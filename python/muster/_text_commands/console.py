@@ -1,9 +1,14 @@
+import json
 import sys
 import unicodedata
 
 
 def tell(kind: str, message: str) -> None:
     print(f"muster: {kind}: {harmless(message)}", file=sys.stderr)
+
+
+def as_json(**fields: object) -> str:
+    return json.dumps({"version": 1, **fields})
 
 
 def harmless(text: str) -> str:

@@ -17,7 +17,7 @@ import numpy as np
 
 from .._errors import Error, FileAccessError, InvalidArgumentError, InvalidFileError
 from ..text import Embedder
-from .console import tell
+from .console import as_json, tell
 
 _NAME = "embeddings"
 
@@ -122,8 +122,4 @@ def embed(arguments: Namespace) -> None:
         )
     seconds = time.perf_counter() - start
     result = {"out": str(out), "shape": shape, "truncated_lines": truncated, "devices": embedder.model.devices}
-    print(
-        json.dumps({**result, "seconds": seconds})
-        if arguments.json
-        else f"{out}: float32{list(shape)} in {seconds:.2f} s"
-    )
+    print(as_json(**result, seconds=seconds) if arguments.json else f"{out}: float32{list(shape)} in {seconds:.2f} s")

@@ -1,13 +1,12 @@
 import contextlib
 import io
-import json
 import sys
 from argparse import Namespace
 from typing import Any
 
 from .._errors import InvalidArgumentError
 from ..text import TextGenerator, TextStream
-from .console import harmless, tell
+from .console import as_json, harmless, tell
 
 _OPTIONS = ("max_new_tokens", "temperature", "top_k", "top_p", "repetition_penalty", "seed", "stop")
 
@@ -41,7 +40,7 @@ class _Conversation:
 
     def _conclude(self, stream: TextStream, text: str) -> None:
         result = {"text": text, "finish_reason": stream.finish_reason, "device": self._model.generator.device.key}
-        print(json.dumps({**result, **stream.report}) if self._as_json else "", flush=True)
+        print(as_json(**result, **stream.report) if self._as_json else "", flush=True)
         for note in stream.report["notes"]:
             if note not in self._told:
                 tell("note", note)

@@ -112,9 +112,9 @@ private:
         const Operand found = planner_.allocate(result_.dtype, Layout::contiguous({rows, parts, width}));
         const PartsParameters parameters{scoring_, steps_of(query_.layout), steps_of(key_.layout),
                                          steps_of(value_.layout), parts};
-        launch(planner_, op::Attention::name, compiled.on_groups(rows * parts, parameters, items),
+        launch(planner_, "attend_parts", compiled.on_groups(rows * parts, parameters, items),
                {query_, key_, value_, mask_, visible_, lengths_}, {found});
-        launch_for_each(planner_, "join_attention", source("join_attention"), result_.shape().numel(),
+        launch_for_each(planner_, op::Attention::name, source("join_attention"), result_.shape().numel(),
                         JoinParameters{scoring_, parts}, {found}, {result_}, reach_);
         return true;
     }
