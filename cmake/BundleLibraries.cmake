@@ -25,9 +25,10 @@ function(copy_licence name)
   endif()
 endfunction()
 
-# These are linked into libmuster_glsl.so.
+# These are linked in.
 copy_licence(libglslang.a)
 copy_licence(libSPIRV-Tools.a)
+copy_licence(stb_image.h)
 
 set(copies)
 set(renames)

@@ -60,3 +60,6 @@ endif()
 if(NOT MUSTER_SANITIZE)
   set(MUSTER_NO_UNDEFINED LINKER:--no-undefined)
 endif()
+
+# See src/sys/condition_wait.cpp.
+set(MUSTER_WRAP_CONDITION_WAIT LINKER:--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)

@@ -10,6 +10,7 @@ import inspect
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -49,6 +50,27 @@ def c_facts(header: str) -> Iterator[str]:
     yield from (without_names(typedef) for typedef in re.findall(r"typedef [^;{]*\bmuster_\w+[^;{]*;", text))
     for result, name, parameters in re.findall(r'"default"\)\)\) ([^;]*?)(muster_\w+)(\([^;]*\));', text):
         yield f"{result}{name}{without_names(parameters)}"
+
+
+def c_sizes(header: str) -> Iterator[str]:
+    """On a 64-bit system. A struct that begins with its size may grow, so for that it is where each field lies."""
+    compiler = ("cc", "-I", ROOT / "include", "-x", "c", "-")
+    text = " ".join(output_of(*compiler, "-E", "-P", given=header).split())
+    measures = []
+    for name, body in re.findall(r"struct (muster_\w+) \{(.*?)\} \1;", text):
+        fields = [re.findall(r"(\w+)(?:\)\(|\[|,|$)", field)[0] for field in body.split(";")[:-1]]
+        measures += [f"offsetof({name}, {field})" for field in fields] if fields[0] == "size" else [f"sizeof({name})"]
+    prints = "".join(f'printf("{measure} is %zu\\n", {measure});' for measure in measures)
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "sizes")
+        output_of(*compiler, "-o", program, given=f"{header}\n#include <stdio.h>\nint main(void) {{ {prints} }}")
+        yield from output_of(program).splitlines()
+
+
+def c_symbols(folder: Path) -> Iterator[str]:
+    for library in ("libmuster.so", "libmuster_image.so"):
+        symbols = output_of("nm", "--dynamic", "--defined-only", "--just-symbols", folder / library).split()
+        yield from (f"{library} exports {symbol}" for symbol in symbols if symbol.startswith("muster_"))
 
 
 def parameter_facts(name: str, signature: str) -> Iterator[str]:
@@ -138,6 +160,8 @@ def command_facts(command: str) -> Iterator[str]:
 def facts() -> set[str]:
     return {
         *(f"c: {fact}" for fact in c_facts("#include <muster/muster.h>")),
+        *(f"c: {fact}" for fact in c_sizes("#include <muster/muster.h>")),
+        *(f"c: {fact}" for fact in c_symbols(Path(os.environ["MUSTER_COMMAND"]).parent.parent / "lib")),
         *(f"python: {fact}" for fact in module_facts()),
         *(f"command: {fact}" for fact in command_facts(os.environ["MUSTER_COMMAND"])),
     }

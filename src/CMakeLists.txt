@@ -24,7 +24,11 @@ muster_layer(plan plan USES passes cpu_kernels gpu_kernels)
 muster_layer(exec exec USES plan)
 muster_layer(pool pool USES runtime)
 muster_layer(formats formats USES sys LINKS nlohmann_json::nlohmann_json deps::zip EXCLUDE /formats/images/)
-muster_layer(images formats/images USES formats LINKS nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG deps::exif)
+muster_layer(images formats/images USES formats LINKS nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG deps::exif
+             deps::webp_demux deps::webp deps::tiff deps::gif deps::stb)
+# stb_image is compiled in. It would take the colours that a damaged file leaves out of its palette from the stack.
+set_source_files_properties(formats/images/bmp.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_OPTIONS "-ftrivial-auto-var-init=zero;-Wno-unused-function")
 muster_layer(onnx onnx USES exec formats LINKS deps::protozero)
 muster_layer(schedule schedule USES exec pool LINKS nlohmann_json::nlohmann_json)
 muster_layer(selftest selftest USES exec)
@@ -64,8 +68,7 @@ target_link_libraries(muster PRIVATE muster_capi_linked)
 target_include_directories(muster PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # The compute pool's threads run the library's code until the process ends, so it must never be unloaded.
 target_link_options(muster PRIVATE LINKER:-z,nodelete ${MUSTER_NO_UNDEFINED})
-# See sys/condition_wait.cpp.
-target_link_options(muster PRIVATE LINKER:--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)
+target_link_options(muster PRIVATE ${MUSTER_WRAP_CONDITION_WAIT})
 
 # The library runs this program, from its own folder, to try a vendor's driver before it loads it.
 add_executable(muster_probe probe/main.cpp)

@@ -17,8 +17,8 @@
 namespace muster {
 
 struct FileOptions {
-    /// Images, folders of them, and .npy, .npz or .safetensors files. Tensors go to the inputs of their names, and
-    /// whatever has no such name to the one input that is left.
+    /// Images, folders that hold them at any depth, and .npy, .npz or .safetensors files. Tensors go to the inputs of
+    /// their names, and whatever has no such name to the one input that is left.
     std::vector<std::string> files;
     std::vector<std::pair<std::string, std::string>> named_files;  ///< an input, and a path for it
 
@@ -36,7 +36,8 @@ struct FileBatch {
     const NamedTensors& outputs;  ///< on the host; they match the earlier batches' beyond their first axis
     std::int64_t done = 0;        ///< rows or images, so far and in all
     std::int64_t total = 0;
-    const RunReport& report;  ///< of all batches so far
+    const RunReport& report;     ///< of all batches so far
+    const NamedTensors& inputs;  ///< as the model took them
 };
 
 struct Ranking {

@@ -1,7 +1,7 @@
 #pragma once
 
-// JPEG and PNG images as model input. This header belongs to a library of its own, muster::image, so that programs
-// without images need no image libraries.
+// JPEG, PNG, WebP, TIFF, GIF and BMP images as model input. This header belongs to a library of its own, muster::image,
+// so that programs without images need no image libraries.
 //
 // `preprocess` is one of:
 //   "imagenet"  resize the shorter side to 256, crop the centre 224, scale to 0..1 and normalise, as torchvision does
@@ -27,6 +27,9 @@ namespace muster {
 /// Throws ErrorCode::invalid_file if it is damaged or no image.
 MUSTER_API Tensor load_image(const std::filesystem::path& path, std::string_view preprocess = "imagenet");
 MUSTER_API Tensor load_image(std::span<const std::byte> bytes, std::string_view preprocess = "imagenet");
+
+/// The same for uint8 pixels: [height, width] of grey, or [height, width, channels] of grey, RGB or RGBA.
+MUSTER_API Tensor load_image(const Tensor& pixels, std::string_view preprocess = "imagenet");
 
 /// The `preprocess` for an input of the model in this file: the preprocessor_config.json beside it or one folder up, or
 /// else "imagenet". Throws ErrorCode::invalid_argument if there is no config and ImageNet's steps cannot be meant,

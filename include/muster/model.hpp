@@ -31,7 +31,10 @@ struct ModelOptions {
     std::string devices = "auto";  ///< device keys joined by commas, or "auto"
     std::optional<int> threads;    ///< the most threads one run may use; by default all of the compute pool
     Precision precision = Precision::standard;
-    std::vector<std::string> outputs;  ///< any values of the graph, the rest is pruned; by default the model's outputs
+
+    /// Any values of the graph, by their names, their nodes' or shell patterns for either; the rest is pruned. By
+    /// default the model's outputs.
+    std::vector<std::string> outputs;
 
     /// "cls" or "mean" turns each output of [rows, tokens, features] into one vector a row, leaving out padding. Where
     /// the model does not show its mask, say which tokens count: "mean:valid=1", "cls:ids!=0" or "mean:all".
@@ -172,6 +175,13 @@ private:
     std::shared_ptr<State> state_;
 };
 
+/// A value that a node of a model computes.
+struct GraphValue {
+    ValueInfo info;  ///< as far as the file declares it
+    std::string op;
+    std::string node;  ///< empty if that has no name
+};
+
 /// What a model file holds.
 struct ModelSummary {
     std::string producer;
@@ -182,7 +192,8 @@ struct ModelSummary {
     std::vector<ValueInfo> outputs;
     std::map<std::string, std::int64_t> ops;  ///< nodes per operator
     std::vector<std::string> unsupported_ops;
-    BatchSplit batch;  ///< for typical sizes of the open axes
+    BatchSplit batch;                ///< for typical sizes of the open axes
+    std::vector<GraphValue> values;  ///< in the order in which they are computed; last, those that no output needs
 };
 
 /// Describes a model without reading its weights. Unlike Model, it accepts unsupported operators.

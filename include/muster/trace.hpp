@@ -17,6 +17,7 @@ struct TraceSummary {
         std::string name;
         std::size_t count = 0;
         double time = 0;
+        double flops = 0;  ///< of `ops` and `nodes`, where the trace says
     };
 
     /// Together they make up the time from the start of the first work on any device to the end of the last.

@@ -166,6 +166,13 @@ nb::dict summarise(nb::handle path) {
     result["outputs"] = value_infos(summary.outputs);
     result["ops"] = ops;
     result["unsupported_ops"] = texts(summary.unsupported_ops);
+    result["values"] = list_of(summary.values, [](const GraphValue& value) {
+        nb::dict entry;
+        entry["name"] = to_python(value.info.name);
+        entry["op"] = printable(value.op);
+        entry["node"] = value.node.empty() ? nb::none() : nb::object(to_python(value.node));
+        return entry;
+    });
     result["splittable"] = summary.batch.obstacle.empty();
     result["batch"] = described(summary.batch);
     return result;

@@ -134,7 +134,7 @@ muster_error* muster_trace_read(const char* path, muster_trace** out) {
         const TraceSummary& summary = read->trace.summary();
         auto* table = read->tables.data();
         for (const auto* totals : {&summary.ops, &summary.nodes, &summary.critical_path}) {
-            for (const auto& [name, count, time] : *totals)
+            for (const auto& [name, count, time, flops] : *totals)
                 table->push_back({sizeof(muster_trace_row), name.c_str(), count, time, 0});
             ++table;
         }

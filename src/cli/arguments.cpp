@@ -62,22 +62,49 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
         ->type_name("LEVEL");
 }
 
-CLI::App& add_run(CLI::App& app, RunArguments& options) {
-    CLI::App& run = add_command(app, "run", "Run a model on images or tensors", options);
-    run.add_option("FILE|FOLDER", options.files,
-                   "JPEG and PNG images, or folders of them, which form a batch;\n"
-                   "a .npy file for the only input; .npz or .safetensors files for inputs by name");
-    add_list(run, "-i,--input", "NAME=FILE", options.named_files, "Feed the input NAME from a file or folder");
-    add_text(run, "--files-from", "LIST", options.files_from, "Read more paths, one a line, from a file (- is stdin)");
-    add_text(run, "--preprocess", "HOW", options.preprocess,
+void add_inputs(CLI::App& command, InputArguments& options) {
+    command.add_option("FILE|FOLDER", options.files,
+                       "Images, or folders that hold them at any depth, which form a batch;\n"
+                       "a .npy file for the only input; .npz or .safetensors files for inputs by name");
+    add_list(command, "-i,--input", "NAME=FILE", options.named_files, "Feed the input NAME from a file or folder");
+    add_text(command, "--files-from", "LIST", options.files_from,
+             "Read more paths, one a line, from a file (- is stdin)");
+    add_text(command, "--preprocess", "HOW", options.preprocess,
              "For images: a Hugging Face preprocessor_config.json, imagenet (resize, crop and\n"
              "normalise as torchvision) or unit (scale to 0..1). The default is the config\n"
              "beside the model or one folder up, or else imagenet where that suits");
+    add_count(command, "--batch-size", "N", options.batch_size,
+              "Rows to run at a time (default: chosen by their size and the devices)");
+    add_list(command, "--output", "VALUE", options.model_options.outputs,
+             "Compute this instead of the model's outputs: a value of the graph, a node, or a\n"
+             "pattern such as '*/Relu*'. 'muster inspect --values' lists them");
+}
+
+void add_shapes(CLI::App& command, InputArguments& options) {
+    add_list(command, "--shape", "NAME=SHAPE", options.shapes,
+             "Without files: the size of a named axis, such as sequence=128, or an input's\n"
+             "shape, such as input=1x3x224x224. An open first axis is 1 by default");
+}
+
+void add_tolerance(CLI::App& command, std::optional<double>& tolerance) {
+    const auto set = [&tolerance](double value) {
+        require(value >= 0, "--tolerance takes a number from 0 up, not {}", value);
+        tolerance = value;
+    };
+    command
+        .add_option_function<double>("--tolerance", set,
+                                     "The error that still agrees, relative to an element plus its tensor's root mean\n"
+                                     "square (default: 0.001, and more for 16 bits)")
+        ->type_name("X");
+}
+
+CLI::App& add_run(CLI::App& app, RunArguments& options) {
+    CLI::App& run = add_command(app, "run", "Run a model on images or tensors", options);
+    add_inputs(run, options);
     add_text(run, "-o", "FILE", options.out,
              "Save the outputs as OUT.npz or OUT.safetensors, or a single one as OUT.npy;\n"
-             "OUT.rows.txt (for OUT.npy, OUT.npy.rows.txt) then names the image of each row");
-    add_list(run, "--output", "VALUE", options.model_options.outputs,
-             "Compute this value of the graph instead of the model's outputs");
+             "OUT.rows.txt (for OUT.npy, OUT.npy.rows.txt) then names the image of each row.\n"
+             "OUT.csv and OUT.jsonl take the outputs or the classes of --top, with those names");
     add_text(run, "--pool", "HOW", options.pool,
              "Make one vector of each row's hidden states, without padding: cls (the first\n"
              "token's) or mean. To say which tokens count: mean:valid=1, cls:ids!=0 or mean:all");
@@ -85,8 +112,10 @@ CLI::App& add_run(CLI::App& app, RunArguments& options) {
     add_count(run, "--top", "K", options.top, "Print the K likeliest classes of each row");
     add_text(run, "--labels", "FILE", options.labels,
              "Class names: one a line, a JSON list or a Hugging Face config.json;\nimplies --top 5");
-    add_count(run, "--batch-size", "N", options.batch_size,
-              "Rows to run at a time (default: chosen by their size and the devices)");
+    add_text(run, "--expect", "SAVED", options.expect,
+             "Compare the graph's values with those of their names in an .npz or .safetensors\n"
+             "file, and name the first that differs");
+    add_tolerance(run, options.tolerance);
     add_model_options(run, options.model_options);
     run.add_option("--timeout", options.timeout, "Stop after this long, and write no results")->type_name("SECONDS");
     add_text(run, "--trace", "FILE", options.trace, "Save a trace of the run, for Perfetto or 'muster trace'");
@@ -99,13 +128,33 @@ CLI::App& add_run(CLI::App& app, RunArguments& options) {
 }
 
 CLI::App& add_bench(CLI::App& app, BenchOptions& options) {
-    CLI::App& bench = add_command(app, "bench", "Time a model on made-up inputs", options);
-    add_list(bench, "--shape", "NAME=SHAPE", options.shapes,
-             "An input's shape, such as input=1x3x224x224; needed where the model leaves\n"
-             "a size open, other than the batch size, which is 1 by default");
+    CLI::App& bench = add_command(app, "bench", "Time a model and its nodes, on files or made-up inputs", options);
+    add_inputs(bench, options);
+    add_shapes(bench, options);
     add_model_options(bench, options.model_options);
-    bench.footer("Example:\n  muster bench bert.onnx --shape input_ids=1x128 --threads 2");
+    add_text(bench, "--trace", "FILE", options.trace, "Save a trace of warm runs, for Perfetto or 'muster trace'");
+    bench.footer("Example:\n  muster bench bert.onnx --shape sequence=128 --threads 2");
     return bench;
+}
+
+CLI::App& add_verify(CLI::App& app, VerifyOptions& options) {
+    CLI::App& verify =
+        add_command(app, "verify", "Compare a device or precision with the strict CPU, value by value", options);
+    add_inputs(verify, options);
+    add_shapes(verify, options);
+    add_model_options(verify, options.model_options);
+    add_tolerance(verify, options.tolerance);
+    verify.footer(
+        "The exit status is 1 if an output differs.\n"
+        "Example:\n  muster verify resnet18.onnx photo.jpg --devices cuda:0 --precision fast");
+    return verify;
+}
+
+CLI::App& add_inspect(CLI::App& app, InspectOptions& options) {
+    CLI::App& inspect = add_command(
+        app, "inspect", "List a model's inputs, outputs and operators, and any that are unsupported", options);
+    inspect.add_flag("--values", options.values, "List the values that its nodes compute, which --output takes");
+    return *inspect.footer("Example:\n  muster inspect resnet18.onnx");
 }
 
 void add_device_commands(CLI::App& app, DeviceOptions& options, ExitStatus& status) {
@@ -183,7 +232,7 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
     app.require_subcommand(0, 1);
     app.footer(
         "Results go to stdout, messages to stderr.\n"
-        "Exit status: 0 done, 1 failed while running or skipped a corrupt image, 2 bad usage or input.\n"
+        "Exit status: 0 done, 1 failed, differed or skipped a corrupt image, 2 bad usage or input.\n"
         "'muster SUBCOMMAND --help' lists a subcommand's options.\n\n"
         "Environment, all optional:\n"
         "  MUSTER_DEVICES            The devices that auto means, such as cuda:0\n"
@@ -195,13 +244,12 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
 
     RunArguments run_options;
     BenchOptions bench_options;
-    CommonOptions inspect_options;
+    VerifyOptions verify_options;
+    InspectOptions inspect_options;
     const CLI::App& run = add_run(app, run_options);
     const CLI::App& bench = add_bench(app, bench_options);
-    const CLI::App& inspect =
-        *add_command(app, "inspect", "List a model's inputs, outputs and operators, and any that are unsupported",
-                     inspect_options)
-             .footer("Example:\n  muster inspect resnet18.onnx");
+    const CLI::App& verify = add_verify(app, verify_options);
+    const CLI::App& inspect = add_inspect(app, inspect_options);
     for (const auto& [name, summary] : {std::pair("generate", "Stream a language model's answer, or hold a chat"),
                                         std::pair("embed", "Turn lines of text into vectors")}) {
         app.add_subcommand(name, summary);
@@ -230,6 +278,7 @@ ExitStatus dispatch(const std::vector<std::string>& words) {
 
     if (run.parsed()) return run_command(run_options);
     if (bench.parsed()) return bench_command(bench_options);
+    if (verify.parsed()) return verify_command(verify_options);
     if (inspect.parsed()) return inspect_command(inspect_options);
     if (trace.parsed()) return trace_command(trace_options);
     require(!app.get_subcommands().empty(), "name a subcommand, such as run or devices; see 'muster --help'");

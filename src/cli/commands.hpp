@@ -18,25 +18,41 @@ struct CommonOptions {
     bool json = false;
 };
 
-struct RunArguments : CommonOptions {
+struct InspectOptions : CommonOptions {
+    bool values = false;
+};
+
+/// A model, and what it is to run on.
+struct InputArguments : CommonOptions {
     ModelOptions model_options;
     std::vector<std::string> files;
     std::vector<std::string> named_files;  ///< NAME=FILE
     std::optional<std::string> files_from;
     std::optional<std::string> preprocess;
+    std::optional<int> batch_size;
+    std::vector<std::string> shapes;  ///< INPUT=1x3x224x224 or AXIS=128, for inputs that are made up
+
+    bool has_files() const { return !files.empty() || !named_files.empty() || files_from; }
+};
+
+struct RunArguments : InputArguments {
     std::optional<std::string> out;
     std::optional<int> top;
     std::optional<std::string> labels;
-    std::optional<int> batch_size;
     std::optional<std::string> pool;
     bool normalize = false;
     std::optional<std::string> trace;
     std::optional<double> timeout;
+    std::optional<std::string> expect;
+    std::optional<double> tolerance;
 };
 
-struct BenchOptions : CommonOptions {
-    ModelOptions model_options;
-    std::vector<std::string> shapes;  ///< NAME=1x3x224x224
+struct BenchOptions : InputArguments {
+    std::optional<std::string> trace;
+};
+
+struct VerifyOptions : InputArguments {
+    std::optional<double> tolerance;
 };
 
 /// For the subcommands that look at devices. Each has only some of these options.
@@ -56,7 +72,8 @@ struct TraceOptions {
 
 ExitStatus run_command(const RunArguments& options);
 ExitStatus bench_command(const BenchOptions& options);
-ExitStatus inspect_command(const CommonOptions& options);
+ExitStatus verify_command(const VerifyOptions& options);
+ExitStatus inspect_command(const InspectOptions& options);
 ExitStatus devices_command(const DeviceOptions& options);
 ExitStatus doctor_command(const DeviceOptions& options);
 ExitStatus selftest_command(const DeviceOptions& options);

@@ -35,6 +35,7 @@ std::string clock_time(double seconds) {
 
 void print(std::string_view text) {
     if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+        if (errno == EPIPE) throw ClosedPipe();
         throw DeliveryFailure("cannot write the results: " + std::generic_category().message(errno));
     }
 }

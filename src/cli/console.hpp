@@ -21,7 +21,10 @@ struct DeliveryFailure : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-/// Writes to stdout, or throws DeliveryFailure.
+/// Whoever read stdout has stopped, as `head` does. That needs no message.
+struct ClosedPipe : std::exception {};
+
+/// Writes to stdout, or throws ClosedPipe or DeliveryFailure.
 void print(std::string_view text);
 
 using Table = std::vector<std::vector<std::string>>;

@@ -22,7 +22,7 @@ Assignment parse_assignment(const std::vector<ValueInfo>& inputs, std::string_vi
 /// The paths in a text file, one a line; "-" reads stdin. Throws, naming the line, if one does not exist.
 std::vector<std::string> read_file_list(const std::filesystem::path& list);
 
-/// Inputs that a model can run on, the same every time. `shapes` holds NAME=1x3x224x224 for some of them. A size given
+/// Inputs that a model can run on, the same every time. `shapes` holds INPUT=1x3x224x224 or AXIS=128. A size given
 /// for a named axis holds wherever that name appears, and a first axis is otherwise 1; any other open axis throws.
 NamedTensors make_up_inputs(const std::vector<ValueInfo>& inputs, const std::vector<std::string>& shapes);
 

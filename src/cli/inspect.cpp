@@ -38,6 +38,17 @@ std::string batch_in_words(const BatchSplit& batch) {
     return fmt::format("can be split: the rows of {} are independent{}", fmt::join(batch.inputs, ", "), chunks);
 }
 
+void print_values(const std::vector<GraphValue>& values, bool as_json) {
+    Json list = Json::array();
+    Table table{{"op", "value", "node", "type"}};
+    for (const auto& [info, op, node] : values) {
+        list.push_back(values_as_json({info})[0]);
+        list.back().update({{"op", op}, {"node", node.empty() ? Json() : Json(node)}});
+        table.push_back({op, info.name, node.empty() ? "-" : node, info.dtype || info.shape ? describe(info) : "-"});
+    }
+    as_json ? print_json({{"values", list}}) : print(table);
+}
+
 void print_as_json(const ModelSummary& summary) {
     print_json({{"producer", summary.producer.empty() ? Json() : Json(summary.producer)},
                 {"ir_version", summary.ir_version},
@@ -83,9 +94,11 @@ void print_as_table(const ModelSummary& summary) {
 
 }  // namespace
 
-ExitStatus inspect_command(const CommonOptions& options) {
+ExitStatus inspect_command(const InspectOptions& options) {
     const ModelSummary summary = inspect(options.model);
-    if (options.json) {
+    if (options.values) {
+        print_values(summary.values, options.json);
+    } else if (options.json) {
         print_as_json(summary);
     } else {
         print_as_table(summary);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <random>
 
@@ -43,29 +44,84 @@ void learn_axis_sizes(const ValueInfo& input, const Shape& shape, AxisSizes& siz
     }
 }
 
-/// Adds the input's shape to `shapes`, or else the option that would settle it to `wanted`.
+/// The terms of an axis's name: exporters write "past_length + length" for the sum of two others.
+std::vector<std::string> terms_of(const Dimension& axis) {
+    std::vector<std::string> terms;
+    for (const std::string_view term : split(axis.name, '+')) terms.emplace_back(trimmed(term));
+    return terms;
+}
+
+void add_once(std::vector<std::string>& list, std::string entry) {
+    if (std::ranges::count(list, entry) == 0) list.push_back(std::move(entry));
+}
+
+/// Nothing if the axis is open, and then `unknown` gets the names that lack a size.
+std::optional<int64_t> size_of(const Dimension& axis, const AxisSizes& sizes, std::vector<std::string>& unknown) {
+    if (axis.size || axis.name.empty()) return axis.size;
+    if (sizes.contains(axis.name)) return sizes.at(axis.name);
+    std::optional<int64_t> sum = 0;
+    for (const std::string& term : terms_of(axis)) {
+        const auto size = sizes.contains(term) ? sizes.at(term) : formats::parse_natural(term);
+        if (!size) unknown.push_back(term);
+        sum = sum && size && *size <= std::numeric_limits<int64_t>::max() - *sum ? std::optional(*sum + *size)
+                                                                                 : std::nullopt;
+    }
+    return sum;
+}
+
+/// Adds the input's shape to `shapes`, or else the options that would settle it to `wanted`.
 void work_out_shape(const ValueInfo& input, const AxisSizes& sizes, Shapes& shapes, std::vector<std::string>& wanted) {
+    if (!input.shape) return add_once(wanted, fmt::format("--shape {}=<shape>", input.name));
     Shape shape;
     std::vector<std::string> pattern;
-    for (const Dimension& axis : input.shape.value_or(std::vector<Dimension>{})) {
-        std::optional<int64_t> size = axis.size;
-        if (!size && sizes.contains(axis.name)) size = sizes.at(axis.name);
-        if (!size && pattern.empty()) size = 1;
+    std::vector<std::string> unknown;
+    bool has_names = true;
+    for (const Dimension& axis : *input.shape) {
+        std::optional<int64_t> size = size_of(axis, sizes, unknown);
+        if (!size && pattern.empty()) {
+            size = 1;
+            unknown.clear();
+        }
         if (size) shape.push_back(*size);
+        has_names &= size || (!axis.name.empty() && !unknown.empty());
         pattern.push_back(size ? std::to_string(*size) : fmt::format("<{}>", axis.name.empty() ? "size" : axis.name));
     }
-    if (input.shape && shape.size() == pattern.size()) {
+    if (shape.size() == pattern.size()) {
         shapes[input.name] = shape;
+    } else if (has_names) {
+        for (const std::string& name : unknown) add_once(wanted, fmt::format("--shape {}=<size>", name));
     } else {
-        if (!input.shape) pattern = {"<shape>"};
-        wanted.push_back(fmt::format("--shape {}={}", input.name, fmt::join(pattern, "x")));
+        add_once(wanted, fmt::format("--shape {}={}", input.name, fmt::join(pattern, "x")));
     }
+}
+
+/// Takes AXIS=SIZE, unless that names no axis. An input of the same name comes first.
+bool learn_axis_size(const std::vector<ValueInfo>& inputs, std::string_view text, AxisSizes& sizes) {
+    const size_t equals = text.rfind('=');
+    const std::string name(text.substr(0, equals));
+    const auto is_named = [&](const Dimension& axis) {
+        return axis.name == name || std::ranges::count(terms_of(axis), name) > 0;
+    };
+    const auto has_axis = [&](const ValueInfo& input) {
+        return input.shape && std::ranges::any_of(*input.shape, is_named);
+    };
+    if (equals == 0 || equals == std::string_view::npos || find_input(inputs, name) != nullptr ||
+        std::ranges::none_of(inputs, has_axis))
+        return false;
+    const int64_t size = formats::parse_natural(trimmed(text.substr(equals + 1))).value_or(-1);
+    require(size >= 0, "--shape for the axis '{}' takes one size, not '{}'", name, text.substr(equals + 1));
+    require(sizes.emplace(name, size).first->second == size, "--shape gives the axis '{}' two sizes", name);
+    return true;
 }
 
 Shapes settle_shapes(const std::vector<ValueInfo>& inputs, const std::vector<std::string>& texts) {
     Shapes shapes;
     AxisSizes sizes;
+    std::vector<std::string> of_inputs;
     for (const std::string& text : texts) {
+        if (!learn_axis_size(inputs, text, sizes)) of_inputs.push_back(text);
+    }
+    for (const std::string& text : of_inputs) {
         const Assignment given = parse_assignment(inputs, "--shape", text);
         const Shape shape = parse_shape(given);
         learn_axis_sizes(given.input, shape, sizes);

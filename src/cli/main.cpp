@@ -16,6 +16,8 @@ ExitStatus dispatch_and_report(int argc, char** argv) {
         tell("error", error.what());
         const bool inputs_fault = error.code() <= ErrorCode::io || error.code() == ErrorCode::device_unavailable;
         return inputs_fault ? ExitStatus::bad_input : ExitStatus::failed;
+    } catch (const ClosedPipe&) {
+        return ExitStatus::failed;
     } catch (const std::bad_alloc&) {
         tell("error", "out of memory");
     } catch (const std::exception& error) {
@@ -28,7 +30,7 @@ ExitStatus dispatch_and_report(int argc, char** argv) {
 }  // namespace muster::cli
 
 int main(int argc, char** argv) {
-    // A closed pipe or a limit on file size then fails the write, which is reported, instead of ending the process.
+    // A closed pipe or a limit on file size then fails the write, instead of ending the process.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     return static_cast<int>(muster::cli::dispatch_and_report(argc, argv));

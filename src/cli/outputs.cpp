@@ -5,7 +5,9 @@
 
 #include "base/error.hpp"
 #include "cli/console.hpp"
+#include "cli/tables.hpp"
 #include "formats/array_files.hpp"
+#include "formats/file_kind.hpp"
 #include "sys/interrupts.hpp"
 #include "sys/output_file.hpp"
 
@@ -21,7 +23,13 @@ fs::path rows_file_of(fs::path out) {
 Outputs::Outputs(std::vector<ValueInfo> declared, Wanted wanted)
     : declared_(std::move(declared)), wanted_(std::move(wanted)) {
     if (!wanted_.file) return;
-    formats::check_array_file_name(*wanted_.file, declared_.size());
+    if (!is_table_file(*wanted_.file)) {
+        const formats::FileKind kind = formats::kind_by_extension(*wanted_.file);
+        require(kind != formats::FileKind::other && kind < formats::FileKind::jpeg,
+                "cannot write '{}': the name must end in .npz, .safetensors, .npy, .csv or .jsonl",
+                wanted_.file->string());
+        formats::check_array_file_name(*wanted_.file, declared_.size());
+    }
     const DeferredInterrupts deferred;
     folder_ = OutputFile(*wanted_.file).folder();
 }
@@ -41,7 +49,8 @@ void Outputs::add(const NamedTensors& batch) {
     }
 }
 
-void Outputs::save(const std::vector<std::string>& images) const {
+void Outputs::save(const FileResults& results) const {
+    const std::vector<std::string>& images = results.images;
     const fs::path& file = wanted_.file.value();
     formats::StoredArrays arrays;
     for (const Joined& output : joined_) {
@@ -52,6 +61,7 @@ void Outputs::save(const std::vector<std::string>& images) const {
     }
     // Until now no file had a name, so an interrupt could simply end the process.
     const DeferredInterrupts deferred;
+    if (is_table_file(file)) return delivering(file, [&] { write_table(file, joined_, results); });
     delivering(file, [&] {
         // The rows are staged first and committed last, so that a full disk leaves the old pair of files together.
         std::optional<OutputFile> rows;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "cli/comparison.hpp"
 #include "cli/statistics.hpp"
 #include "muster/files.hpp"
 #include "muster/model.hpp"
@@ -38,9 +39,9 @@ public:
     /// In the model's order.
     const std::vector<Joined>& joined() const { return joined_; }
 
-    /// Writes the file, and the rows file beside it or, without images, removes that. An interrupt leaves both as
-    /// they were.
-    void save(const std::vector<std::string>& images) const;
+    /// Writes the file. Beside one of arrays it writes the rows file or, without images, removes that. An interrupt
+    /// leaves both as they were.
+    void save(const FileResults& results) const;
 
 private:
     std::vector<ValueInfo> declared_;
@@ -61,6 +62,8 @@ void print_ranking(const FileResults& result, const Ranking& ranking);
 /// Each output's type, shape, range and first values.
 void print_summary(const Outputs& outputs);
 
-void print_as_json(const Outputs& outputs, const FileResults& result);
+Json guesses_as_json(const std::vector<Guess>& guesses);
+
+void print_as_json(const Outputs& outputs, const FileResults& result, const std::vector<Comparison>& comparisons);
 
 }  // namespace muster::cli

@@ -4,9 +4,10 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "cli/input_names.hpp"
+#include "cli/expectation.hpp"
+#include "cli/input_files.hpp"
 #include "cli/outputs.hpp"
-#include "cli/overwriting.hpp"
+#include "cli/tables.hpp"
 #include "muster/io.hpp"
 #include "muster/profile.hpp"
 #include "sys/interrupts.hpp"
@@ -21,29 +22,27 @@ void check_destination(const fs::path& out, const FileJob& job, const RunArgumen
     std::vector<std::string> inputs = job.tensor_files();
     inputs.push_back(options.model);
     if (options.labels) inputs.push_back(*options.labels);
+    if (options.expect) inputs.push_back(*options.expect);
+    const bool writes_rows = job.has_images() && !is_table_file(out);
     // A rows file may serve as the list of images, since it is written again.
-    if (options.files_from && !job.has_images()) inputs.push_back(*options.files_from);
+    if (options.files_from && !writes_rows) inputs.push_back(*options.files_from);
     for (const std::string& input : inputs) {
         std::error_code ignored;
         require(!fs::equivalent(input, out, ignored) && !fs::equivalent(input, rows_file_of(out), ignored),
                 "-o would overwrite the input '{}'", input);
     }
     const DeferredInterrupts deferred;
-    if (job.has_images()) const OutputFile trial(rows_file_of(out));
+    if (writes_rows) const OutputFile trial(rows_file_of(out));
 }
 
-/// A trace is written even if the run fails, as it does when --trace has taken an input for its value.
-void check_trace_path(const RunArguments& options) {
-    refuse_to_overwrite_other("--trace", options.trace.value(),
-                              {"trace", ".json", R"({"otherData":{"producer":"muster")"});
-    std::vector<std::string> used = options.files;
-    for (const std::string& named : options.named_files) used.push_back(named.substr(named.find('=') + 1));
-    for (const auto& path :
-         {std::optional(options.model), options.out, options.labels, options.preprocess, options.files_from}) {
-        if (path) used.push_back(*path);
+/// The files that a run reads or writes, apart from the model's inputs.
+std::vector<std::string> other_files(const RunArguments& options) {
+    std::vector<std::string> files;
+    for (const auto& path : {options.out, options.labels, options.expect}) {
+        if (path) files.push_back(*path);
     }
-    if (options.out) used.push_back(rows_file_of(*options.out));
-    refuse_to_overwrite("--trace", *options.trace, used);
+    if (options.out) files.push_back(rows_file_of(*options.out));
+    return files;
 }
 
 void finish_trace(Profile& profile, std::vector<std::string>& notes) try {
@@ -55,39 +54,19 @@ void finish_trace(Profile& profile, std::vector<std::string>& notes) try {
     throw DeliveryFailure(error.what());
 }
 
-FileOptions file_options(const Model& model, const RunArguments& arguments) {
-    FileOptions options{.files = arguments.files,
-                        .preprocess = arguments.preprocess,
-                        .batch_size = arguments.batch_size,
-                        .threads = arguments.model_options.threads,
-                        .top = arguments.top,
-                        .names_flags = true};
-    const std::vector<ValueInfo>& inputs = model.inputs();
-    for (const std::string& text : arguments.named_files) {
-        const auto is_named = [&](const ValueInfo& input) { return text.starts_with(input.name + '='); };
-        const auto overridable = std::ranges::find_if(model.overridable_inputs(), is_named);
-        // Only the model knows which inputs --output has pruned.
-        const bool may_be_pruned = !arguments.model_options.outputs.empty() && std::ranges::none_of(inputs, is_named);
-        const size_t equals = overridable != model.overridable_inputs().end() ? overridable->name.size()
-                              : may_be_pruned                                 ? text.find('=')
-                                                                              : std::string::npos;
-        if (equals != std::string::npos) {
-            options.named_files.emplace_back(text.substr(0, equals), text.substr(equals + 1));
-        } else {
-            const Assignment named = parse_assignment(inputs, "-i", text);
-            options.named_files.emplace_back(named.input.name, named.value);
-        }
-    }
-    if (arguments.files_from)
-        std::ranges::move(read_file_list(*arguments.files_from), std::back_inserter(options.files));
+FileJob job_for(const Model& model, const RunArguments& arguments) {
+    FileOptions options = file_options(model, arguments);
+    options.top = arguments.top;
     if (arguments.labels) options.labels = load_labels(*arguments.labels);
-    return options;
+    return {model, std::move(options)};
 }
 
-FileResults run_job(FileJob job, Outputs& outputs, std::optional<double> timeout) {
+FileResults run_job(FileJob job, Outputs& outputs, std::optional<Expectation>& expectation,
+                    std::optional<double> timeout) {
     Progress progress;
     const auto take = [&](const FileBatch& batch) {
         outputs.add(batch.outputs);
+        if (expectation) expectation->add(batch.outputs);
         if (batch.total > 1) progress.show(batch.done, batch.total, batch.report);
     };
     return std::move(job).run(take, {timeout});
@@ -98,7 +77,7 @@ FileResults run_job(FileJob job, Outputs& outputs, std::optional<double> timeout
 ExitStatus run_command(const RunArguments& options) {
     std::optional<Profile> profile;
     if (options.trace) {
-        check_trace_path(options);
+        check_trace_path(*options.trace, options, other_files(options));
         const DeferredInterrupts deferred;
         profile.emplace(*options.trace);
     }
@@ -106,17 +85,22 @@ ExitStatus run_command(const RunArguments& options) {
     require(options.pool != "", "--pool takes cls or mean");
     model_options.pool = options.pool.value_or("");
     model_options.normalize = options.normalize;
+    require(options.expect || !options.tolerance, "--tolerance is for --expect");
+    std::optional<Expectation> expectation;
+    if (options.expect) model_options.outputs = expectation.emplace(options).outputs();
     const Model model(fs::path(options.model), model_options);
-    FileJob job(model, file_options(model, options));
-    Outputs outputs(model.outputs(), {options.out, !options.out && !options.top && !options.labels && !options.json});
+    FileJob job = job_for(model, options);
+    const bool summarizes = !options.out && !options.top && !options.labels && !options.json && !options.expect;
+    Outputs outputs(model.outputs(), {options.out, summarizes});
     if (options.out) check_destination(*options.out, job, options);
 
-    FileResults result = run_job(std::move(job), outputs, options.timeout);
+    FileResults result = run_job(std::move(job), outputs, expectation, options.timeout);
     if (result.ranking && model.outputs().size() > 1) {
         result.report.notes.push_back(
             fmt::format("ranked output '{}'; --output picks another", result.ranking->output));
     }
-    if (options.out) outputs.save(result.images);
+    const auto comparisons = expectation ? expectation->compare(result.report.notes) : std::vector<Comparison>();
+    if (options.out) outputs.save(result);
     if (profile) finish_trace(*profile, result.report.notes);
     // That a machine has no GPU is not worth saying at every run, but a full report includes it.
     if (options.json) std::ranges::copy(result.report.remarks, std::back_inserter(result.report.notes));
@@ -124,17 +108,20 @@ ExitStatus run_command(const RunArguments& options) {
     // Nothing is said until all has gone well, so that a failure is the only message.
     tell_about(result);
     if (options.out) {
-        tell("wrote", *options.out + (result.images.empty() ? "" : " and " + rows_file_of(*options.out).string()));
+        const bool has_rows = !result.images.empty() && !is_table_file(*options.out);
+        tell("wrote", *options.out + (has_rows ? " and " + rows_file_of(*options.out).string() : ""));
     }
     if (options.trace) tell("wrote", *options.trace);
     if (options.json) {
-        print_as_json(outputs, result);
-    } else if (result.ranking) {
+        print_as_json(outputs, result, comparisons);
+    } else if (result.ranking && !(options.out && is_table_file(*options.out))) {
         print_ranking(result, *result.ranking);
-    } else if (!options.out) {
+    } else if (summarizes) {
         print_summary(outputs);
     }
-    return result.report.skipped.empty() ? ExitStatus::done : ExitStatus::failed;
+    if (expectation && !options.json) expectation->print_verdict(comparisons);
+    return result.report.skipped.empty() && std::ranges::all_of(comparisons, &Comparison::agrees) ? ExitStatus::done
+                                                                                                  : ExitStatus::failed;
 }
 
 }  // namespace muster::cli

@@ -16,15 +16,9 @@ const std::string* image_of(const FileResults& result, const Ranking& ranking, s
 Json ranking_as_json(const FileResults& result, const Ranking& ranking) {
     Json rows = Json::array();
     for (size_t row = 0; row < ranking.rows.size(); ++row) {
-        Json classes = Json::array();
-        for (const Guess& guess : ranking.rows[row]) {
-            classes.push_back({{"index", guess.index},
-                               {"label", guess.label.empty() ? Json() : Json(guess.label)},
-                               {"score", guess.score},
-                               {"probability", guess.probability}});
-        }
         const std::string* image = image_of(result, ranking, row);
-        rows.push_back({{"picture", image != nullptr ? Json(*image) : Json()}, {"classes", classes}});
+        rows.push_back(
+            {{"picture", image != nullptr ? Json(*image) : Json()}, {"classes", guesses_as_json(ranking.rows[row])}});
     }
     return rows;
 }
@@ -58,7 +52,18 @@ void print_summary(const Outputs& outputs) {
     }
 }
 
-void print_as_json(const Outputs& outputs, const FileResults& result) {
+Json guesses_as_json(const std::vector<Guess>& guesses) {
+    Json classes = Json::array();
+    for (const Guess& guess : guesses) {
+        classes.push_back({{"index", guess.index},
+                           {"label", guess.label.empty() ? Json() : Json(guess.label)},
+                           {"score", guess.score},
+                           {"probability", guess.probability}});
+    }
+    return classes;
+}
+
+void print_as_json(const Outputs& outputs, const FileResults& result, const std::vector<Comparison>& comparisons) {
     const RunReport& report = result.report;
     Json json = {{"seconds", report.seconds},
                  {"devices", Json::array()},
@@ -79,6 +84,7 @@ void print_as_json(const Outputs& outputs, const FileResults& result) {
         json["scores"] = kinds.at(static_cast<size_t>(ranking->kind));
         json["top"] = ranking_as_json(result, *ranking);
     }
+    for (const Comparison& comparison : comparisons) json["expect"].push_back(comparison.as_json());
     print_json(json);
 }
 

@@ -24,7 +24,7 @@ std::string share(double part, double whole) { return whole > 0 ? fmt::format("{
 
 Json totals_as_json(const Totals& totals) {
     Json list = Json::array();
-    for (const auto& [name, count, time] : totals) {
+    for (const auto& [name, count, time, flops] : totals) {
         list.push_back({{"name", name}, {"count", count}, {"total_us", to_nanosecond(time)}});
     }
     return list;
@@ -54,7 +54,7 @@ void print_totals(const char* kind, const Totals& totals) {
     for (const auto& total : totals) whole += total.time;
     Table table{{"time", "share", "calls", kind}};
     for (size_t i = 0; i < std::min(totals.size(), most_rows); ++i) {
-        const auto& [name, count, time] = totals[i];
+        const auto& [name, count, time, flops] = totals[i];
         table.push_back({microseconds_in_words(time), share(time, whole), std::to_string(count), name});
     }
     if (totals.size() > most_rows) table.push_back({"", "", "", fmt::format("and {} more", totals.size() - most_rows)});

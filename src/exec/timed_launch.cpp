@@ -202,7 +202,10 @@ trace::Label label_of(const Program& program, Range commands) {
         ops.push_back(op_in(origin));
     }
     if (ops.empty()) label.op = label.name;
-    for (int64_t i = commands.begin; i < commands.end; ++i) label.kernels.push_back(program.commands[i].name);
+    for (int64_t i = commands.begin; i < commands.end; ++i) {
+        label.kernels.push_back(program.commands[i].name);
+        label.flops += program.commands[i].flops;
+    }
     if (program.commands[commands.begin].bindings.empty()) return label;  // a callback has no tensors
 
     for (const op::Type& input : program.signatures[commands.begin]->inputs) label.inputs.push_back(text_of(input));

@@ -26,13 +26,16 @@ constexpr auto signatures = std::to_array<Signature>({
     {0, "PK\x05\x06", {npz, "an empty zip archive"}},
     {0, "\x89PNG\r\n\x1a\n", {png, "a PNG image"}},
     {0, "\xff\xd8\xff", {jpeg, "a JPEG image"}},
-    {0, "GIF8", {other_image, "a GIF image"}},
-    {0, "II*\0"sv, {other_image, "a TIFF image"}},
-    {0, "MM\0*"sv, {other_image, "a TIFF image"}},
-    {8, "WEBP", {other_image, "a WebP image"}},
+    {0, "GIF87a", {gif, "a GIF image"}},
+    {0, "GIF89a", {gif, "a GIF image"}},
+    {0, "II*\0\x10\0\0\0CR"sv, {other_image, "a camera's raw file"}},
+    {0, "II*\0"sv, {tiff, "a TIFF image"}},
+    {0, "MM\0*"sv, {tiff, "a TIFF image"}},
+    {0, "II+\0"sv, {tiff, "a TIFF image"}},
+    {0, "MM\0+"sv, {tiff, "a TIFF image"}},
+    {8, "WEBPVP8", {webp, "a WebP image"}},
     {4, "ftyphei", {other_image, "a HEIC image"}},
     {4, "ftypavif", {other_image, "an AVIF image"}},
-    {0, "BM", {other_image, "a BMP image"}},
     {0, "\x80\x02", {other, "a PyTorch checkpoint or another pickle"}},
     {0, "\x80\x04", {other, "a Python pickle"}},
     {0, "\x80\x05", {other, "a Python pickle"}},
@@ -47,6 +50,11 @@ constexpr auto signatures = std::to_array<Signature>({
 bool is_safetensors(std::string_view head) {
     const std::size_t json = head.find_first_not_of(" \t\r\n", 8);
     return json != std::string_view::npos && head[json] == '{' && head.substr(4, 4) == "\0\0\0\0"sv;
+}
+
+/// Text can begin with "BM" too, but does not go on with the small size of a header.
+bool is_bitmap(std::string_view head) {
+    return head.size() >= 18 && head.starts_with("BM") && head.substr(15, 3) == "\0\0\0"sv;
 }
 
 /// PyTorch's archives hold a data.pkl: as their first member, or for TorchScript among the last in the list at the end.
@@ -72,6 +80,7 @@ FileIdentity identify_file(std::string_view contents) {
     const std::string_view head = contents.substr(0, head_bytes);
     if (is_lfs_pointer(head)) return {other, "a Git LFS pointer (fetch the file with 'git lfs pull')"};
     if (is_safetensors(head)) return {safetensors, "a safetensors file"};
+    if (is_bitmap(head)) return {bmp, "a BMP image"};
     if (is_pytorch_archive(contents)) return {other, "a PyTorch checkpoint (export it with torch.onnx.export)"};
     for (const auto& [offset, magic, identity] : signatures) {
         if (head.size() > offset && head.substr(offset).starts_with(magic)) return identity;
@@ -94,12 +103,23 @@ void fail_as_other_than(std::string_view wanted, const FileIdentity& found) {
 }
 
 FileKind kind_by_extension(const std::filesystem::path& path) {
+    // Cameras' raw files are TIFF files too, in which only a preview can be read.
+    static constexpr auto extensions = std::to_array<std::pair<FileKind, std::string_view>>({
+        {npy, ".npy"},
+        {npz, ".npz"},
+        {safetensors, ".safetensors"},
+        {jpeg, ".jpg .jpeg .jpe .jfif"},
+        {png, ".png"},
+        {webp, ".webp"},
+        {tiff, ".tif .tiff"},
+        {gif, ".gif"},
+        {bmp, ".bmp"},
+        {other_image, ".3fr .arw .dng .erf .nef .nrw .pef .sr2 .srw"},
+    });
     const std::string extension = lower_case(path.extension().string());
-    if (extension == ".npy") return npy;
-    if (extension == ".npz") return npz;
-    if (extension == ".safetensors") return safetensors;
-    if (extension == ".png") return png;
-    if (extension == ".jpg" || extension == ".jpeg" || extension == ".jpe" || extension == ".jfif") return jpeg;
+    for (const auto& [kind, names] : extensions) {
+        if (std::ranges::count(split(names, ' '), extension) > 0) return kind;
+    }
     return other;
 }
 

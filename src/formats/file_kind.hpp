@@ -8,7 +8,7 @@
 
 namespace muster::formats {
 
-enum class FileKind : std::uint8_t { other, npy, npz, safetensors, jpeg, png, other_image };
+enum class FileKind : std::uint8_t { other, npy, npz, safetensors, jpeg, png, webp, tiff, gif, bmp, other_image };
 
 struct FileIdentity {
     FileKind kind = FileKind::other;
@@ -26,12 +26,14 @@ FileIdentity identify_file(const InputFile& file);
 
 inline FileIdentity identify(Bytes bytes) { return identify_file(as_text(bytes)); }
 
-/// Throws that a file is not `wanted` ("a JPEG or PNG image"), and says what it is instead if that is known.
+/// Throws that a file is not `wanted` ("a NumPy array"), and says what it is instead if that is known.
 [[noreturn]] void fail_as_other_than(std::string_view wanted, const FileIdentity& found);
 
 /// The kind that a file's extension promises, in any letter case.
 FileKind kind_by_extension(const std::filesystem::path& path);
 
-constexpr bool is_readable_image(FileKind kind) { return kind == FileKind::jpeg || kind == FileKind::png; }
+constexpr bool is_readable_image(FileKind kind) { return kind >= FileKind::jpeg && kind < FileKind::other_image; }
+
+inline constexpr std::string_view image_formats = "JPEG, PNG, WebP, TIFF, GIF or BMP";
 
 }  // namespace muster::formats

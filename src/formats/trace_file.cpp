@@ -37,9 +37,9 @@ std::optional<double> time_of(const Json& value) {
 
 /// The keys that are read, of events, their arguments and the header.
 bool is_known_key(const Json& key) {
-    static constexpr auto keys =
-        std::to_array<std::string_view>({"ph", "pid", "tid", "name", "cat", "ts", "dur", "id", "args", "op",
-                                         "correlation", "producer", "format_version", "dropped_events", "notes"});
+    static constexpr auto keys = std::to_array<std::string_view>({"ph", "pid", "tid", "name", "cat", "ts", "dur", "id",
+                                                                  "args", "op", "correlation", "flops", "producer",
+                                                                  "format_version", "dropped_events", "notes"});
     return std::ranges::find(keys, key.get_ref<const std::string&>()) != keys.end();
 }
 
@@ -141,7 +141,8 @@ private:
         (phase == "X" ? file_.spans : begun_[track])
             .push_back({name, op.is_string() ? id_text(op) : name, track, *time, *duration,
                         counter_of(field_of(arguments, "correlation")),
-                        std::ranges::find(work_categories, category) != work_categories.end()});
+                        std::ranges::find(work_categories, category) != work_categories.end(),
+                        static_cast<double>(counter_of(field_of(arguments, "flops")))});
         return true;
     }
 

@@ -39,7 +39,7 @@ struct Command {
     std::shared_ptr<const Kernel> kernel;
     std::vector<Binding> bindings;
     std::vector<std::string> origins;  ///< the ops or model nodes that it came from, several if they were fused
-    double flops = 0;                  ///< roughly; for drivers that must not give a card too much at once
+    double flops = 0;                  ///< roughly; for traces, and drivers that ration a card's work
 };
 
 }  // namespace muster::hal

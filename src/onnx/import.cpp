@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "onnx/flat_graph.hpp"
 #include "onnx/score_kinds.hpp"
+#include "onnx/values.hpp"
 #include "onnx/weights.hpp"
 #include "sys/input_file.hpp"
 
@@ -59,8 +60,8 @@ struct Pruned {
     }
 
     std::vector<int> choose_outputs(const proto::Graph& graph, std::span<const std::string> names) {
-        for (const std::string& name : names) require(flat.variables.contains(name), "has no value named '{}'", name);
-        const Declarations wanted = names.empty() ? graph.outputs : declarations_of(graph, names);
+        const std::vector<std::string> values = find_values(graph, flat, names);
+        const Declarations wanted = names.empty() ? graph.outputs : declarations_of(graph, values);
         if (wanted.empty()) fail(ErrorCode::invalid_file, "has no outputs");
         std::vector<int> variables;
         std::set<std::string_view> seen;
@@ -259,6 +260,31 @@ std::uint64_t weight_bytes_of(const FlatGraph& graph, std::set<const proto::Tens
     return bytes;
 }
 
+std::vector<GraphValue> values_of(const proto::Graph& graph, const Pruned& pruned) {
+    std::vector<GraphValue> values;
+    std::vector<std::string> names;
+    for (const proto::Node& node : graph.nodes) {
+        for (const std::string_view output : node.outputs) {
+            if (output.empty()) continue;
+            names.emplace_back(output);
+            values.push_back({{}, shortened(node.type), shortened(node.name)});
+        }
+    }
+    for (size_t i = 0; const proto::Declaration& declared : declarations_of(graph, names))
+        values[i++].info = to_value_info(declared);
+
+    const std::vector<Selection::Node>& order = pruned.selection.nodes;
+    std::vector<size_t> steps(pruned.selection.is_used.size(), order.size());  // by variable
+    for (size_t step = 0; step < order.size(); ++step) {
+        for (const int output : order[step].flat->outputs) {
+            if (output != absent) steps[output] = step;
+        }
+    }
+    std::ranges::stable_sort(values, {},
+                             [&](const GraphValue& value) { return steps[pruned.flat.variables.at(value.info.name)]; });
+    return values;
+}
+
 ModelSummary summarize(const proto::Model& model) {
     Pruned pruned(model, {});
     ModelSummary summary;
@@ -270,6 +296,7 @@ ModelSummary summarize(const proto::Model& model) {
     summary.weight_bytes = weight_bytes_of(pruned.flat.graph, counted);
     summary.inputs = std::move(pruned.imported.inputs);
     summary.outputs = std::move(pruned.imported.outputs);
+    summary.values = values_of(model.graph, pruned);
     summary.ops = std::move(pruned.flat.operator_counts);
     summary.unsupported_ops.assign(pruned.lacking.begin(), pruned.lacking.end());
     return summary;

@@ -161,7 +161,7 @@ private:
         }
         for (size_t i = first; (node_->callback || is_assignment(*node_)) && i < program_.commands.size(); ++i)
             program_.barriers.push_back(static_cast<int>(i));
-        if (const size_t count = program_.commands.size() - first; count > 0 && !job_.device.is_host()) {
+        if (const size_t count = program_.commands.size() - first; count > 0) {
             const double flops = node_->flops() / static_cast<double>(count);
             for (hal::Command& command : std::span(program_.commands).last(count)) command.flops = flops;
         }

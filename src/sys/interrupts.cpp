@@ -34,8 +34,10 @@ DeferredInterrupts::~DeferredInterrupts() {
     if (const int signal = waiting.exchange(0)) std::raise(signal);
 }
 
+bool DeferredInterrupts::is_waiting() { return waiting != 0; }
+
 void DeferredInterrupts::check() {
-    if (waiting != 0) fail(ErrorCode::cancelled, "interrupted");
+    if (is_waiting()) fail(ErrorCode::cancelled, "interrupted");
 }
 
 }  // namespace muster

@@ -13,6 +13,8 @@ public:
     /// Delivers the signal that is waiting, if any.
     ~DeferredInterrupts();
 
+    static bool is_waiting();
+
     /// Throws ErrorCode::cancelled if a signal is waiting.
     static void check();
 };

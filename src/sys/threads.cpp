@@ -1,6 +1,7 @@
 #include "sys/threads.hpp"
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <array>
 #include <atomic>
@@ -18,7 +19,7 @@ void name_this_thread(const std::string& name) { ::pthread_setname_np(::pthread_
 
 void call_in_forked_children(void (*handler)()) { ::pthread_atfork(nullptr, nullptr, handler); }
 
-std::int64_t this_thread_id() { return ::gettid(); }
+std::int64_t this_thread_id() { return ::syscall(SYS_gettid); }  // glibc has gettid from 2.30
 
 std::string this_thread_name() {
     std::array<char, 16> name{};

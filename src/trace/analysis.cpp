@@ -19,6 +19,7 @@ std::vector<TraceSummary::Total> totals_by(const TraceFile& trace, std::string T
         if (is_new) totals.push_back({span.*field});
         ++totals[entry->second].count;
         totals[entry->second].time += span.duration;
+        totals[entry->second].flops += span.flops;
     }
     std::ranges::stable_sort(totals, std::greater(), &TraceSummary::Total::time);
     return totals;

@@ -26,6 +26,7 @@ struct TraceFile {
         double duration = 0;
         std::uint64_t correlation = 0;
         bool is_work = false;  ///< a device's, as opposed to the host's calls around it
+        double flops = 0;
 
         double end() const { return begin + duration; }
     };

@@ -32,10 +32,10 @@ std::string list_of(const Items& items, const Text& text_of) {
 }
 
 std::string arguments_of(const Label& label, const std::vector<std::int64_t>& kernel_times) {
-    return fmt::format(R"(,"op":{},"nodes":{},"inputs":{},"output":{},"kernels":{},"kernel us":{})",
+    return fmt::format(R"(,"op":{},"nodes":{},"inputs":{},"output":{},"kernels":{},"kernel us":{},"flops":{:.0f})",
                        json_string(label.op), list_of(label.origins, json_string), list_of(label.inputs, json_string),
                        json_string(label.output), list_of(label.kernels, json_string),
-                       list_of(kernel_times, microseconds));
+                       list_of(kernel_times, microseconds), label.flops);
 }
 
 std::string arguments_of(const GraphNode& node) {

@@ -190,7 +190,7 @@ private:
         for (const auto& op : summary_.ops) total += op.time;
         svg_.text(margin, y_ + 10, "time by op", faint);
         for (size_t i = 0; i < count; ++i) {
-            const auto& [name, calls, time] = summary_.ops[i];
+            const auto& [name, calls, time, flops] = summary_.ops[i];
             const double x = left + static_cast<double>(i % columns) * column_width;
             svg_.rectangle({x, y_, 12, 12}, fmt::format(R"(fill="{}")", colours.at(i)));
             svg_.text(

@@ -22,6 +22,7 @@ struct Label {
     std::string output;
     std::vector<const char*> kernels;
     std::uint32_t first_command = 0;  ///< it has one command for each kernel
+    double flops = 0;
 };
 
 /// What every launch of one program shares.

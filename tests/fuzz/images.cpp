@@ -1,4 +1,4 @@
-// JPEG and PNG images with their EXIF blocks, resized, cropped and fitted to an input. A file's last bytes, which the
+// Images with their EXIF blocks, resized, cropped and fitted to an input. A file's last bytes, which the
 // decoders ignore, choose the recipe.
 
 #include <zlib.h>

@@ -38,7 +38,11 @@ def images() -> Seeds:
     image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 17, 3), np.uint8))
     jpegs = [("JPEG", mode, {"progressive": is_so}) for mode in ("L", "RGB", "CMYK") for is_so in (False, True)]
     pngs = [("PNG", mode, {}) for mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")]
-    for number, (kind, mode, options) in enumerate([*jpegs, *pngs, ("PNG", "P", {"transparency": 1, "bits": 2})]):
+    others = [(kind, mode, {}) for kind in ("WEBP", "TIFF", "GIF", "BMP") for mode in ("P", "RGB", "RGBA")]
+    others += [("TIFF", "CMYK", {"compression": "tiff_lzw"}), ("WEBP", "RGB", {"lossless": True})]
+    for number, (kind, mode, options) in enumerate(
+        [*jpegs, *pngs, *others, ("PNG", "P", {"transparency": 1, "bits": 2})]
+    ):
         exif = Image.Exif()
         exif[0x0112] = number % 8 + 1
         converted = image.convert("L" if mode == "I;16" else "RGB").convert(mode)

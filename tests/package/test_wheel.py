@@ -78,6 +78,6 @@ def test_the_wheel_is_small_and_needs_only_the_c_and_cpp_libraries(run, wheel, t
     assert "libc" in outside
     assert outside <= {"libc", "libm", "libstdc++", "libgcc_s", "ld-linux"}
     licences = {path.stem for path in tmp_path.glob("muster/lib/licences/*")}
-    linked_in = {"glslang-dev", "spirv-tools"}
+    linked_in = {"glslang-dev", "spirv-tools", "libstb-dev"}
     assert linked_in <= licences
     assert len(licences - linked_in) == len(list(tmp_path.glob("muster/lib/*-muster-*")))

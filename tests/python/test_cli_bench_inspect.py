@@ -24,7 +24,7 @@ def test_bench_takes_a_batch_of_one_by_default():
 
 def test_bench_asks_for_open_sizes_and_shares_them_by_name():
     model = difference_model()
-    assert "--shape a=1x<width> --shape b=1x<width>" in refusal("bench", model)
+    assert refusal("bench", model).endswith("give them as --shape width=<size>\n")
     assert json.loads(muster("bench", model, "--shape", "b=2x5", "--json").stdout)["shapes"] == {
         "a": [2, 5],
         "b": [2, 5],

@@ -52,7 +52,7 @@ def files():
         ([DIGITS, "cut.png", "--preprocess", "unit"], ["'cut.png' is a truncated PNG"]),
         ([DIGITS, "two.txt"], ["'two.txt' is a text file, not a .npy"]),
         ([DIGITS, "good.png", "absent.png"], ["absent.png", "No such file"]),
-        ([DIGITS, "empty"], ["'empty' has no JPEG or PNG"]),
+        ([DIGITS, "empty"], ["'empty' has no JPEG, PNG"]),
         ([DIGITS, "others.npz"], ["holds 'p', 'q'", "takes 'image'"]),
         ([DIGITS, "good.npy", "good.npy"], ["no input is left for 'good.npy'"]),
         ([DIGITS, "-i", "img=good.npy"], ["no input 'img'", "takes 'image'"]),
@@ -81,7 +81,7 @@ def test_bad_input_is_named_and_leaves_the_output_alone(files, words, expected):
 
 @pytest.mark.parametrize(
     ("out", "expected"),
-    [("out.csv", "must end in .npz"), ("absent/out.npz", "No such file"), ("./good.npy", "overwrite the input")],
+    [("out.xlsx", "must end in .npz"), ("absent/out.npz", "No such file"), ("./good.npy", "overwrite the input")],
 )
 def test_a_bad_destination_is_refused(files, out, expected):
     assert expected in refusal("run", DIGITS, "good.npy", "-o", out)
@@ -172,14 +172,14 @@ PRINTING = [
 
 
 @pytest.mark.parametrize("words", PRINTING, ids=lambda words: " ".join(w for w in words if isinstance(w, str)))
-def test_a_closed_pipe_or_a_full_disk_is_an_error(files, words, monkeypatch):
+def test_a_closed_pipe_ends_it_quietly_and_a_full_disk_is_an_error(files, words, monkeypatch):
     monkeypatch.setenv("MUSTER_DRIVERS", "cpu")
     Path("trace.json").write_text("[]")
     reader, writer = os.pipe()
     os.close(reader)
-    for target, reason in [(writer, "Broken pipe"), ("/dev/full", "No space left on device")]:
-        with open(target, "w") as stdout:
-            assert f"cannot write the results: {reason}" in muster(*words, stdout=stdout, status=1).stderr
+    with open(writer, "w") as closed, open("/dev/full", "w") as full:
+        assert "error" not in muster(*words, stdout=closed, status=1).stderr
+        assert "cannot write the results: No space left on device" in muster(*words, stdout=full, status=1).stderr
 
 
 @pytest.mark.parametrize("words", [["run", DIGITS, "good.npy", "--trace"], ["trace", "trace.json", "--svg"]])

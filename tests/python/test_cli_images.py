@@ -46,7 +46,7 @@ def test_rows_follow_the_arguments_and_then_the_names_in_a_folder():
     )
     np.testing.assert_array_equal(np.load("out.npz")["y"], expected)
     assert [row.removeprefix("./") for row in rows()] == [name.replace("\n", "\\n") for name in names]
-    assert "._b c.JPeG, more/, notes.txt" in result.stderr
+    assert "._b c.JPeG, notes.txt" in result.stderr
     assert result.stdout == ""
 
 

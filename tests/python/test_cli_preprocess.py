@@ -152,8 +152,8 @@ def test_a_small_png_that_claims_to_be_huge_is_refused():
 
 
 def test_other_image_formats_are_called_what_they_are():
-    noise(4, 4).save("x.jpg", "GIF")
-    assert "'x.jpg' is a GIF image, not a JPEG or PNG" in refusal("run", identity_model(ANY_SIZE), "x.jpg")
+    noise(4, 4).save("x.jpg", "AVIF")
+    assert "'x.jpg' is an AVIF image, not a JPEG, PNG" in refusal("run", identity_model(ANY_SIZE), "x.jpg")
 
 
 def fed_by_config(image, **config):

@@ -17,6 +17,7 @@ BUILD = Path(os.environ["MUSTER_COMMAND"]).resolve().parents[1]
 SUBCOMMANDS = [
     "run",
     "bench",
+    "verify",
     "inspect",
     "generate",
     "embed",

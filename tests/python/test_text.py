@@ -1,5 +1,6 @@
 """muster.text and its two commands, with a tokenizer that has a token for each byte."""
 
+import csv
 import json
 import os
 import pty
@@ -219,6 +220,18 @@ def test_embed_writes_a_row_for_each_line(out, read, tmp_path):
     too_long = [line for line, text in enumerate(TEXTS, 1) if len(text.encode()) >= 80]
     assert json.loads(result.stdout)["truncated_lines"] == too_long != []
     assert "truncated to 80 tokens" in result.stderr
+
+
+def test_embed_writes_tables_with_each_line_as_text(tmp_path):
+    lines = ["=1+1", 'a, "b"', "", "é"]
+    for out in ("v.csv", "v.jsonl"):
+        muster("embed", embedding_folder(tmp_path), "-", "-o", tmp_path / out, input="\n".join(lines))
+    header, *rows = csv.reader((tmp_path / "v.csv").read_text().splitlines())
+    objects = [json.loads(line) for line in (tmp_path / "v.jsonl").read_text().splitlines()]
+    assert [header[0], *(row[0] for row in rows)] == ["text", "'=1+1", *lines[1:]]
+    assert [each["text"] for each in objects] == lines
+    for vectors in ([row[1:] for row in rows], [each["outputs"]["embeddings"] for each in objects]):
+        np.testing.assert_allclose(np.float32(vectors), mean_vectors(lines), atol=1e-6)
 
 
 def test_embed_reads_a_pipe_over_several_devices(tmp_path):

@@ -56,6 +56,7 @@ class _Summary(TypedDict):
     outputs: list[ValueInfo]
     ops: dict[str, int]
     unsupported_ops: list[str]
+    values: list[dict[str, str | None]]
     splittable: bool
     batch: _BatchSplit
 

@@ -49,7 +49,7 @@ def _embed_parser() -> _Parser:
     add = parser.add_argument
     add("folder", help="With model.onnx and tokenizer.json, or the model's file in it")
     add("text_file", help="UTF-8, or - for standard input")
-    add("-o", "--out", required=True, help="A .npy, .npz or .safetensors file, with a row for each line")
+    add("-o", "--out", required=True, help="A .npy, .npz, .safetensors, .csv or .jsonl file, with a row for each line")
     add("--pool", choices=["cls", "mean"], help="Take the first token's vector, or the mean of all")
     add("--normalize", action=argparse.BooleanOptionalAction, help="Scale each vector to length 1")
     add("--max-length", type=int, metavar="N", help="Truncate lines to so many tokens")

@@ -1,4 +1,5 @@
 import contextlib
+import csv
 import io
 import itertools
 import json
@@ -9,17 +10,21 @@ import tempfile
 import time
 import zipfile
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._errors import Error, FileAccessError, InvalidArgumentError, InvalidFileError
 from ..text import Embedder
 from .console import as_json, tell
 
 _NAME = "embeddings"
+_TABLES = (".csv", ".jsonl")
+
+_Write = Callable[[str, NDArray[np.float32]], object]
 
 
 @contextlib.contextmanager
@@ -88,9 +93,32 @@ def _matrix_in(file: IO[bytes], suffix: str, shape: tuple[int, int]) -> Iterator
         yield file
 
 
+@contextlib.contextmanager
+def _writer(file: IO[bytes], suffix: str, shape: tuple[int, int]) -> Iterator[_Write]:
+    if suffix not in _TABLES:
+        with _matrix_in(file, suffix, shape) as rows:
+            yield lambda _, vector: rows.write(vector.tobytes())
+        return
+    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+    table = csv.writer(text)
+
+    def write_csv(line: str, vector: NDArray[np.float32]) -> None:
+        # A spreadsheet would run these as formulas.
+        table.writerow(["'" + line if line.startswith(tuple("=+-@\t\r")) else line, *vector])
+
+    def write_json(line: str, vector: NDArray[np.float32]) -> None:
+        numbers = [float(str(number)) if np.isfinite(number) else None for number in vector]
+        text.write(json.dumps({"version": 1, "text": line, "outputs": {_NAME: numbers}}) + "\n")
+
+    if suffix == ".csv":
+        table.writerow(["text", *(f"{_NAME}[{index}]" for index in range(shape[1]))])
+    yield write_csv if suffix == ".csv" else write_json
+    text.detach()
+
+
 def _check_destination(out: Path, arguments: Namespace) -> None:
-    if out.suffix.lower() not in (".npy", ".npz", ".safetensors"):
-        raise InvalidArgumentError(f"-o must name a .npy, .npz or .safetensors file, not '{out}'")
+    if out.suffix.lower() not in (".npy", ".npz", ".safetensors", *_TABLES):
+        raise InvalidArgumentError(f"-o must name a .npy, .npz, .safetensors, .csv or .jsonl file, not '{out}'")
     if out.resolve() == Path(arguments.text_file).resolve() or (out.exists() and not out.is_file()):
         raise InvalidArgumentError(f"-o would overwrite '{out}', which is no file of vectors")
 
@@ -102,12 +130,14 @@ def embed(arguments: Namespace) -> None:
         count = _count_lines(text, arguments.text_file)
         names = ("pool", "normalize", "max_length", "devices", "threads", "precision")
         embedder = Embedder(arguments.folder, **{name: getattr(arguments, name) for name in names})
-        windows = embedder.windows(line.removesuffix("\n") for line in text)
+        lines, embedded = itertools.tee(line.removesuffix("\n") for line in text)
+        windows = embedder.windows(lines)
         first = next(windows)
         shape, done, truncated = (count, first.vectors.shape[1]), 0, []
-        with _matrix_in(file, out.suffix.lower(), shape) as rows:
+        with _writer(file, out.suffix.lower(), shape) as write:
             for window in itertools.chain([first], windows):
-                rows.write(window.vectors.tobytes())
+                for vector in window.vectors:
+                    write(next(embedded), vector)
                 done += len(window.vectors)
                 truncated += [position + 1 for position in window.truncated]
                 if sys.stderr.isatty():

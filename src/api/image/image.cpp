@@ -21,7 +21,29 @@ Tensor load_with(const formats::Preprocessor& preprocessor, std::span<const std:
     fail_out_of_memory("load_image");
 }
 
+formats::Image image_of(const Tensor& pixels) {
+    const Shape& shape = pixels.shape();
+    const int64_t channels = shape.rank() == 3 ? shape[2] : 1;
+    require(pixels.dtype() == DType::u8 && (shape.rank() == 2 || shape.rank() == 3) && channels != 2 && channels <= 4 &&
+                shape.numel() > 0,
+            "an image's pixels must be uint8[height, width] or uint8[height, width, 1, 3 or 4 channels], not {}{}",
+            pixels.dtype(), shape);
+    const formats::Extent size{shape[0], shape[1]};
+    require(size.height * size.width <= formats::max_pixels, "the image has {}x{} pixels; the limit is {} in all",
+            size.width, size.height, formats::max_pixels);
+    const Tensor rows = pixels.to("cpu").contiguous();
+    const auto* samples = static_cast<const std::uint8_t*>(rows.data());
+    if (channels == 4) return formats::without_alpha(size, samples);
+    return {size, static_cast<int>(channels), {samples, samples + shape.numel()}};
+}
+
 }  // namespace
+
+Tensor load_image(const Tensor& pixels, std::string_view preprocess) try {
+    return adopt(formats::Preprocessor(preprocess, {}).apply(image_of(pixels)));
+} catch (const std::bad_alloc&) {
+    fail_out_of_memory("load_image");
+}
 
 Tensor load_image(const std::filesystem::path& path, std::string_view preprocess) {
     return load_with({preprocess, {}}, path);

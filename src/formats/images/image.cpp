@@ -13,7 +13,6 @@ namespace {
 
 /// EXIF's orientation, 1 to 8. Anything missing or unreadable counts as 1, upright.
 int64_t orientation_in(const std::string& exif) {
-    if (exif.empty()) return 1;
     const std::string block = exif.starts_with(exif_prefix) ? exif : std::string(exif_prefix) + exif;
     const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(
         exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()),
@@ -56,6 +55,19 @@ Image turned_upright(Image stored, int64_t orientation) {
     return upright;
 }
 
+StoredImage decode_stored(Bytes bytes, int64_t pixel_limit) {
+    const FileIdentity found = identify(bytes);
+    switch (found.kind) {
+        case FileKind::jpeg: return decode_jpeg(bytes, pixel_limit);
+        case FileKind::png: return decode_png(bytes, pixel_limit);
+        case FileKind::webp: return decode_webp(bytes, pixel_limit);
+        case FileKind::tiff: return decode_tiff(bytes, pixel_limit);
+        case FileKind::gif: return decode_gif(bytes, pixel_limit);
+        case FileKind::bmp: return decode_bmp(bytes, pixel_limit);
+        default: fail_as_other_than(fmt::format("a {} image", image_formats), found);
+    }
+}
+
 }  // namespace
 
 Image Image::black(Extent size, int channels) {
@@ -63,10 +75,23 @@ Image Image::black(Extent size, int channels) {
 }
 
 Image decode_image(Bytes bytes, int64_t pixel_limit) {
-    const FileIdentity found = identify(bytes);
-    if (!is_readable_image(found.kind)) fail_as_other_than("a JPEG or PNG image", found);
-    StoredImage stored = (found.kind == FileKind::jpeg ? decode_jpeg : decode_png)(bytes, pixel_limit);
-    return turned_upright(std::move(stored.image), orientation_in(stored.exif));
+    StoredImage stored = decode_stored(bytes, pixel_limit);
+    return turned_upright(std::move(stored.image),
+                          stored.exif.empty() ? stored.orientation : orientation_in(stored.exif));
+}
+
+Image without_alpha(Extent size, const std::uint8_t* rgba) {
+    Image image = Image::black(size, 3);
+    for (size_t at = 0; at < image.samples.size(); at += 3, rgba += 4) std::copy_n(rgba, 3, &image.samples[at]);
+    return image;
+}
+
+void cmyk_to_rgb(std::span<const std::uint8_t> cmyk, bool stores_white, std::uint8_t* rgb) {
+    const auto ink = [&](size_t i) { return stores_white ? 255 - cmyk[i] : cmyk[i]; };
+    for (size_t pixel = 0; pixel < cmyk.size(); pixel += 4) {
+        const int light = 255 - ink(pixel + 3);
+        for (size_t i = 0; i < 3; ++i) *rgb++ = static_cast<std::uint8_t>(light - (ink(pixel + i) * light + 127) / 255);
+    }
 }
 
 Image to_grey(Image image) {

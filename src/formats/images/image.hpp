@@ -31,8 +31,12 @@ struct Image {
     const std::uint8_t* row(int64_t y) const { return samples.data() + y * row_length(); }
 };
 
-/// Decodes a JPEG or PNG of any colour mode and depth, and turns it upright. Transparency is dropped.
+/// Decodes an image of any colour mode and depth, or the first of several, and turns it upright. Transparency is
+/// dropped.
 Image decode_image(Bytes bytes, int64_t pixel_limit = max_pixels);
+
+/// From rows of four samples a pixel.
+Image without_alpha(Extent size, const std::uint8_t* rgba);
 
 /// Luma by ITU-R BT.601.
 Image to_grey(Image image);

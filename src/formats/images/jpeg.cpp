@@ -42,15 +42,6 @@ std::string find_exif(const jpeg_decompress_struct& decoder) {
     return {};
 }
 
-/// Files with Adobe's marker store the paper left white; others store the ink.
-void cmyk_to_rgb(std::span<const std::uint8_t> cmyk, bool stores_white, std::uint8_t* rgb) {
-    const auto ink = [&](size_t i) { return stores_white ? 255 - cmyk[i] : cmyk[i]; };
-    for (size_t pixel = 0; pixel < cmyk.size(); pixel += 4) {
-        const int light = 255 - ink(pixel + 3);
-        for (size_t i = 0; i < 3; ++i) *rgb++ = static_cast<std::uint8_t>(light - (ink(pixel + i) * light + 127) / 255);
-    }
-}
-
 }  // namespace
 
 StoredImage decode_jpeg(Bytes bytes, int64_t pixel_limit) {
@@ -79,6 +70,7 @@ StoredImage decode_jpeg(Bytes bytes, int64_t pixel_limit) {
         std::uint8_t* target = grown_to_row(image, y);
         JSAMPROW row = is_cmyk ? cmyk.data() : target;
         jpeg_read_scanlines(&decoder, &row, 1);
+        // Files with Adobe's marker store the paper left white.
         if (is_cmyk) cmyk_to_rgb(cmyk, decoder.saw_Adobe_marker != 0, target);
     }
     return {std::move(image), find_exif(decoder)};

@@ -34,10 +34,10 @@ void Collector::run(const NamedTensors& inputs, int64_t rows, int64_t filler, co
             output = ops::narrow(output, 0, 0, rows - filler);
         }
     }
-    add(outputs, position);
+    add(inputs, outputs, position);
 }
 
-void Collector::run_whole(const NamedTensors& inputs) { add(run_and_report(inputs, 0), {"", 1, 1}); }
+void Collector::run_whole(const NamedTensors& inputs) { add(inputs, run_and_report(inputs, 0), {"", 1, 1}); }
 
 void Collector::note(const std::vector<std::string>& notes) { add_new(notes, results_.report.notes); }
 
@@ -46,7 +46,7 @@ void Collector::skip(const std::string& path, std::string reason) {
     results_.skip_reasons.push_back(std::move(reason));
 }
 
-void Collector::add(const NamedTensors& outputs, const Position& position) {
+void Collector::add(const NamedTensors& inputs, const NamedTensors& outputs, const Position& position) {
     for (const auto& [name, part] : outputs) {
         if (!take_) kept_[name].push_back(part);
         const auto [entry, is_first] = joined_.try_emplace(name, part.dtype(), part.shape());
@@ -57,7 +57,7 @@ void Collector::add(const NamedTensors& outputs, const Position& position) {
                 part.shape(), position.origin, shape);
         shape[0] += part.shape()[0];
     }
-    if (take_) take_({outputs, position.done, position.total, results_.report});
+    if (take_) take_({outputs, position.done, position.total, results_.report, inputs});
     if (!options_.top && options_.labels.empty()) return;
 
     Ranking& ranking = results_.ranking ? *results_.ranking : results_.ranking.emplace(start_ranking(outputs));

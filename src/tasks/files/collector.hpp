@@ -41,7 +41,7 @@ public:
 
 private:
     NamedTensors run_and_report(const NamedTensors& inputs, int64_t filler);
-    void add(const NamedTensors& outputs, const Position& position);
+    void add(const NamedTensors& inputs, const NamedTensors& outputs, const Position& position);
     Tensor as_scores(const Tensor& output) const;
     Ranking start_ranking(const NamedTensors& outputs) const;
     void add_guesses(Ranking& ranking, const Tensor& scores) const;

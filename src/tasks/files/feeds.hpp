@@ -27,8 +27,8 @@ struct Feeds {
 /// An option as messages name it.
 std::string spelled(const FileOptions& options, std::string option);
 
-/// The images that a path stands for: itself, those in it by name if it is a folder, or none if it is another kind of
-/// file. Notes what a folder holds besides. Throws for a missing path or a folder without images.
+/// The images that a path stands for: itself, those below it by path if it is a folder, or none if it is another kind
+/// of file. Notes what a folder holds besides. Throws for a missing path or a folder without images.
 Paths images_at(const std::filesystem::path& path, std::vector<std::string>& notes);
 
 /// Preprocesses as the options say, or else as the model does by default.

@@ -112,7 +112,9 @@ std::string cache_path(const std::string& text) {
 int compile_for_host(Program& program, const char* macro) {
     // Preprocessing first lets CUDA and HIP, and texts that differ only in what they leave out, share one result.
     const Workshop workshop;
-    const std::string text = workshop.run(program.source + "\n;", {"-E", "-P", "-nostdinc", macro}, program.log);
+    const std::string fault = std::string("-D") + setting("MOCK_MISCOMPILE", "nothing=nothing");
+    const std::string text =
+        workshop.run(program.source + "\n;", {"-E", "-P", "-nostdinc", macro, fault.c_str()}, program.log);
     if (text.empty()) return compilation_failed;
 
     const std::string cached = cache_path(text);
