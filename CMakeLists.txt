@@ -10,6 +10,7 @@ project(muster VERSION 0.1.0 DESCRIPTION "Tensor and neural-network work on ever
 option(MUSTER_BUILD_TESTS "Build the C++ tests and the profiler" OFF)
 option(MUSTER_BUILD_PYTHON "Build the Python module" OFF)
 option(MUSTER_FUZZ "Build the libFuzzer targets; needs Clang and no other tests" OFF)
+option(MUSTER_PORTABLE "Link everything but glibc in; for scripts/dist" OFF)
 option(MUSTER_WERROR "Treat compiler warnings as errors" OFF)
 # SVE cannot be among them: the kernels keep vectors in arrays, which needs their length at compile time.
 set(MUSTER_SIMD_TARGETS "AVX3;AVX2;SSE4;NEON" CACHE STRING "Highway's targets to build, beside the scalar fallback")
@@ -29,6 +30,10 @@ include(cmake/Install.cmake)
 
 if(MUSTER_BUILD_PYTHON)
   add_subdirectory(python)
+endif()
+
+if(MUSTER_PORTABLE)
+  include(cmake/Portable.cmake)
 endif()
 
 if(MUSTER_BUILD_TESTS)

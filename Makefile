@@ -14,7 +14,7 @@ export MOCK_CACHE_DIR ?= $(CACHE)/mocks
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
 .PHONY: build demo test test-all test-avx512 test-intel-opencl test-torch test-ray test-package sanitize sanitize-threads \
-    fuzz compare zoo gpu-check record-api lint format clean configure-dev build-dev build-sanitize rival-libraries linters
+    fuzz compare zoo dist test-dist gpu-check record-api lint format clean configure-dev build-dev build-sanitize rival-libraries linters
 .NOTPARALLEL:
 
 build:
@@ -87,6 +87,13 @@ zoo: build-dev
 	@scripts/python-env "$(CACHE)/zoo" zoo
 	@ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1 $(BUILT) "$(CACHE)/zoo/bin/python" -m zoo $(ARGS)
 
+dist:
+	@scripts/install-packages build dist
+	python3 scripts/dist/build.py $(ARGS)
+
+test-dist: dist build-dev
+	$(BUILT) "$(TOOLS)/bin/python" -m pytest -q tests/dist
+
 gpu-check: build-dev
 	"$(TOOLS)/bin/python" bench/gpu_check/bundle.py build/dev build/muster-gpu-check.tar.xz $(ARGS)
 
@@ -98,7 +105,7 @@ lint: linters configure-dev
 	"$(TOOLS)/bin/ruff" format --check
 	"$(TOOLS)/bin/ruff" check
 	"$(TOOLS)/bin/mypy" --cache-dir "$(CACHE)/mypy"
-	shellcheck .ci/run scripts/install-packages scripts/python-env bench/gpu_check/run
+	shellcheck .ci/run scripts/install-packages scripts/python-env bench/gpu_check/run cmake/completion.bash
 	"$(TOOLS)/bin/python" scripts/check_layers.py
 	"$(TOOLS)/bin/python" scripts/tidy.py build/dev "$(CACHE)/tidy" .
 

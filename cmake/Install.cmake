@@ -30,6 +30,9 @@ install(TARGETS muster_cli COMPONENT runtime)
 install(TARGETS muster_probe RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 
 install(DIRECTORY include/muster TYPE INCLUDE COMPONENT development)
+install(FILES LICENSE TYPE DOC COMPONENT documentation)
+install(FILES cmake/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME muster
+        COMPONENT documentation)
 install(EXPORT muster NAMESPACE muster:: FILE muster-config.cmake DESTINATION ${package_folder} COMPONENT development)
 write_basic_package_version_file(muster-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/muster-config-version.cmake DESTINATION ${package_folder} COMPONENT development)
@@ -40,4 +43,4 @@ function(muster_pkg_config name description requires library)
 endfunction()
 
 muster_pkg_config(muster "${PROJECT_DESCRIPTION}" "" muster)
-muster_pkg_config(muster-image "JPEG and PNG images as input for Muster" muster muster_image)
+muster_pkg_config(muster-image "Images as input for Muster" muster muster_image)
