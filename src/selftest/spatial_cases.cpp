@@ -131,6 +131,8 @@ void add_spatial_cases(OpCases& cases) {
     add_conv(cases, {1, 40, 9, 9}, 24, square(1, 2, 0), 2);
     add_conv(cases, {1, 70, 7, 7}, 20, square(3, 2, 1));
     add_conv(cases, {2, 3, 16, 16}, 9, square(8, 8, 0));
+    add_conv(cases, {2, 65, 5, 6}, 19, square(3, 1, 4, 4));
+    add_conv(cases, {1, 64, 14, 15}, 32, square(3, 1, 2, 2));
     add_conv(cases, {1, 0, 4, 4}, 3, square(3, 1, 1));
 
     // Groups of whole vectors, of one cut short, and too wide to be read in place.

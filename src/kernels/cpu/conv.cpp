@@ -95,6 +95,20 @@ void plan_direct(const Convolution& conv) {
            });
 }
 
+/// For one group in f32.
+void plan_dense(const Convolution& conv) {
+    const Geometry& geometry = conv.geometry;
+    if (const int64_t tile = choose_winograd_tile(conv); tile > 0) return plan_winograd(conv, tile);
+
+    // Going tap by tap adds up each product apart, which takes a long one to pay for.
+    const double inside = geometry.channels >= 64 ? share_inside(geometry) : 1;
+    if (inside > 0.6 && plan_winograd_on_phases(conv)) return;
+    if (inside < 0.8) return plan_tap_by_tap(conv);
+    if (suits_strassen(conv.planner, conv.weight, geometry.taps() * geometry.channels, conv.output_channels()))
+        return plan_strassen_conv(conv);
+    plan_direct<float>(conv);
+}
+
 }  // namespace
 
 Operand with_flat_taps(Planner& planner, Operand weight) {
@@ -144,11 +158,8 @@ Operand plan(const Request& request, const op::Conv& attributes) {
         plan_depthwise(conv);
     } else if (has_narrow_groups(conv)) {
         plan_narrow_groups(conv);
-    } else if (const int64_t tile = choose_winograd_tile(conv); tile > 0) {
-        plan_winograd(conv, tile);
-    } else if (conv.groups == 1 && suits_strassen(planner, conv.weight, conv.geometry.taps() * conv.geometry.channels,
-                                                  conv.output_channels())) {
-        plan_strassen_conv(conv);
+    } else if (conv.groups == 1 && conv.result.dtype == DType::f32) {
+        plan_dense(conv);
     } else {
         visit_float(conv.result.dtype, [&]<class T>(T) { plan_direct<T>(conv); });
     }

@@ -41,4 +41,14 @@ void plan_narrow_groups(const Convolution& conv);
 int64_t choose_winograd_tile(const Convolution& conv);
 void plan_winograd(const Convolution& conv, int64_t tile);
 
+/// A dilated convolution is a plain one on each of the images that every n-th pixel makes. Plans nothing, and returns
+/// false, unless Winograd's algorithm pays on those.
+bool plan_winograd_on_phases(const Convolution& conv);
+
+/// Of all the taps of all windows, those that are not in the padding.
+double share_inside(const Geometry& geometry);
+
+/// Multiplies each tap's weights only with the pixels that it meets inside the image. For one group in f32.
+void plan_tap_by_tap(const Convolution& conv);
+
 }  // namespace muster::cpu
