@@ -84,7 +84,6 @@ FURTHER = tuple(
         ("convnext_tiny_224", noise(3, 224, 224)),
         ("regnet_y_224", noise(3, 224, 224)),
         ("unet_256", noise(3, 256, 256)),
-        ("deeplabv3_224", noise(3, 224, 224)),
         ("whisper_tiny_encoder", noise(80, 3000)),
     )
 )

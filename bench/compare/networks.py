@@ -37,14 +37,6 @@ class TextEncoder(FirstOutput):
         return self.model(input_ids=ids, attention_mask=mask, **extra)[0]
 
 
-class DeepLab(FirstOutput):
-    def __init__(self) -> None:
-        super().__init__(models.segmentation.deeplabv3_resnet50(weights_backbone=None))
-
-    def forward(self, x: Tensor) -> Any:
-        return self.model(x)["out"]
-
-
 def vit() -> nn.Module:
     return FirstOutput(transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224"))
 
@@ -99,7 +91,6 @@ NETWORKS = {
     "bert": Network(bert, "model.encoder.layer.0.attention.self.query"),
     "distilbert": Network(distilbert, "model.transformer.layer.0.attention.q_lin"),
     "unet_256": Network(TransposedUNet, "middle"),
-    "deeplabv3_224": Network(DeepLab, "model.classifier.0.convs.1"),
     "whisper_tiny_encoder": Network(
         lambda: FirstOutput(transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder)
     ),
