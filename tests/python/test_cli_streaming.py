@@ -112,8 +112,7 @@ def stalling_job(count, *words, **options):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupt_leaves_the_old_output_and_nothing_else(number):
     Path("out.npz").write_text("old")
-    usual = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    job, pipe = stalling_job(6, "-o", "out.npz", "--trace", "trace.json", preexec_fn=usual)
+    job, pipe = stalling_job(6, "-o", "out.npz", "--trace", "trace.json")
     with pipe:
         job.send_signal(number)
         assert job.wait(120) == -number
