@@ -3,6 +3,7 @@
 #include "kernels/cpu/conv.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/key.hpp"
 #include "kernels/cpu/patches.hpp"
@@ -95,6 +96,15 @@ void plan_direct(const Convolution& conv) {
            });
 }
 
+/// Only then is a weight times the padding zero.
+bool are_known_finite(Planner& planner, const Operand& weight) {
+    const Range extent = weight.layout.extent();
+    return planner.is_constant(weight) && planner.inspect("is_finite", weight, [&](const std::byte* first) {
+        const float* lowest = reinterpret_cast<const float*>(first) + (extent.begin - weight.layout.offset);
+        return int64_t{std::all_of(lowest, lowest + extent.size(), [](float value) { return std::isfinite(value); })};
+    }) != 0;
+}
+
 /// For one group in f32.
 void plan_dense(const Convolution& conv) {
     const Geometry& geometry = conv.geometry;
@@ -103,7 +113,7 @@ void plan_dense(const Convolution& conv) {
     // Going tap by tap adds up each product apart, which takes a long one to pay for.
     const double inside = geometry.channels >= 64 ? share_inside(geometry) : 1;
     if (inside > 0.6 && plan_winograd_on_phases(conv)) return;
-    if (inside < 0.8) return plan_tap_by_tap(conv);
+    if (inside < 0.8 && are_known_finite(conv.planner, conv.weight)) return plan_tap_by_tap(conv);
     if (suits_strassen(conv.planner, conv.weight, geometry.taps() * geometry.channels, conv.output_channels()))
         return plan_strassen_conv(conv);
     plan_direct<float>(conv);
