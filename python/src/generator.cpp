@@ -44,7 +44,8 @@ void define_generate(nb::class_<Generator>& type, const char* name, const char* 
                                 stopping.options().timeout,
                                 stopping.options().cancel};
         if (!inputs.is_none())
-            options.inputs = by_name(inputs, "inputs", "input", [](const std::string&, nb::handle value) { return as_tensor(value); });
+            options.inputs = by_name(inputs, "inputs", "input",
+                                     [](const std::string&, nb::handle value) { return as_tensor(value); });
         return call(self, ids, options);
     };
     type.def(name, method, nb::arg(first), nb::kw_only(), "max_new_tokens"_a = nb::none(), "temperature"_a = nb::none(),
@@ -55,7 +56,9 @@ void define_generate(nb::class_<Generator>& type, const char* name, const char* 
 std::int64_t next_token(const Generation& generation) {
     // A loop in C, such as list(), does not look at signals, and a token takes less time than a run lets pass.
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    const auto token = Stopping(nb::none(), nb::none()).run([&](const StopOptions& stop) { return generation.next(stop.should_stop); });
+    const auto token = Stopping(nb::none(), nb::none()).run([&](const StopOptions& stop) {
+        return generation.next(stop.should_stop);
+    });
     if (!token) throw nb::stop_iteration();
     return *token;
 }
@@ -76,7 +79,8 @@ nb::dict generation_report(const Generation& generation) {
 }  // namespace
 
 void bind_generator(nb::module_& module) {
-    nb::class_<Generation>(module, "Generation", "An iterator of token ids, each of which is computed when it is asked for.")
+    nb::class_<Generation>(module, "Generation",
+                           "An iterator of token ids, each of which is computed when it is asked for.")
         .def("__iter__", [](nb::handle self) { return nb::borrow(self); })
         .def("__next__", next_token)
         .def_prop_ro(
@@ -88,23 +92,28 @@ void bind_generator(nb::module_& module) {
             "'stop' or 'length'; None until it has ended.")
         .def_prop_ro("report", generation_report, "Its tokens, seconds, plans and notes so far.");
 
-    nb::class_<Generator> generator(module, "Generator", "Continues token ids with an exported decoder. Threads may share it.");
-    define_generate(generator, "generate", "ids",
-                    "The tokens that follow `ids`. What is None comes from the folder's generation config.\n\n"
-                    "`temperature=0` takes the likeliest token. `stop` has the tokens that end it, which are not yielded. "
-                    "`inputs` are an encoder's, by name.",
-                    [](const Generator& self, nb::handle ids, const GenerateOptions& options) {
-                        const TokenIds prompt = as_ids(ids, "ids");
-                        return unlocked([&] { return self.generate(prompt, options); });
-                    });
-    define_generate(generator, "generate_batch", "prompts", "The new tokens of each prompt, which are decoded together.",
+    nb::class_<Generator> generator(module, "Generator",
+                                    "Continues token ids with an exported decoder. Threads may share it.");
+    define_generate(
+        generator, "generate", "ids",
+        "The tokens that follow `ids`. What is None comes from the folder's generation config.\n\n"
+        "`temperature=0` takes the likeliest token. `stop` has the tokens that end it, which are not yielded. "
+        "`inputs` are an encoder's, by name.",
+        [](const Generator& self, nb::handle ids, const GenerateOptions& options) {
+            const TokenIds prompt = as_ids(ids, "ids");
+            return unlocked([&] { return self.generate(prompt, options); });
+        });
+    define_generate(generator, "generate_batch", "prompts",
+                    "The new tokens of each prompt, which are decoded together.",
                     [](const Generator& self, nb::handle given, const GenerateOptions& options) {
-                        if (!nb::isinstance<nb::iterable>(given)) wrong_type("prompts", "a list of lists of token ids", given);
+                        if (!nb::isinstance<nb::iterable>(given))
+                            wrong_type("prompts", "a list of lists of token ids", given);
                         std::vector<TokenIds> prompts;
                         for (const nb::handle ids : given) prompts.push_back(as_ids(ids, "a prompt"));
                         return list_of(Stopping(nb::none(), nb::none()).run([&](const StopOptions& stop) {
                             return self.generate_batch(prompts, options, stop.should_stop);
-                        }), id_list);
+                        }),
+                                       id_list);
                     });
     generator
         .def(
@@ -112,17 +121,26 @@ void bind_generator(nb::module_& module) {
             [](Generator* self, nb::handle source, nb::handle devices, nb::handle threads, nb::handle precision) {
                 const std::filesystem::path path = as_path(source, "folder_or_file");
                 const ModelOptions options = as_model_options(devices, threads, precision);
-                new (self) Generator(unlocked([&] { return Generator(path, {options.devices, options.threads, options.precision}); }));
+                new (self) Generator(
+                    unlocked([&] { return Generator(path, {options.devices, options.threads, options.precision}); }));
             },
             "folder_or_file"_a, "devices"_a = "auto", "threads"_a = nb::none(), "precision"_a = "standard")
         .def_prop_ro(
             "context_length",
-            [](const Generator& self) { return self.context_length() ? nb::object(nb::int_(*self.context_length())) : nb::none(); },
+            [](const Generator& self) {
+                return self.context_length() ? nb::object(nb::int_(*self.context_length())) : nb::none();
+            },
             "The most tokens that a prompt and its continuation may have together, if the folder says.")
-        .def_prop_ro("stop_tokens", [](const Generator& self) { return id_list(self.stop_tokens()); }, "Those of the folder.")
-        .def_prop_ro("encoder_inputs", [](const Generator& self) { return value_infos(self.encoder_inputs()); }, "What `inputs` takes.")
         .def_prop_ro(
-            "folder", [](const Generator& self) { return nb::module_::import_("pathlib").attr("Path")(to_python(self.folder().string())); },
+            "stop_tokens", [](const Generator& self) { return id_list(self.stop_tokens()); }, "Those of the folder.")
+        .def_prop_ro(
+            "encoder_inputs", [](const Generator& self) { return value_infos(self.encoder_inputs()); },
+            "What `inputs` takes.")
+        .def_prop_ro(
+            "folder",
+            [](const Generator& self) {
+                return nb::module_::import_("pathlib").attr("Path")(to_python(self.folder().string()));
+            },
             "Where the configs are, and any tokenizer.")
         .def_prop_ro("device", &Generator::device);
 }

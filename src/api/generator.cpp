@@ -25,9 +25,12 @@ std::map<std::string, StridedTensor> inputs_for(const GenerateOptions& options, 
     for (const auto& [name, tensor] : options.inputs) {
         StridedTensor view = Access::view(tensor);
         const auto known = tasks::find_named(declared, {name});
-        const bool has_rows = view.shape().rank() > 0 && !(known && declared[*known].shape && declared[*known].shape->size() > view.shape().size());
+        const bool has_rows = view.shape().rank() > 0 && !(known && declared[*known].shape &&
+                                                           declared[*known].shape->size() > view.shape().size());
         if (has_rows && view.shape()[0] != 1) {
-            require(view.shape()[0] == prompts, "input '{}' has {} rows, but needs one for each of {} prompts, or one for all", name, view.shape()[0], prompts);
+            require(view.shape()[0] == prompts,
+                    "input '{}' has {} rows, but needs one for each of {} prompts, or one for all", name,
+                    view.shape()[0], prompts);
             view.layout = view.layout.sliced(0, prompt, 1);
         }
         inputs[name] = exec::copy_of(view);
@@ -59,7 +62,8 @@ struct Generation::State {
     State(std::shared_ptr<tasks::Generator> its_generator, const TokenIds& prompt, const GenerateOptions& options)
         : generator(std::move(its_generator)),
           settings(tasks::with_options(generator->config, options)),
-          stream(generator->open(prompt, settings, seed_of(options), inputs_for(options, generator->encoder_inputs(), 0, 1))),
+          stream(generator->open(prompt, settings, seed_of(options),
+                                 inputs_for(options, generator->encoder_inputs(), 0, 1))),
           stop{options.timeout, options.cancel} {
         const Cancellation checks_the_timeout(stop);
     }
@@ -128,16 +132,18 @@ std::vector<TokenIds> Generator::generate_batch(const std::vector<TokenIds>& pro
     const std::uint64_t seed = seed_of(options);
     std::vector<tasks::Stream> streams;
     for (const TokenIds& prompt : prompts) try {
-        streams.push_back(state_->open(prompt, settings, seed + streams.size(),
-                                       inputs_for(options, encoder_inputs(), std::ssize(streams), std::ssize(prompts))));
-    } catch (const Error& error) {
-        rethrow_with(fmt::format("prompt {}:", streams.size()), error);
-    }
+            streams.push_back(
+                state_->open(prompt, settings, seed + streams.size(),
+                             inputs_for(options, encoder_inputs(), std::ssize(streams), std::ssize(prompts))));
+        } catch (const Error& error) {
+            rethrow_with(fmt::format("prompt {}:", streams.size()), error);
+        }
     state_->finish_together(streams, settings);
 
     std::vector<TokenIds> continuations;
     continuations.reserve(streams.size());
-    for (const tasks::Stream& stream : streams) continuations.emplace_back(stream.tokens.begin() + stream.prompt, stream.tokens.end());
+    for (const tasks::Stream& stream : streams)
+        continuations.emplace_back(stream.tokens.begin() + stream.prompt, stream.tokens.end());
     return continuations;
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("Generator::generate_batch");

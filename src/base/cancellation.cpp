@@ -15,7 +15,8 @@ thread_local Cancellation* this_threads_cancellation = nullptr;
 
 }  // namespace
 
-Cancellation::Cancellation(const StopOptions& options, std::optional<Clock::time_point> start) : options_(options), outer_(this_threads_cancellation) {
+Cancellation::Cancellation(const StopOptions& options, std::optional<Clock::time_point> start)
+    : options_(options), outer_(this_threads_cancellation) {
     require(options.timeout.value_or(0) >= 0, "timeout must be 0 seconds or more, not {}", options.timeout.value_or(0));
     if (!options.timeout && !options.cancel && !options.should_stop) return;
     const Clock::time_point now = Clock::now();

@@ -50,7 +50,8 @@ muster_error* muster_generator_load(const char* path, const muster_model_options
         const ModelOptions chosen = model_options(options);
         require(chosen.outputs.empty() && chosen.pool.empty() && !chosen.normalize,
                 "a generator takes no outputs, pool or normalize");
-        return new muster_generator{Generator(not_null(path, "path"), {chosen.devices, chosen.threads, chosen.precision})};
+        return new muster_generator{
+            Generator(not_null(path, "path"), {chosen.devices, chosen.threads, chosen.precision})};
     });
 }
 
@@ -79,8 +80,15 @@ muster_error* muster_generation_get_report(muster_generation* generation, muster
         const muster_finish_reason finish = !reason                        ? MUSTER_UNFINISHED
                                             : reason == FinishReason::stop ? MUSTER_FINISHED_AT_STOP
                                                                            : MUSTER_FINISHED_AT_LENGTH;
-        return muster_generation_report{size, finish, report.prompt_tokens, report.reused_tokens, report.new_tokens,
-                                        report.prompt_seconds, report.new_seconds, report.plans, notes.c_str()};
+        return muster_generation_report{size,
+                                        finish,
+                                        report.prompt_tokens,
+                                        report.reused_tokens,
+                                        report.new_tokens,
+                                        report.prompt_seconds,
+                                        report.new_seconds,
+                                        report.plans,
+                                        notes.c_str()};
     });
 }
 
@@ -92,10 +100,12 @@ muster_error* muster_generate_batch(const muster_generator* generator, const mus
         const Generator& loaded = not_null(generator, "generator")->generator;
         const std::span outputs = elements(out, count, "the output");
         std::vector<TokenIds> given_prompts;
-        for (const muster_tokens& prompt : elements(prompts, count, "prompts")) given_prompts.push_back(ids_of(prompt, "a prompt"));
+        for (const muster_tokens& prompt : elements(prompts, count, "prompts"))
+            given_prompts.push_back(ids_of(prompt, "a prompt"));
         std::vector<Tensor> tensors;
         for (const TokenIds& ids : loaded.generate_batch(given_prompts, generate_options(options)))
-            tensors.push_back(Tensor::from_host(std::as_bytes(std::span(ids)), DType::i64, {std::ssize(ids)}, Device("cpu")));
+            tensors.push_back(
+                Tensor::from_host(std::as_bytes(std::span(ids)), DType::i64, {std::ssize(ids)}, Device("cpu")));
         hand_out(tensors, outputs);
     });
 }

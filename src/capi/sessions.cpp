@@ -31,7 +31,8 @@ RunOptions run_options(const muster_run_options* pointer) {
     if (pointer == nullptr) return {};
     const muster_run_options& chosen = sized(pointer, "options");
     const StopOptions stop = stop_options(chosen.stop);
-    return {named_tensors_from(chosen.out, chosen.out_count, "out"), chosen.keep_on_device == 0, stop.timeout, stop.cancel};
+    return {named_tensors_from(chosen.out, chosen.out_count, "out"), chosen.keep_on_device == 0, stop.timeout,
+            stop.cancel};
 }
 
 }  // namespace

@@ -129,8 +129,8 @@ std::shared_ptr<const Plan> Executable::keep(Routine& routine, size_t start, std
 
 /// What a segment depends on shows only when it is planned. So each plan also takes over what the one before it
 /// depended on, and the latest tells what to look up the others by.
-std::shared_ptr<const Plan> Executable::plan_at(Routine& routine, size_t start, const plan::Frame& frame,
-                                                bool may_read, int64_t* plans_made) {
+std::shared_ptr<const Plan> Executable::plan_at(Routine& routine, size_t start, const plan::Frame& frame, bool may_read,
+                                                int64_t* plans_made) {
     const auto find = [&](const std::shared_ptr<const Plan>& latest) -> std::shared_ptr<const Plan> {
         if (!latest) return nullptr;
         Key key;
@@ -164,14 +164,16 @@ std::shared_ptr<const Plan> Executable::plan_at(Routine& routine, size_t start, 
 const StridedTensor& Executable::tensor_of(plan::Folded& folded) {
     return made_once(folded.tensor, weights_->planning, [&] {
         // As borrowed memory it is never updated in place, even by its last holder.
-        const auto storage = weights_->target.constants.storage_on(device(), folded.constant, runtime::Lifetime::lasting);
+        const auto storage =
+            weights_->target.constants.storage_on(device(), folded.constant, runtime::Lifetime::lasting);
         return StridedTensor{std::make_shared<Storage>(device(), storage->buffer(), [storage] {}),
                              folded.constant.dtype, folded.constant.layout};
     });
 }
 
 int64_t Executable::integer_of(plan::Folded& folded) {
-    return made_once(folded.integer, weights_->planning, [&] { return read_integer(weights_->target.constants.value(folded.constant)); });
+    return made_once(folded.integer, weights_->planning,
+                     [&] { return read_integer(weights_->target.constants.value(folded.constant)); });
 }
 
 }  // namespace muster::exec

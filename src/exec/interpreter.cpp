@@ -61,7 +61,8 @@ ir::Objects Interpreter::run(ir::Objects inputs) {
 void Interpreter::execute(Routine& routine, plan::Frame& frame) {
     for (size_t position = 0;;) {
         check_cancelled();
-        const std::shared_ptr<const Plan> next = executable_.plan_at(routine, position, frame, true, bindings_.plans_made);
+        const std::shared_ptr<const Plan> next =
+            executable_.plan_at(routine, position, frame, true, bindings_.plans_made);
         launch(*next, frame);
         position = next->segment.end;
         if (position == routine.function.nodes.size()) return;
@@ -79,7 +80,8 @@ void Interpreter::launch(const Plan& plan, plan::Frame& frame) {
     copies.reserve(segment.program.consumed_inputs.size());
     for (const int index : segment.program.consumed_inputs) {
         const bool is_last_use = std::ranges::count(segment.last_uses, segment.inputs[index]) > 0;
-        const bool is_ours = is_unshared(*inputs[index]) || (bindings_.may_update && bindings_.may_update(*inputs[index]));
+        const bool is_ours =
+            is_unshared(*inputs[index]) || (bindings_.may_update && bindings_.may_update(*inputs[index]));
         if (!is_last_use || !is_ours) inputs[index] = &copies.emplace_back(copy_of(*inputs[index]));
     }
 

@@ -106,7 +106,8 @@ Values lower(const Operator& row, const Call& call) {
 Values Lowering::operator()(op::Builder& builder, std::span<const Value> inputs, Value key_length) const {
     Value tensor = weight ? builder.weight(weight) : Value{};
     if (narrow_weight != nullptr) tensor = decode(*narrow_weight, tensor, Shape(weight_sizes));
-    Values results = lower(*row, {builder, inputs, attributes, opset, wanted, tensor, row->name, narrow_inputs, key_length});
+    Values results =
+        lower(*row, {builder, inputs, attributes, opset, wanted, tensor, row->name, narrow_inputs, key_length});
     results.resize(wanted.size());
     for (size_t i = 0; i < results.size(); ++i)
         require(results[i] || !wanted[i], "has no output number {} with these attributes", i + 1);

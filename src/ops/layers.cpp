@@ -60,11 +60,12 @@ Value matmul(Value a, Value b) {
 }
 
 Value attention(const Attention& options, Value query, Value key, Value value, Value mask, Value seed, Value visible,
- Value lengths) {
+                Value lengths) {
     require_one_float_dtype(std::array{&query.type(), &key.type(), &value.type()});
     const Value wide = widened(query);
     if (mask && mask.dtype() == DType::boolean) mask = where(mask, scalar_like(wide, 0), scalar_like(wide, -INFINITY));
-    return cast(emit(options, {wide, widened(key), widened(value), widened(mask), seed, visible, lengths}), query.dtype());
+    return cast(emit(options, {wide, widened(key), widened(value), widened(mask), seed, visible, lengths}),
+                query.dtype());
 }
 
 Value rotate_pairs(Value x, Value cosine, Value sine, int64_t pair_axis) {

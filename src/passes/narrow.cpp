@@ -76,7 +76,8 @@ std::vector<std::optional<Part>> needs(Value value, const Part& part) {
         align(op::matmul_data);
         align(op::matmul_residual);
     } else if (attention != nullptr && is_rows && !attention->causal && attention->dropout == 0) {
-        for (const size_t input : {op::attention_query, op::attention_mask, op::attention_visible, op::attention_lengths})
+        for (const size_t input :
+             {op::attention_query, op::attention_mask, op::attention_visible, op::attention_lengths})
             align(input);
     } else {
         return {};

@@ -62,10 +62,9 @@ Value simplify_root(Graph& /*graph*/, Value value) {
 }
 
 void optimize(Graph& graph, const runtime::Device& device, bool decodes) {
-    for (const Graph::Rule rule :
-         {simplify, recognize_activation, recognize_normalization, recognize_attention, recognize_rotary,
-          recognize_quantized, recognize_weight_blocks, fuse_requantization, simplify_root, fuse_epilogue,
-          narrow_to_slice, fuse_separable}) {
+    for (const Graph::Rule rule : {simplify, recognize_activation, recognize_normalization, recognize_attention,
+                                   recognize_rotary, recognize_quantized, recognize_weight_blocks, fuse_requantization,
+                                   simplify_root, fuse_epilogue, narrow_to_slice, fuse_separable}) {
         if ((rule != fuse_separable && rule != fuse_requantization) || device.is_host()) graph.rewrite(rule);
     }
     if (decodes) merge_repeats(graph);

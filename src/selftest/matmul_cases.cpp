@@ -105,14 +105,13 @@ void add_cache_cases(OpCases& cases) {
         Shape keys = query;
         keys[-3] = 1;
         keys[-2] = capacity;
-        cases.push_back(
-            {fmt::format("queries {} of a cache of {}, with lengths {}", query, capacity, shape),
-             {{query}, {keys}, {keys}, {.shape = shape, .dtype = i64, .values = lengths}},
-             [longest = std::ranges::max(lengths)](CaseInputs in) {
-                 const op::Value filled = op::full(in[0].builder(), {}, longest, i64);
-                 return op::attention({0.4}, in[0], op::fill_tail(in[1], -2, filled, NAN),
-                                      op::fill_tail(in[2], -2, filled, NAN), {}, {}, {}, in[3]);
-             }});
+        cases.push_back({fmt::format("queries {} of a cache of {}, with lengths {}", query, capacity, shape),
+                         {{query}, {keys}, {keys}, {.shape = shape, .dtype = i64, .values = lengths}},
+                         [longest = std::ranges::max(lengths)](CaseInputs in) {
+                             const op::Value filled = op::full(in[0].builder(), {}, longest, i64);
+                             return op::attention({0.4}, in[0], op::fill_tail(in[1], -2, filled, NAN),
+                                                  op::fill_tail(in[2], -2, filled, NAN), {}, {}, {}, in[3]);
+                         }});
     };
     add({1, 3, 1, 64}, 300, {}, {270});
     add({3, 2, 4, 1, 21}, 70, {3, 1, 1, 1, 1}, {66, 0, 5});

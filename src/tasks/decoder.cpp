@@ -32,7 +32,8 @@ std::optional<StridedTensor> buffer_of(const StridedTensor& view, int axis) {
     shape[axis] = 1;
     shape[axis] = static_cast<int64_t>(view.storage->bytes().value_or(0) / op::Type{view.dtype, shape}.bytes());
     const StridedTensor buffer{view.storage, view.dtype, Layout::contiguous(shape)};
-    const bool fits = shape[axis] >= view.shape()[axis] && first_of(buffer, axis, view.shape()[axis]).layout == view.layout;
+    const bool fits =
+        shape[axis] >= view.shape()[axis] && first_of(buffer, axis, view.shape()[axis]).layout == view.layout;
     return fits ? std::optional(buffer) : std::nullopt;
 }
 
@@ -43,7 +44,8 @@ StridedTensor with_room(const StridedTensor& tensor, runtime::Device& device, in
     const int64_t length = std::exchange(shape[axis], capacity);
     StridedTensor buffer = StridedTensor::empty(device, tensor.dtype, shape, lifetime);
     exec::copy_into(first_of(buffer, axis, length), exec::moved_to(tensor, device));
-    if (clears) exec::fill_with_zeros({buffer.storage, buffer.dtype, buffer.layout.sliced(axis, length, capacity - length)});
+    if (clears)
+        exec::fill_with_zeros({buffer.storage, buffer.dtype, buffer.layout.sliced(axis, length, capacity - length)});
     return buffer;
 }
 
@@ -63,7 +65,8 @@ std::shared_ptr<const std::string> note_of(const std::string& reason) {
 
 onnx::Growth growth_of(const DecoderPorts& ports) {
     onnx::Growth growth{{}, ports.tokens.value(), ports.mask, ports.has_past};
-    for (const DecoderPorts::Cache& cache : ports.caches) growth.caches.push_back({cache.input, cache.output, cache.axis});
+    for (const DecoderPorts::Cache& cache : ports.caches)
+        growth.caches.push_back({cache.input, cache.output, cache.axis});
     return growth;
 }
 
@@ -82,8 +85,11 @@ bool Decoder::can_pad(const ir::Objects& arguments) const {
     const int64_t fresh = size_at(*ports_.tokens, 1);
     const int64_t past = size_at(ports_.caches[0].input, ports_.caches[0].axis);
     const auto is_alike = [&](const DecoderPorts::Cache& cache) { return size_at(cache.input, cache.axis) == past; };
-    const auto is_list = [](const ir::Object& object) { return std::holds_alternative<std::shared_ptr<ir::List>>(object); };
-    if (fresh == 0 || past == 0 || !std::ranges::all_of(ports_.caches, is_alike) || std::ranges::any_of(arguments, is_list))
+    const auto is_list = [](const ir::Object& object) {
+        return std::holds_alternative<std::shared_ptr<ir::List>>(object);
+    };
+    if (fresh == 0 || past == 0 || !std::ranges::all_of(ports_.caches, is_alike) ||
+        std::ranges::any_of(arguments, is_list))
         return false;
     if (ports_.mask && size_at(*ports_.mask, -1) != past + fresh) return false;
     const StridedTensor* flag = ports_.has_past ? tensor_at(arguments, *ports_.has_past) : nullptr;
@@ -106,7 +112,8 @@ ir::Objects Decoder::pad(runtime::Device& device, ir::Objects& arguments, int64_
         auto& past = std::get<StridedTensor>(arguments[cache.input]);
         std::optional<StridedTensor> buffer = use.may_extend ? buffer_of(past, cache.axis) : std::nullopt;
         if (!buffer || buffer->shape()[cache.axis] != capacity) {
-            buffer = with_room(past, device, cache.axis, capacity, clears, use.keeps_room ? Lifetime::lasting : Lifetime::transient);
+            buffer = with_room(past, device, cache.axis, capacity, clears,
+                               use.keeps_room ? Lifetime::lasting : Lifetime::transient);
             // The old one can go before the next is made.
             if (use.keeps_room) past = first_of(*buffer, cache.axis, past.shape()[cache.axis]);
         }
@@ -114,7 +121,8 @@ ir::Objects Decoder::pad(runtime::Device& device, ir::Objects& arguments, int64_
     }
     if (ports_.mask) {
         const StridedTensor& mask = *tensor_at(arguments, *ports_.mask);
-        padded[*ports_.mask] = with_room(mask, mask.device(), mask.shape().rank() - 1, capacity, true, Lifetime::transient);
+        padded[*ports_.mask] =
+            with_room(mask, mask.device(), mask.shape().rank() - 1, capacity, true, Lifetime::transient);
     }
     padded.resize(padded_->inputs.size());
     padded.back() = StridedTensor::from_host(device, DType::i64, {}, std::as_bytes(std::span(&length, 1)));
@@ -143,28 +151,31 @@ std::optional<ir::Objects> Decoder::call(exec::Executable& exact, ir::Objects& a
 
     std::shared_ptr<const std::string> note = refusals_.find(shapes);
     if (!note) try {
-        ir::Objects padded = pad(exact.device(), arguments, length, capacity, use);
-        std::unordered_set<const Storage*> buffers;
-        for (const DecoderPorts::Cache& cache : ports_.caches) buffers.insert(tensor_at(padded, cache.input)->storage.get());
-        const auto is_buffer = [&](const StridedTensor& tensor) { return buffers.contains(tensor.storage.get()); };
-        const auto may_share = [&](size_t output, const StridedTensor& tensor) {
-            return is_buffer(tensor) || (bindings.may_share && bindings.may_share(output, tensor));
-        };
-        ir::Objects results = run(padded_beside(exact), padded, {{}, bindings.arena, may_share, is_buffer, bindings.plans_made});
-        for (const DecoderPorts::Cache& cache : ports_.caches) {
-            const StridedTensor present = first_of(*tensor_at(results, cache.output), cache.axis, length);
-            results[cache.output] = use.keeps_room ? present : exec::copy_of(present);
+            ir::Objects padded = pad(exact.device(), arguments, length, capacity, use);
+            std::unordered_set<const Storage*> buffers;
+            for (const DecoderPorts::Cache& cache : ports_.caches)
+                buffers.insert(tensor_at(padded, cache.input)->storage.get());
+            const auto is_buffer = [&](const StridedTensor& tensor) { return buffers.contains(tensor.storage.get()); };
+            const auto may_share = [&](size_t output, const StridedTensor& tensor) {
+                return is_buffer(tensor) || (bindings.may_share && bindings.may_share(output, tensor));
+            };
+            ir::Objects results =
+                run(padded_beside(exact), padded, {{}, bindings.arena, may_share, is_buffer, bindings.plans_made});
+            for (const DecoderPorts::Cache& cache : ports_.caches) {
+                const StridedTensor present = first_of(*tensor_at(results, cache.output), cache.axis, length);
+                results[cache.output] = use.keeps_room ? present : exec::copy_of(present);
+            }
+            return results;
+        } catch (const onnx::Unpaddable& refusal) {
+            note = note_of(refusal.reason);
+            refusals_.insert(shapes, note, shapes.size() + note->size());
+            log(LogLevel::info, *note);
+        } catch (const Error& error) {
+            // Bad input is best described in the caller's own shapes, and those may also fit where the padded ones do
+            // not.
+            if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::out_of_memory) throw;
+            note = note_of(error.what());
         }
-        return results;
-    } catch (const onnx::Unpaddable& refusal) {
-        note = note_of(refusal.reason);
-        refusals_.insert(shapes, note, shapes.size() + note->size());
-        log(LogLevel::info, *note);
-    } catch (const Error& error) {
-        // Bad input is best described in the caller's own shapes, and those may also fit where the padded ones do not.
-        if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::out_of_memory) throw;
-        note = note_of(error.what());
-    }
     if (use.notes != nullptr && std::ranges::count(*use.notes, *note) == 0) use.notes->push_back(*note);
     return std::nullopt;
 }

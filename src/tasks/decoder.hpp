@@ -12,8 +12,8 @@ struct CacheUse {
     bool may_extend = false;  ///< nobody else sees those that it gives, nor the room after them
     bool keeps_room = false;  ///< it takes views of longer buffers, and will give them back
 
-    int64_t expected_length = 0;          ///< of the caches, soon
-    int64_t longest = INT64_MAX;          ///< that they can ever be
+    int64_t expected_length = 0;                ///< of the caches, soon
+    int64_t longest = INT64_MAX;                ///< that they can ever be
     std::vector<std::string>* notes = nullptr;  ///< is told why a model is planned for each length
 };
 

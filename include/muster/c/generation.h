@@ -61,7 +61,8 @@ typedef struct muster_generation_report {
     double prompt_seconds; /* until the first token was chosen */
     double new_seconds;    /* for the others */
     int64_t plans;
-    const char* notes; /* why it is slow, and settings that were not applied, a line each; valid until the next report */
+    const char*
+        notes; /* why it is slow, and settings that were not applied, a line each; valid until the next report */
 } muster_generation_report;
 
 MUSTER_API muster_error* muster_generation_get_report(muster_generation* generation, muster_generation_report* out);
@@ -70,8 +71,8 @@ MUSTER_API muster_error* muster_generation_get_report(muster_generation* generat
 MUSTER_API void muster_generation_free(muster_generation* generation);
 
 /* Decodes the prompts together. `out` gets a tensor of int64 for each, with its new tokens. */
-MUSTER_API muster_error* muster_generate_batch(const muster_generator* generator, const muster_tokens* prompts, int count,
-                                               const muster_generate_options* options, muster_tensor** out);
+MUSTER_API muster_error* muster_generate_batch(const muster_generator* generator, const muster_tokens* prompts,
+                                               int count, const muster_generate_options* options, muster_tensor** out);
 
 #ifdef __cplusplus
 }

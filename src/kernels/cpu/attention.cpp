@@ -45,7 +45,8 @@ public:
             const Steps key_steps = matrices[op::attention_key].steps;
             gemm_.pack(at(op::attention_key, some.begin), {key_steps.column, key_steps.row}, features, some.size(),
                        packed_keys);
-            if (this->prescale != 1) this->kernels.scale(packed_keys, gemm_.packed_elements(some.size()), this->prescale);
+            if (this->prescale != 1)
+                this->kernels.scale(packed_keys, gemm_.packed_elements(some.size()), this->prescale);
             gemm_.pack(at(op::attention_value, some.begin), matrices[op::attention_value].steps, some.size(),
                        value_features, packed_values);
 
@@ -61,7 +62,8 @@ public:
                 for (int64_t row = 0; row < count; ++row) {
                     const Query query = this->later(strip, row);
                     T* weights = scores + row * most_keys;
-                    const T shrink = this->weigh(query, weights, {some.begin, some.begin + columns}, states[first + row]);
+                    const T shrink =
+                        this->weigh(query, weights, {some.begin, some.begin + columns}, states[first + row]);
                     if (block > 0) this->kernels.scale(query.result, value_features, shrink);
                     if (this->options.dropout > 0) {
                         drop(weights, columns, *arguments.at<const int64_t>(op::attention_seed),

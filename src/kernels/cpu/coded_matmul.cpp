@@ -60,13 +60,14 @@ private:
                     arguments.at<const std::uint8_t>(op::block_zeros),
                     options.bits,
                     options.block,
-                    blocks(), halves};
+                    blocks(),
+                    halves};
         }
     };
 
     void launch(const Operand& scratch, HostFunction function) const {
-        planner_.launch(sizes_.options.bits == 16 ? op::MatMul::name : op::BlockMatMul::name, std::make_shared<HostKernel>(std::move(function)), inputs_,
-                        std::array{result_, scratch});
+        planner_.launch(sizes_.options.bits == 16 ? op::MatMul::name : op::BlockMatMul::name,
+                        std::make_shared<HostKernel>(std::move(function)), inputs_, std::array{result_, scratch});
     }
 
     /// The data has been replaced by rows of `row_length` T each, which `multiply` takes.
@@ -135,8 +136,9 @@ private:
 
     void plan_decoded() {
         const Gemm<float> gemm(sizes_.depth);
-        const GemmTasks tasks({1, sizes_.rows, sizes_.columns, sizes_.depth, gemm.panel_width(), 768, false, tile_rows, true},
-                              planner_.options().threads);
+        const GemmTasks tasks(
+            {1, sizes_.rows, sizes_.columns, sizes_.depth, gemm.panel_width(), 768, false, tile_rows, true},
+            planner_.options().threads);
         const Scratch scratch(planner_, DType::f32, gemm.block_elements() + 8 * gemm.panel_width(), tasks.count());
         launch(scratch.operand, [=, sizes = sizes_, lane_stride = scratch.stride](Arguments arguments) {
             const CodedPanels weights = sizes.weights(arguments);

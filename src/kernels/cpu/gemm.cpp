@@ -130,7 +130,8 @@ GemmTasks::GemmTasks(const Problem& problem, int threads) : problem_(problem), t
     while (threads > 1 && count() < std::min(worthwhile, 2 * per_thread * threads)) {
         // Cutting rows reads B once more, cutting columns A: cut whichever repeats less.
         const int64_t row_weight = problem.gathers ? 3 : 1;
-        const bool prefers_rows = !problem.decodes && (is_light || row_weight * rows * column_parts_ >= problem.columns * row_parts_);
+        const bool prefers_rows =
+            !problem.decodes && (is_light || row_weight * rows * column_parts_ >= problem.columns * row_parts_);
         const bool cuts_rows = row_parts_ < strips && (prefers_rows || column_parts_ == panels);
         const bool repeats_work = problem.gathers && !cuts_rows;
         const bool is_even = count() % threads == 0;

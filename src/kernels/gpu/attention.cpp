@@ -99,14 +99,17 @@ private:
     bool plan_in_parts() {
         // About a head's size, so that few items are idle while the values are added.
         const auto items = static_cast<int>(std::bit_floor(std::min<u64>(64, planner_.device().limits.group_size)));
-        const auto source = [&](const char* name) {
-            return Source(name).compute_in(result_.dtype).include("scoring");
-        };
+        const auto source = [&](const char* name) { return Source(name).compute_in(result_.dtype).include("scoring"); };
         const int64_t rows = scoring_.matrices.count * scoring_.queries;
         const int64_t width = scoring_.value_features + 2;
-        const Compiled compiled(
-            planner_, source("attend_parts").define("GROUP", items).share(items).include("combine").include("rows").include("team_total"),
-            std::max(reach_, rows * scoring_.keys * width));
+        const Compiled compiled(planner_,
+                                source("attend_parts")
+                                    .define("GROUP", items)
+                                    .share(items)
+                                    .include("combine")
+                                    .include("rows")
+                                    .include("team_total"),
+                                std::max(reach_, rows * scoring_.keys * width));
         if (compiled.group_size(items) != items) return false;
         const int64_t parts = ceil_div(scoring_.keys, items);
         const Operand found = planner_.allocate(result_.dtype, Layout::contiguous({rows, parts, width}));

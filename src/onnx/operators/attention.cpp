@@ -59,7 +59,8 @@ Values attend(const Scoring& scoring, Value query, Value key, Value value, Value
         const Value is_seen = less(arange(key.builder(), key.size(2)), lengths);
         Scoring hiding = scoring;
         hiding.may_hide = true;
-        return attend(hiding, query, key, value, where(is_seen, mask ? mask : scalar_like(query, 0), scalar_like(query, -INFINITY)));
+        return attend(hiding, query, key, value,
+                      where(is_seen, mask ? mask : scalar_like(query, 0), scalar_like(query, -INFINITY)));
     }
     key = widened(key);
     value = cast(value, query.dtype());
@@ -67,7 +68,8 @@ Values attend(const Scoring& scoring, Value query, Value key, Value value, Value
     require(key_heads > 0 && query.size(1) % key_heads == 0 && value.size(1) == key_heads,
             "there are {} query heads, {} key heads and {} value heads", query.size(1), key_heads, value.size(1));
     const bool is_grouped = key_heads != query.size(1) && key_heads > 1;
-    for (Value* input : {&query, &key, &value, &mask, &lengths}) *input = is_grouped ? in_groups(*input, key_heads) : *input;
+    for (Value* input : {&query, &key, &value, &mask, &lengths})
+        *input = is_grouped ? in_groups(*input, key_heads) : *input;
     const Value visible =
         mask && scoring.may_hide ? invert(binary(Function::equal, mask, scalar_like(mask, -INFINITY))) : Value{};
     if (visible) value = without_unseen(value, visible);

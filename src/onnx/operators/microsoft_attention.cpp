@@ -40,7 +40,8 @@ Value masked_attention(const Call& call, Value query, Value key, Value value, Va
     };
     if (padding) add(unmasked(padding, query.size(0), key.size(2)), call.real("mask_filter_value", -10000));
     const bool is_causal = call.flag("unidirectional") && query.size(2) > 1;
-    const Value lengths = is_causal && past ? unsqueeze(arange(call.builder, query.size(2)) + 1, 1) + past : call.key_length;
+    const Value lengths =
+        is_causal && past ? unsqueeze(arange(call.builder, query.size(2)) + 1, 1) + past : call.key_length;
     return attend({.scale = scale_of(call, query), .is_causal = is_causal && !past, .may_hide = false}, query, key,
                   value, mask, lengths)[0];
 }
@@ -59,7 +60,8 @@ Values projected_attention(const Call& call, Value projected, Value padding, Val
         if (past && !parts.empty()) part = op::concat({squeeze(slice(past, 0, std::ssize(parts) - 1, 1), 0), part}, 2);
         parts.push_back(part);
     }
-    const Value result = masked_attention(call, parts[0], parts[1], parts[2], padding, bias, past ? int64_scalar(call.builder, past.size(3)) : Value{});
+    const Value result = masked_attention(call, parts[0], parts[1], parts[2], padding, bias,
+                                          past ? int64_scalar(call.builder, past.size(3)) : Value{});
     return {join_heads(result, projected),
             call.wants(1) ? op::concat({unsqueeze(parts[1], 0), unsqueeze(parts[2], 0)}, 0) : Value{}};
 }
@@ -175,10 +177,12 @@ Values grouped_attention(const Call& call) {
     Value mask = call[attention_bias] ? slice(widened(call[attention_bias]), -1, 0, total) : Value{};
     if (window >= 0 && window < total) {
         const Value age = unsqueeze(unsqueeze(positions, -1) - arange(call.builder, total), 1);
-        mask = where(less(age, static_cast<double>(window)), mask ? mask : scalar_like(query, 0), scalar_like(query, -INFINITY));
+        mask = where(less(age, static_cast<double>(window)), mask ? mask : scalar_like(query, 0),
+                     scalar_like(query, -INFINITY));
     }
     // The shorter rows of a prompt end in padding.
-    const Value lengths = reshape((is_prompt ? binary(Function::min, positions, last) : positions) + 1, {batch, 1, length, 1});
+    const Value lengths =
+        reshape((is_prompt ? binary(Function::min, positions, last) : positions) + 1, {batch, 1, length, 1});
     const Value result = attend(scoring, query, slice(keys, 2, 0, total), slice(values, 2, 0, total), mask, lengths)[0];
     return {join_heads(result, call[0]), keys, values};
 }

@@ -18,7 +18,10 @@ using Node = ir::Function::Node;
 class Scope {
 public:
     Scope(op::Builder& builder, Length& length, const ir::Function& function)
-        : builder_(builder), length_(length), function_(function), fixed_(static_cast<size_t>(function.variable_count)) {}
+        : builder_(builder),
+          length_(length),
+          function_(function),
+          fixed_(static_cast<size_t>(function.variable_count)) {}
 
     std::vector<Ranged> lower(const std::vector<Ranged>& inputs) {
         assign(function_.inputs, inputs);
@@ -41,7 +44,9 @@ private:
         std::vector<Ranged> values;
         for (const int variable : variables) {
             const auto found = varying_.find(variable);
-            values.push_back(found != varying_.end() ? found->second : variable == ir::absent ? Ranged() : fixed_[variable]);
+            values.push_back(found != varying_.end()  ? found->second
+                             : variable == ir::absent ? Ranged()
+                                                      : fixed_[variable]);
         }
         return values;
     }
@@ -95,7 +100,9 @@ Values lower_padded(const ir::Function& function, const Growth& growth, op::Buil
     std::vector<Ranged> inputs;
     for (const Value value : given.first(given.size() - 1)) inputs.emplace_back(ir::Variable{value});
     const auto grow = [&](size_t input, int64_t axis, int64_t less_by) {
-        const auto cut = [&](int64_t positions) { return ir::Variable{slice(given[input], axis, 0, positions - less_by)}; };
+        const auto cut = [&](int64_t positions) {
+            return ir::Variable{slice(given[input], axis, 0, positions - less_by)};
+        };
         inputs[input] = {Ranged::Kind::padded, cut(length.most), cut(length.least)};
     };
     for (const Growth::Cache& cache : growth.caches) {
@@ -103,7 +110,8 @@ Values lower_padded(const ir::Function& function, const Growth& growth, op::Buil
         inputs[cache.input].buffer = given[cache.input];
     }
     if (growth.mask) grow(*growth.mask, -1, 0);
-    if (const auto flag = growth.has_past) inputs[*flag] = ir::Variable{full(builder, given[*flag].shape(), 1, DType::boolean)};
+    if (const auto flag = growth.has_past)
+        inputs[*flag] = ir::Variable{full(builder, given[*flag].shape(), 1, DType::boolean)};
 
     std::vector<Ranged> outputs = Scope(builder, length, function).lower(inputs);
     for (const Growth::Cache& cache : growth.caches) {

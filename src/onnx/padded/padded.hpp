@@ -27,8 +27,8 @@ struct Growth {
     };
 
     std::vector<Cache> caches;
-    size_t tokens = 0;                ///< the input whose second axis has the new positions
-    std::optional<size_t> mask;       ///< whose last axis has all positions
+    size_t tokens = 0;               ///< the input whose second axis has the new positions
+    std::optional<size_t> mask;      ///< whose last axis has all positions
     std::optional<size_t> has_past;  ///< a flag that chooses a branch
 };
 

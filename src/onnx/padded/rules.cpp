@@ -1,5 +1,5 @@
-// How each operator takes padded values. A rule gives the outputs at the greatest length. The tail of a growing axis may
-// hold anything, NaN too, so it must be filled wherever it could reach what counts.
+// How each operator takes padded values. A rule gives the outputs at the greatest length. The tail of a growing axis
+// may hold anything, NaN too, so it must be filled wherever it could reach what counts.
 
 #include <algorithm>
 
@@ -60,7 +60,7 @@ Variables padded_matmul(const Site& site, const Variables& /*low*/) {
 }
 
 Variables padded_range(const Site& site, const Variables& low) {
-    const auto is_rising = [&](Variable Ranged::*end) {
+    const auto is_rising = [&](Variable Ranged::* end) {
         return (site[0].*end).stored.read_integer() <= (site[1].*end).stored.read_integer();
     };
     if (site[2].high.stored.read_real() != 1 || !is_rising(&Ranged::high) || !is_rising(&Ranged::low))
@@ -114,12 +114,16 @@ std::array<int64_t, 2> bounded(std::array<int64_t, 2> bound, std::array<int64_t,
 
 Variables padded_slice(const Site& site, const Variables& low) {
     if (!site[1].high.stored) refuse("has its bounds as attributes");
-    const auto read = [](const Ranged& x) { return std::array{x.high.stored.read_integers(), x.low.stored.read_integers()}; };
+    const auto read = [](const Ranged& x) {
+        return std::array{x.high.stored.read_integers(), x.low.stored.read_integers()};
+    };
     const auto starts = read(site[1]);
     const auto ends = read(site[2]);
     const Shape axes = site[3].high.stored ? Shape(site[3].high.stored.read_integers())
                                            : identity_axes(static_cast<int>(starts[0].size()));
-    const auto varies = [&](int i) { return site[0].grows(axes[i]) || starts[0][i] != starts[1][i] || ends[0][i] != ends[1][i]; };
+    const auto varies = [&](int i) {
+        return site[0].grows(axes[i]) || starts[0][i] != starts[1][i] || ends[0][i] != ends[1][i];
+    };
     if (std::ranges::none_of(identity_axes(axes.rank()), varies)) return as_it_is(site, low);
     if (site[4].high.stored && site[4].high.stored.read_integers() != Ints(starts[0].size(), 1)) refuse("has steps");
 
@@ -198,7 +202,8 @@ Variables padded_attention(const Site& site, const Variables& /*low*/) {
     const auto is_padded = [&](size_t input) { return site[input].kind == Ranged::Kind::padded; };
     const size_t past = is_grouped ? 3 : name == "Attention" ? 4 : 6;
     const size_t keys = site[past].high.stored || is_grouped ? past : 1;
-    if (is_padded(0) || !is_padded(keys) || !is_padded(keys + 1) || (keys == past && (is_padded(1) || !site[past].buffer)))
+    if (is_padded(0) || !is_padded(keys) || !is_padded(keys + 1) ||
+        (keys == past && (is_padded(1) || !site[past].buffer)))
         refuse("has keys that are not those of the cache");
 
     Variables inputs = site.all(&Ranged::high);
@@ -254,10 +259,12 @@ Ranged ranged(const Site& site, const Variable& high, const Variable& low) {
 }  // namespace
 
 std::vector<Ranged> apply_rule(Site site) {
-    const Row* row = std::ranges::find_if(table, [&](const Row& each) { return is_among(site.name(), each.operators); });
+    const Row* row =
+        std::ranges::find_if(table, [&](const Row& each) { return is_among(site.name(), each.operators); });
     const bool has_rule = row != std::end(table);
     for (size_t i = 0; i < site.inputs.size(); ++i) {
-        if (!has_rule || i < row->shape_inputs[0] || i > row->shape_inputs[1]) site.inputs[i] = site.length.as_data(site[i]);
+        if (!has_rule || i < row->shape_inputs[0] || i > row->shape_inputs[1])
+            site.inputs[i] = site.length.as_data(site[i]);
     }
     if (std::ranges::all_of(site.inputs, [](const Ranged& x) { return x.kind == Ranged::Kind::fixed; })) {
         const Variables outputs = site.lower(site.all(&Ranged::high));

@@ -52,7 +52,7 @@ const Ranged& Site::operator[](size_t input) const {
     return input < inputs.size() ? inputs[input] : absent;
 }
 
-ir::Variables Site::all(ir::Variable Ranged::*end) const {
+ir::Variables Site::all(ir::Variable Ranged::* end) const {
     ir::Variables variables;
     for (const Ranged& input : inputs) variables.push_back(input.*end);
     return variables;

@@ -64,7 +64,7 @@ struct Site {
 
     /// The node's outputs for other inputs.
     ir::Variables lower(ir::Variables given, Value key_length = {}) const;
-    ir::Variables all(ir::Variable Ranged::*end) const;
+    ir::Variables all(ir::Variable Ranged::* end) const;
 
     op::Builder& builder;
     const ir::Function::Node& node;

@@ -12,7 +12,7 @@ bool is_size(const Ranged& x) { return x.kind == Ranged::Kind::sizes; }
 
 /// Two lines that are in the same order at both ends are so in between. Strictly, a tie is an order of its own.
 bool keep_order(const Ranged& a, const Ranged& b, bool is_strict) {
-    const auto signs = [&](ir::Variable Ranged::*end) {
+    const auto signs = [&](ir::Variable Ranged::* end) {
         const Value x = (a.*end).stored;
         const Value y = (b.*end).stored;
         return (cast(less(y, x), DType::i64) - cast(less(x, y), DType::i64)).read_integers();

@@ -15,15 +15,20 @@ constexpr size_t most_together = 16;
 /// The stacked tensors of some streams, and where each has its part.
 class Stack {
 public:
-    Stack(std::span<Stream* const> streams, const Stage& stage) : streams_(streams), pads_before_(stage.padding() == Stage::Padding::before) {
-        for (const DecoderPorts::Cache& cache : stage.model().ports.caches) axes_[stage.model().inputs[cache.input].name] = cache.axis;
+    Stack(std::span<Stream* const> streams, const Stage& stage)
+        : streams_(streams), pads_before_(stage.padding() == Stage::Padding::before) {
+        for (const DecoderPorts::Cache& cache : stage.model().ports.caches)
+            axes_[stage.model().inputs[cache.input].name] = cache.axis;
         for (const auto& [name, tensor] : streams[0]->held) {
             Shape shape = tensor.shape();
             shape[0] = std::ssize(streams);
-            if (axes_.contains(name)) shape[axes_[name]] = (*std::ranges::max_element(streams, {}, &Stream::cached))->held.at(name).shape()[axes_[name]];
+            if (axes_.contains(name))
+                shape[axes_[name]] =
+                    (*std::ranges::max_element(streams, {}, &Stream::cached))->held.at(name).shape()[axes_[name]];
             // Padding is masked by adding to its scores, which would not hide a NaN.
             held[name] = exec::zeros(tensor.device(), tensor.dtype, shape);
-            for (size_t row = 0; row < streams.size(); ++row) exec::copy_into(part(name, row), streams[row]->held.at(name));
+            for (size_t row = 0; row < streams.size(); ++row)
+                exec::copy_into(part(name, row), streams[row]->held.at(name));
         }
         for (Stream* stream : streams) stream->held.clear();
     }

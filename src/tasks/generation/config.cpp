@@ -32,7 +32,8 @@ const Json& entry(const Json& object, const char* key) {
 
 int64_t whole_number(const Json& value, const char* key) {
     const double number = value.is_number() ? value.get<double>() : NAN;
-    expect(number == std::floor(number) && std::abs(number) < 0x1p53, "needs a whole number for {}, not {:.40}", key, value.dump());
+    expect(number == std::floor(number) && std::abs(number) < 0x1p53, "needs a whole number for {}, not {:.40}", key,
+           value.dump());
     return static_cast<int64_t>(number);
 }
 
@@ -55,7 +56,8 @@ void take(const Json& object, const char* key, T& setting) {
 }
 
 void read_model(const Json& model, GenerationConfig& config) {
-    for (const char* key : {"n_ctx", "n_positions", "max_seq_len", "max_position_embeddings", "max_target_positions", "context_length"})
+    for (const char* key :
+         {"n_ctx", "n_positions", "max_seq_len", "max_position_embeddings", "max_target_positions", "context_length"})
         take(model, key, config.context);
     if (config.context <= 0) config.context.reset();
     take(model, "vocab_size", config.vocabulary);
@@ -73,7 +75,8 @@ void read_tokens(const Json& settings, GenerationConfig& config) {
     take(settings, "begin_suppress_tokens", config.suppressed_at_first);
     for (const Json& words : entry(settings, "bad_words_ids")) {
         if (words.size() == 1) config.suppressed.push_back(whole_number(words.front(), "bad_words_ids"));
-        if (words.size() > 1 && config.notes.empty()) config.notes.emplace_back("bad words of several tokens are not avoided");
+        if (words.size() > 1 && config.notes.empty())
+            config.notes.emplace_back("bad words of several tokens are not avoided");
     }
     if (!entry(settings, "forced_bos_token_id").is_null()) take(settings, "forced_bos_token_id", config.forced[1]);
     TokenIds last;
@@ -100,8 +103,8 @@ void read_search(const Json& settings, GenerationConfig& config) {
     take(settings, "min_new_tokens", config.min_new_tokens);
 
     constexpr std::pair<const char*, double> unapplied[] = {
-        {"num_beams", 1}, {"no_repeat_ngram_size", 0}, {"min_p", 0},         {"typical_p", 1},
-        {"epsilon_cutoff", 0}, {"eta_cutoff", 0},      {"penalty_alpha", 0}, {"encoder_repetition_penalty", 1}};
+        {"num_beams", 1},      {"no_repeat_ngram_size", 0}, {"min_p", 0},         {"typical_p", 1},
+        {"epsilon_cutoff", 0}, {"eta_cutoff", 0},           {"penalty_alpha", 0}, {"encoder_repetition_penalty", 1}};
     for (const auto& [key, neutral] : unapplied) {
         const Json& value = entry(settings, key);
         if (!value.is_null() && value != neutral)
@@ -117,12 +120,15 @@ GenerationConfig read_generation_config(const std::filesystem::path& folder) {
         read_tokens(root, config);
         read_search(root, config);
     };
-    const bool has_own_file = read_settings(folder / "genai_config.json", [&](const Json& root) {
-        read_model(entry(root, "model"), config);
-        take(entry(entry(root, "model"), "decoder"), "head_size", config.head_size);
-        read_tokens(entry(root, "model"), config);
-        read_search(entry(root, "search"), config);
-    }) || read_settings(folder / "generation_config.json", read_generation);
+    const bool has_own_file =
+        read_settings(folder / "genai_config.json",
+                      [&](const Json& root) {
+                          read_model(entry(root, "model"), config);
+                          take(entry(entry(root, "model"), "decoder"), "head_size", config.head_size);
+                          read_tokens(entry(root, "model"), config);
+                          read_search(entry(root, "search"), config);
+                      }) ||
+        read_settings(folder / "generation_config.json", read_generation);
     read_settings(folder / "config.json", [&](const Json& root) {
         if (!config.context) read_model(root.contains("text_config") ? root["text_config"] : root, config);
         if (!has_own_file) read_generation(root);
@@ -135,7 +141,8 @@ std::optional<std::string> genai_decoder_in(const std::filesystem::path& folder)
     read_settings(folder / "genai_config.json", [&](const Json& root) {
         const Json& model = entry(root, "model");
         for (const char* part : {"encoder", "embedding"}) {
-            if (model.contains(part)) fail(ErrorCode::unsupported, "has a separate {} model, which only Optimum's exports may have", part);
+            if (model.contains(part))
+                fail(ErrorCode::unsupported, "has a separate {} model, which only Optimum's exports may have", part);
         }
         const Json& name = entry(entry(model, "decoder"), "filename");
         expect(name.is_string(), "does not name the decoder's file");
@@ -147,18 +154,22 @@ std::optional<std::string> genai_decoder_in(const std::filesystem::path& folder)
 GenerationConfig with_options(GenerationConfig config, const GenerateOptions& options) {
     Sampling& sampling = config.sampling;
     config.samples = config.samples || options.temperature || options.top_k || options.top_p;
-    sampling = {options.temperature.value_or(config.samples ? sampling.temperature : 0), options.top_k.value_or(sampling.top_k),
-                options.top_p.value_or(sampling.top_p), options.repetition_penalty.value_or(sampling.repetition_penalty)};
+    sampling = {options.temperature.value_or(config.samples ? sampling.temperature : 0),
+                options.top_k.value_or(sampling.top_k), options.top_p.value_or(sampling.top_p),
+                options.repetition_penalty.value_or(sampling.repetition_penalty)};
     if (options.stop) config.stop = *options.stop;
     if (options.max_new_tokens) config.max_new_tokens = options.max_new_tokens;
 
-    require(sampling.temperature >= 0 && std::isfinite(sampling.temperature), "temperature must be 0 or more, not {}", sampling.temperature);
+    require(sampling.temperature >= 0 && std::isfinite(sampling.temperature), "temperature must be 0 or more, not {}",
+            sampling.temperature);
     require(sampling.top_k >= 0, "top_k must be 0 or more, not {}", sampling.top_k);
     require(sampling.top_p >= 0 && sampling.top_p <= 1, "top_p must be from 0 to 1, not {}", sampling.top_p);
     require(std::isnormal(static_cast<float>(sampling.repetition_penalty)) && sampling.repetition_penalty > 0,
             "repetition_penalty must be above 0, not {}", sampling.repetition_penalty);
-    require(config.max_new_tokens.value_or(0) >= 0, "max_new_tokens must be 0 or more, not {}", config.max_new_tokens.value_or(0));
-    config.samples = std::isnormal(static_cast<float>(sampling.temperature)) && sampling.top_k != 1 && sampling.top_p > 0;
+    require(config.max_new_tokens.value_or(0) >= 0, "max_new_tokens must be 0 or more, not {}",
+            config.max_new_tokens.value_or(0));
+    config.samples =
+        std::isnormal(static_cast<float>(sampling.temperature)) && sampling.top_k != 1 && sampling.top_p > 0;
     return config;
 }
 

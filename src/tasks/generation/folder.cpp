@@ -12,7 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Optimum's names for a decoder, the best first. Tools that make variants of a file add to its name: "model_q4.onnx".
-constexpr std::string_view decoder_names[] = {"decoder_model_merged", "decoder_model", "decoder_with_past_model", "model"};
+constexpr std::string_view decoder_names[] = {"decoder_model_merged", "decoder_model", "decoder_with_past_model",
+                                              "model"};
 
 struct Named {
     fs::path file;
@@ -54,11 +55,13 @@ fs::path choose_decoder(const fs::path& folder) {
     std::vector<Named> found = decoders_in(folder);
     const auto is_variant = [](const Named& named) { return !named.variant.empty(); };
     if (!std::ranges::all_of(found, is_variant)) std::erase_if(found, is_variant);
-    require(!found.empty(),
-            "'{}' has no model.onnx, decoder_model.onnx or genai_config.json; export the model to ONNX, or name its file",
-            folder.string());
+    require(
+        !found.empty(),
+        "'{}' has no model.onnx, decoder_model.onnx or genai_config.json; export the model to ONNX, or name its file",
+        folder.string());
     std::string list;
-    for (const Named& named : found) list += (list.empty() ? "" : ", ") + named.file.lexically_relative(folder).string();
+    for (const Named& named : found)
+        list += (list.empty() ? "" : ", ") + named.file.lexically_relative(folder).string();
     require(found.size() == 1, "'{}' has several decoders, so name one of these files: {}", folder.string(), list);
     return found[0].file;
 }
@@ -70,14 +73,16 @@ ExportFiles find_export(const fs::path& path) {
     const bool is_folder = fs::is_directory(path, ignored);
     ExportFiles files{path, is_folder ? choose_decoder(path) : path};
     const fs::path place = fs::absolute(files.decoder).lexically_normal().parent_path();
-    if (!is_folder) files.folder = place.filename() == "onnx" && !existing(place / "config.json") ? place.parent_path() : place;
+    if (!is_folder)
+        files.folder = place.filename() == "onnx" && !existing(place / "config.json") ? place.parent_path() : place;
 
     const std::optional<Named> named = parse_name(files.decoder);
     if (!named || !decoder_names[named->kind].starts_with("decoder")) return files;
     const auto sibling = [&](std::string_view name) { return place / fmt::format("{}{}.onnx", name, named->variant); };
     files.encoder = existing(sibling("encoder_model"));
     if (!files.encoder) files.encoder = existing(place / "encoder_model.onnx");
-    if (decoder_names[named->kind] == "decoder_model") files.decoder_with_past = existing(sibling("decoder_with_past_model"));
+    if (decoder_names[named->kind] == "decoder_model")
+        files.decoder_with_past = existing(sibling("decoder_with_past_model"));
     if (decoder_names[named->kind] == "decoder_with_past_model")
         files.decoder_with_past = std::exchange(files.decoder, sibling("decoder_model"));
     return files;

@@ -15,16 +15,18 @@ constexpr int64_t chunk_tokens = 256;
 /// A token alone takes about as long as so many of a prompt.
 constexpr int64_t tokens_for_one = 8;
 
-ModelOptions model_options(const GeneratorOptions& options) { return {options.devices, options.threads, options.precision}; }
+ModelOptions model_options(const GeneratorOptions& options) {
+    return {options.devices, options.threads, options.precision};
+}
 
 void check_prompt(const TokenIds& prompt, std::optional<int64_t> context, std::optional<int64_t> vocabulary) {
     require(!prompt.empty(), "the prompt is empty; give at least one token");
-    require(std::ssize(prompt) <= context.value_or(INT64_MAX), "the prompt has {} tokens, but the model's context is {}",
-            prompt.size(), context.value_or(0));
+    require(std::ssize(prompt) <= context.value_or(INT64_MAX),
+            "the prompt has {} tokens, but the model's context is {}", prompt.size(), context.value_or(0));
     for (const int64_t token : prompt) {
         require(token >= 0, "the prompt has the token {}, which is negative", token);
-        require(token < vocabulary.value_or(INT64_MAX), "the prompt has the token {}, but the vocabulary has only {}", token,
-                vocabulary.value_or(0));
+        require(token < vocabulary.value_or(INT64_MAX), "the prompt has the token {}, but the vocabulary has only {}",
+                token, vocabulary.value_or(0));
     }
 }
 
@@ -54,11 +56,12 @@ Generator::Generator(const std::filesystem::path& path, const GeneratorOptions& 
                      schedule::Calibrations& calibrations)
     : files(find_export(path)),
       config(read_generation_config(files.folder)),
-      with_past_(files.decoder_with_past
-                     ? std::make_unique<Stage>(*files.decoder_with_past, model_options(options), calibrations, config, nullptr)
-                     : nullptr),
+      with_past_(files.decoder_with_past ? std::make_unique<Stage>(*files.decoder_with_past, model_options(options),
+                                                                   calibrations, config, nullptr)
+                                         : nullptr),
       first_(files.decoder, model_options(options), calibrations, config, with_past_.get()),
-      encoder_(files.encoder ? std::make_unique<LoadedModel>(onnx::import_file(*files.encoder, {}), model_options(options), calibrations)
+      encoder_(files.encoder ? std::make_unique<LoadedModel>(onnx::import_file(*files.encoder, {}),
+                                                             model_options(options), calibrations)
                              : nullptr),
       prefixes_(later_stage().model()),
       device_(later_stage().model().preferred_device()) {}
@@ -71,10 +74,12 @@ const std::vector<ValueInfo>& Generator::encoder_inputs() const {
 Stream Generator::open(TokenIds prompt, const GenerationConfig& settings, std::uint64_t seed,
                        std::map<std::string, StridedTensor> inputs) const {
     Stream stream{.inputs = std::move(inputs), .forced = settings.forced};
-    require(!encoder_ || !stream.inputs.empty(), "the model has an encoder, so `inputs` must give its {}", list_inputs(encoder_inputs()));
+    require(!encoder_ || !stream.inputs.empty(), "the model has an encoder, so `inputs` must give its {}",
+            list_inputs(encoder_inputs()));
     if (prompt.empty() && encoder_ && settings.start_token) {
         prompt = {*settings.start_token};
-        if (settings.no_timestamps) stream.forced[stream.forced.empty() ? 1 : stream.forced.rbegin()->first + 1] = *settings.no_timestamps;
+        if (settings.no_timestamps)
+            stream.forced[stream.forced.empty() ? 1 : stream.forced.rbegin()->first + 1] = *settings.no_timestamps;
     }
     check_prompt(prompt, settings.context, first_.vocabulary());
     stream.tokens = std::move(prompt);
@@ -85,7 +90,9 @@ Stream Generator::open(TokenIds prompt, const GenerationConfig& settings, std::u
     if (settings.forced_last) stream.forced[stream.limit - 1] = *settings.forced_last;
     if (stream.limit == stream.prompt) stream.finish = FinishReason::length;
     stream.report.notes = settings.notes;
-    if (!first_.has_state()) stream.report.notes.emplace_back("the export has no past, so each token runs all before it again, which is slow");
+    if (!first_.has_state())
+        stream.report.notes.emplace_back(
+            "the export has no past, so each token runs all before it again, which is slow");
     return stream;
 }
 
@@ -111,7 +118,8 @@ Held Generator::encode(const std::map<std::string, StridedTensor>& inputs, std::
             const auto found = given.find(declared.name);
             if (found == given.end() && !declared.is_optional) refuse_missing(declared, stage->needs());
             if (found != given.end())
-                held[declared.name] = exec::moved_to(tensor_for(declared, coerced_whole(declared, found->second, notes)), device_);
+                held[declared.name] =
+                    exec::moved_to(tensor_for(declared, coerced_whole(declared, found->second, notes)), device_);
         }
     }
     for (const auto& [name, tensor] : inputs)
@@ -125,7 +133,8 @@ void Generator::begin(Stream& stream) {
     stream.has_begun = true;
     if (!stream.held.empty()) return;
     const bool takes_chunks = !with_past_ && first_.takes_chunks();
-    Prefixes::Match match = prefixes_.take(stream.tokens, takes_chunks ? 1 : stream.prompt - stream.prompt / tokens_for_one - 1);
+    Prefixes::Match match =
+        prefixes_.take(stream.tokens, takes_chunks ? 1 : stream.prompt - stream.prompt / tokens_for_one - 1);
     stream.cached = stream.report.reused_tokens = match.length;
     stream.held = std::move(match.held);
     stream.owns_caches = match.is_own;
@@ -144,10 +153,12 @@ void Generator::step(std::span<Stream* const> streams, int64_t fresh, Held& held
         }
         const int64_t padding = step.past - stream->cached;
         const auto row = step.mask.insert(step.mask.end(), step.past + fresh, 1);
-        std::fill_n(padding > 0 && stage.padding() == Stage::Padding::after ? step.mask.end() - padding : row, padding, 0);
+        std::fill_n(padding > 0 && stage.padding() == Stage::Padding::after ? step.mask.end() - padding : row, padding,
+                    0);
     }
 
-    const CacheUse use{leader.owns_caches, true, std::min(leader.prompt + 1, leader.limit), config.context.value_or(INT64_MAX), &leader.report.notes};
+    const CacheUse use{leader.owns_caches, true, std::min(leader.prompt + 1, leader.limit),
+                       config.context.value_or(INT64_MAX), &leader.report.notes};
     const TokenIds tokens = stage.run(device_, std::move(step), held, use, leader.report.plans);
     for (Stream* stream : streams) {
         stream->cached += stage.has_state() ? fresh : 0;
@@ -176,7 +187,8 @@ void Generator::advance(Stream& stream, const GenerationConfig& settings) {
 }
 
 void Generator::close(Stream& stream) {
-    if (stream.owns_caches) prefixes_.keep({stream.tokens.begin(), stream.tokens.begin() + stream.cached}, std::move(stream.held));
+    if (stream.owns_caches)
+        prefixes_.keep({stream.tokens.begin(), stream.tokens.begin() + stream.cached}, std::move(stream.held));
     stream.held.clear();
 }
 

@@ -20,14 +20,16 @@ Value is_below(Value x, Value y) { return binary(Function::less, x, y); }
 /// Once for each token, however often it came.
 Value penalised(Value logits, Value history, Value penalty) {
     const Value seen = gather_elements(logits, history, 1);
-    return scatter_elements(logits, history, where(is_below(seen, scalar_like(seen, 0)), seen * penalty, seen / penalty), 1);
+    return scatter_elements(logits, history,
+                            where(is_below(seen, scalar_like(seen, 0)), seen * penalty, seen / penalty), 1);
 }
 
 /// A config may name tokens that this vocabulary lacks.
 Value without_banned(Value logits, Value banned, Value bans) {
     const Value known = clamp(banned, 0, static_cast<double>(logits.size(1) - 1));
     return scatter_elements(logits, expand(known, bans.shape()),
-                            where(binary(Function::equal, known, banned), bans, scalar_like(bans, 0)), 1, Function::add);
+                            where(binary(Function::equal, known, banned), bans, scalar_like(bans, 0)), 1,
+                            Function::add);
 }
 
 /// With top_p, the logits must descend.
@@ -52,7 +54,9 @@ op::Values choose_tokens(op::Builder& /*builder*/, std::span<const Value> inputs
     if (given[sampler_banned]) logits = without_banned(logits, given[sampler_banned], given[sampler_bans]);
 
     const int64_t vocabulary = logits.size(1);
-    const int64_t asked = !given[sampler_dice] ? 1 : given[sampler_candidates] ? given[sampler_candidates].size(1) : vocabulary;
+    const int64_t asked = !given[sampler_dice]        ? 1
+                          : given[sampler_candidates] ? given[sampler_candidates].size(1)
+                                                      : vocabulary;
     Value tokens;
     if (asked < vocabulary || given[sampler_top_p] || !given[sampler_dice]) {
         tokens = top_k_indices(logits, 1, std::min(asked, vocabulary));
@@ -93,7 +97,8 @@ SamplerInputs sampler_inputs_for(std::span<Sequence* const> sequences, const Gen
         ban(config.suppressed, true);
         ban(config.suppressed_at_first, sequence->length() == sequence->first_free);
         if (config.min_length > 0 || config.min_new_tokens > 0)
-            ban(config.stop, sequence->length() < std::max(config.min_length, sequence->prompt + config.min_new_tokens));
+            ban(config.stop,
+                sequence->length() < std::max(config.min_length, sequence->prompt + config.min_new_tokens));
     }
     if (!banned.empty()) {
         inputs[sampler_banned] = host_tensor(banned, {std::ssize(banned)});
@@ -102,10 +107,12 @@ SamplerInputs sampler_inputs_for(std::span<Sequence* const> sequences, const Gen
 
     if (!config.samples) return inputs;
     std::vector<float> dice;
-    for (Sequence* sequence : sequences) dice.push_back(counts ? static_cast<float>(sequence->dice() >> 40) * 0x1p-24F : 0);
+    for (Sequence* sequence : sequences)
+        dice.push_back(counts ? static_cast<float>(sequence->dice() >> 40) * 0x1p-24F : 0);
     inputs[sampler_dice] = host_tensor(dice, {rows, 1});
     inputs[sampler_temperature] = scalar(sampling.temperature);
-    if (sampling.top_k > 0) inputs[sampler_candidates] = host_tensor<float>({}, {0, std::min<int64_t>(sampling.top_k, INT32_MAX)});
+    if (sampling.top_k > 0)
+        inputs[sampler_candidates] = host_tensor<float>({}, {0, std::min<int64_t>(sampling.top_k, INT32_MAX)});
     if (sampling.top_p < 1) inputs[sampler_top_p] = scalar(std::max(sampling.top_p, 0x1p-100));
     return inputs;
 }

@@ -14,7 +14,7 @@ namespace muster::tasks {
 
 /// Each is left out where its step is.
 enum SamplerInput : std::uint8_t {
-    sampler_history,     ///< int64 [rows, any]: the tokens so far, some of them again to fill it
+    sampler_history,  ///< int64 [rows, any]: the tokens so far, some of them again to fill it
     sampler_penalty,
     sampler_banned,      ///< int64 [n]
     sampler_bans,        ///< [rows, n]: minus infinity for those that are banned now, otherwise 0

@@ -18,7 +18,8 @@ constexpr std::string_view past_marker = "whether there is a past";
 void derive_input(onnx::Imported& model, size_t input, std::string label, ir::Op derive) {
     ir::Function& function = model.function;
     const int old = std::exchange(function.inputs[input], function.variable_count++);
-    function.nodes.insert(function.nodes.begin(), {std::move(label), {function.inputs[input]}, {old}, std::move(derive)});
+    function.nodes.insert(function.nodes.begin(),
+                          {std::move(label), {function.inputs[input]}, {old}, std::move(derive)});
 }
 
 }  // namespace
@@ -29,15 +30,18 @@ onnx::Imported Stage::with_sampler(onnx::Imported model, Traits& traits) {
     if (const auto flag = find_named(model.inputs, {"use_cache_branch"})) {
         traits.is_merged = true;
         model.inputs[*flag].name = past_marker;
-        derive_input(model, *flag, "use_cache_branch", {[](op::Builder& builder, std::span<const op::Value> marker) {
-                         return op::Values{op::full(builder, {1}, static_cast<double>(marker[0].size(0)), DType::boolean)};
-                     }});
+        derive_input(
+            model, *flag, "use_cache_branch", {[](op::Builder& builder, std::span<const op::Value> marker) {
+                return op::Values{op::full(builder, {1}, static_cast<double>(marker[0].size(0)), DType::boolean)};
+            }});
     }
 
     // Only the state and the tokens leave it.
     const size_t logits = find_named(model.outputs, {"logits"}).value_or(0);
-    if (const auto& shape = model.outputs[logits].shape; shape && !shape->empty()) traits.vocabulary = shape->back().size;
-    ir::Function::Node sampler{"the sampler", {function.outputs[logits]}, {function.variable_count++}, ir::Op{choose_tokens}};
+    if (const auto& shape = model.outputs[logits].shape; shape && !shape->empty())
+        traits.vocabulary = shape->back().size;
+    ir::Function::Node sampler{
+        "the sampler", {function.outputs[logits]}, {function.variable_count++}, ir::Op{choose_tokens}};
     std::vector<ValueInfo> outputs{{"tokens", DType::i64}};
     std::vector<int> variables = sampler.outputs;
     for (size_t i = 0; i < model.outputs.size(); ++i) {
@@ -61,11 +65,13 @@ Stage::Stage(const std::filesystem::path& file, const ModelOptions& options, sch
              const GenerationConfig& config, const Stage* next)
     : model_(with_sampler(onnx::import_file(file, {}), traits_), options, calibrations), head_size_(config.head_size) {
     const std::optional<size_t> tokens = model_.ports.tokens;
-    require(tokens && is_integer(model_.inputs[*tokens].dtype.value()), "'{}' is no decoder of tokens: it has no input_ids", file.string());
+    require(tokens && is_integer(model_.inputs[*tokens].dtype.value()),
+            "'{}' is no decoder of tokens: it has no input_ids", file.string());
     if (!traits_.vocabulary) traits_.vocabulary = config.vocabulary;
     for (size_t i = 0; i < model_.inputs.size(); ++i) roles_.push_back(role_of(i));
     const std::vector<ValueInfo>& fed = (next != nullptr ? next : this)->model_.inputs;
-    for (const auto [output, input] : present_to_past(fed, model_.outputs)) feeds_.emplace_back(output, fed[input].name);
+    for (const auto [output, input] : present_to_past(fed, model_.outputs))
+        feeds_.emplace_back(output, fed[input].name);
 }
 
 Stage::Role Stage::role_of(size_t input) const {
@@ -102,7 +108,8 @@ StridedTensor Stage::first_state(runtime::Device& device, const ValueInfo& decla
         if (shape.rank() == length_axis(declared)) size = 0;
         if (!size && (shape.empty() || axis.name.starts_with("batch"))) size = 1;
         if (!size && is_last) size = head_size_;
-        require(size.has_value(), "neither the model nor its config tells the shape of '{}', {}", declared.name, describe(declared));
+        require(size.has_value(), "neither the model nor its config tells the shape of '{}', {}", declared.name,
+                describe(declared));
         shape.push_back(*size);
     }
     return exec::zeros(device, declared.dtype.value(), shape);

@@ -12,7 +12,7 @@ using Held = std::map<std::string, StridedTensor, std::less<>>;
 struct Step {
     int64_t rows = 1;
     int64_t fresh = 0;
-    int64_t past = 0;  ///< positions in the caches
+    int64_t past = 0;            ///< positions in the caches
     TokenIds tokens, positions;  ///< [rows, fresh]
     TokenIds mask;               ///< [rows, past + fresh]
     SamplerInputs sampler;

@@ -59,7 +59,8 @@ HWY_INLINE Reals widened_row(const std::byte* from, int row) {
 }
 
 HWY_INLINE const std::byte* scales_of(const CodedPanels& weights, int64_t panel) {
-    return weights.scales + panel * (weights.halves == DType::f32 ? weights.blocks : ceil_div(weights.blocks, 2)) * vector_bytes;
+    return weights.scales +
+           panel * (weights.halves == DType::f32 ? weights.blocks : ceil_div(weights.blocks, 2)) * vector_bytes;
 }
 
 HWY_INLINE Reals scale_at(const std::byte* scales, DType dtype, int64_t block) {
@@ -179,7 +180,8 @@ void multiply_halves(const CodedPanels& weights, Range panels, const float* data
 
 void decode(const CodedPanels& weights, int64_t panel, Range depths, float* to, int64_t stride) {
     if (weights.bits == 16)
-        return (weights.halves == DType::bf16 ? decode_halves<true> : decode_halves<false>)(weights, panel, depths, to, stride);
+        return (weights.halves == DType::bf16 ? decode_halves<true> : decode_halves<false>)(weights, panel, depths, to,
+                                                                                            stride);
     (weights.bits == 4 ? decode_as<4> : decode_as<8>)(weights, panel, depths, to, stride);
 }
 
@@ -214,7 +216,8 @@ void multiply_as(const CodedPanels& weights, Range panels, const float* data, in
 #pragma GCC unroll 4
             for (int row = 0; row < Rows; ++row) {
                 for (int chain = 1; chain < chains; ++chain) parts[row][0] += parts[row][chain];
-                totals[row] = multiply_add(parts[row][0], scale_at(scales_of(weights, panel), weights.halves, block), totals[row]);
+                totals[row] = multiply_add(parts[row][0], scale_at(scales_of(weights, panel), weights.halves, block),
+                                           totals[row]);
             }
         }
         for (int row = 0; row < Rows; ++row) write(totals[row], sums + row * stride);

@@ -14,9 +14,9 @@ namespace muster::cpu {
 /// codes of 8 bits, or eight of 4, of which the first four are the low halves. It has a vector of scales for each
 /// block, and as many bytes of zeros.
 ///
-/// Half floats are codes of 16 bits in blocks of 2, with neither. In bf16 a column's two share its four bytes, so that a
-/// shift and a mask widen them. In f16 each has half of the vector, as the instruction for that wants. Scales that are
-/// half floats lie in pairs in the same way.
+/// Half floats are codes of 16 bits in blocks of 2, with neither. In bf16 a column's two share its four bytes, so that
+/// a shift and a mask widen them. In f16 each has half of the vector, as the instruction for that wants. Scales that
+/// are half floats lie in pairs in the same way.
 struct CodedPanels {
     const std::byte* codes;
     const std::byte* scales;

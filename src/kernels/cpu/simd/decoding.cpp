@@ -122,8 +122,9 @@ void add_weighted(const CacheRows& weights, const CacheRows& values, float* sums
         for (int64_t at = 0; at < values.length;) {
             const int64_t left = values.length - at;
             const bool is_wide = left >= across * lanes<float>;
-            (is_wide ? add_columns<across> : add_columns<1>)(some, {values.first + at, values.count, left, values.stride},
-                                                            left, sums + row * stride + at, stride);
+            (is_wide ? add_columns<across> : add_columns<1>)(some,
+                                                             {values.first + at, values.count, left, values.stride},
+                                                             left, sums + row * stride + at, stride);
             at += (is_wide ? across : 1) * lanes<float>;
         }
     }
