@@ -20,7 +20,7 @@ struct Comparison {
 
     bool agrees() const { return has_same_shape && wrong == 0; }
 
-    /// Such as "by up to 0.5 (1.5 for 1 at [0, 3]), in 2 of 8 elements".
+    /// Such as "in 2 of 8 elements, most at [0, 3]: 1.5 for 1, off by 0.5 (error 0.25, tolerance 0.001)".
     std::string in_words() const;
     Json as_json() const;
 

@@ -23,8 +23,6 @@ std::string csv_text(std::string_view text) {
     return cell + '"';
 }
 
-std::string json_line(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
-
 /// With the fewest digits that give the element back. JSON has no NaN or infinity.
 std::string number_text(DType dtype, const void* data, int64_t index, bool is_json) {
     if (is_unsigned(dtype)) return std::to_string(load_element<std::uint64_t>(dtype, data, index));
@@ -54,7 +52,7 @@ public:
     void ranking_as_jsonl(const Ranking& ranking) {
         for (size_t row = 0; row < ranking.rows.size(); ++row) {
             begin_object(row, ranking.rows.size());
-            put(fmt::format("\"classes\":{}}}\n", json_line(guesses_as_json(ranking.rows[row]))));
+            put(fmt::format("\"classes\":{}}}\n", json_text(guesses_as_json(ranking.rows[row]))));
         }
     }
 
@@ -82,7 +80,7 @@ public:
             begin_object(row, rows.count);
             put("\"outputs\":{");
             for (const Outputs::Joined& output : outputs) {
-                put((&output == outputs.data() ? "" : ",") + json_line(output.name) + ':');
+                put((&output == outputs.data() ? "" : ",") + json_text(output.name) + ':');
                 int64_t next = 0;
                 put_nested(rows.read(output, row), 0, next);
             }
@@ -127,7 +125,7 @@ private:
 
     void begin_object(size_t row, size_t rows) {
         put(fmt::format(R"({{"version":{},"{}":{},)", table_version, key(rows),
-                        json_line(are_images(rows) ? Json(images_[row]) : Json(row))));
+                        json_text(are_images(rows) ? Json(images_[row]) : Json(row))));
     }
 
     void put_nested(const Tensor& tensor, int axis, int64_t& next) {
