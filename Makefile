@@ -94,8 +94,10 @@ dist:
 test-dist: dist build-dev
 	$(BUILT) "$(TOOLS)/bin/python" -m pytest -q tests/dist
 
-gpu-check: build-dev
-	"$(TOOLS)/bin/python" bench/gpu_check/bundle.py build/dev build/muster-gpu-check.tar.xz $(ARGS)
+gpu-check:
+	@$(MAKE) --no-print-directory dist ARGS=
+	@scripts/python-env "$(TOOLS)" test
+	PYTHONPATH=bench "$(TOOLS)/bin/python" -m gpu_check.bundle build/muster-gpu-check.tar.xz dist/*.whl $(ARGS)
 
 record-api: build-dev
 	$(BUILT) "$(TOOLS)/bin/python" scripts/released_api.py

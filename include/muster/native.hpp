@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "muster/tensor.hpp"
 
@@ -32,5 +33,23 @@ MUSTER_API NativeBuffer native_buffer(const Tensor& tensor);
 /// gone and the work on the native queue has ended.
 MUSTER_API Tensor wrap_native(const Device& device, NativeBuffer memory, DType dtype, const Shape& shape,
                               const Strides& strides = {}, std::function<void()> release = {});
+
+// Sharing CUDA's or HIP's memory with libraries that have streams of their own, as DLPack does. A null stream is the
+// default one, with which all of Muster's work on shared memory keeps its order.
+
+/// The device whose memory has this address.
+MUSTER_API std::optional<Device> device_of(const void* address);
+
+/// Holds back Muster's later work on the device until what the stream has now is done.
+MUSTER_API void wait_for_stream(const Device& device, void* stream);
+
+/// As `wrap_native`, but dropping the last view never waits for the device: `release` may be called later, by the next
+/// such drop, `synchronize` or `trim`.
+MUSTER_API Tensor import_native(const Device& device, void* address, DType dtype, const Shape& shape,
+                                const Strides& strides, std::function<void()> release);
+
+/// The address of the first element, for work on `stream`, which is made to wait for the tensor's contents. Muster will
+/// not reuse the memory under that work: for other streams than the default, freeing it waits for the whole device.
+MUSTER_API void* export_native(const Tensor& tensor, void* stream);
 
 }  // namespace muster

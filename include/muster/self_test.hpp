@@ -11,6 +11,10 @@ namespace muster {
 struct SelfTestOptions {
     bool quick = false;  ///< only a sample of the cases
     std::function<void(int done, int total)> on_progress;
+
+    /// Only every `parts`-th case, starting with number `part`, so that several processes can share the compiling.
+    int part = 1;
+    int parts = 1;
 };
 
 struct SelfTestReport {

@@ -65,6 +65,9 @@ public:
     Tensor to(const Device& device, bool non_blocking = false) const;
     Tensor contiguous() const;
 
+    /// A contiguous copy on the same device.
+    Tensor clone() const;
+
 private:
     friend struct Access;
     [[noreturn]] static void fail_to_make_vector();

@@ -5,25 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <tuple>
 
 #include "convert.hpp"
+#include "device_arrays.hpp"
 #include "muster/error.hpp"
 #include "unlocked.hpp"
 
 namespace muster::python {
 namespace {
-
-using Array = nb::ndarray<nb::ro>;
-
-nb::dlpack::dtype dlpack_type(DType dtype) {
-    using enum nb::dlpack::dtype_code;
-    const auto code = dtype == DType::boolean ? Bool
-                      : dtype == DType::bf16  ? Bfloat
-                      : is_float(dtype)       ? Float
-                      : is_unsigned(dtype)    ? UInt
-                                              : Int;
-    return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
-}
 
 [[noreturn]] void refuse_elements(nb::handle source) {
     const std::string type = nb::str(nb::getattr(source, "dtype", nb::str("this type"))).c_str();
@@ -51,10 +41,11 @@ Tensor aligned_copy(void* data, DType dtype, const Shape& shape, Strides strides
 }
 
 Tensor view_of(const Array& array, DType dtype) {
+    if (has_streams(array.device_type())) return view_on_device(array, dtype);
     if (array.device_type() != nb::device::cpu::value && array.device_type() != nb::device::cuda_host::value) {
         throw Error(ErrorCode::unsupported, "the array is on DLPack device type " +
                                                 std::to_string(array.device_type()) +
-                                                "; only host memory can be shared");
+                                                "; only the host's, CUDA's and HIP's memory can be shared");
     }
     const Shape shape(std::span(array.shape_ptr(), array.ndim()));
     const Strides strides(std::span(array.stride_ptr(), array.ndim()));
@@ -79,18 +70,28 @@ Tensor view_through_numpy(nb::handle value) {
     return view_of(nb::cast<Array>(source), *dtype);
 }
 
+/// `data` is the first element's address on the tensor's own device.
 template <class Framework>
-nb::object export_to(const Tensor& tensor, DType as) {
-    auto held = std::make_unique<Tensor>(is_on_host(tensor) ? tensor : copy_of(tensor, "cpu"));
+nb::object export_to(const Tensor& tensor, void* data, DType as) {
+    auto held = std::make_unique<Tensor>(tensor);
     const nb::capsule owner(held.get(), [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
-    const Tensor& shared = *held.release();
+    std::ignore = held.release();
     std::array<std::size_t, max_rank> sizes{};
-    std::ranges::copy(shared.shape(), sizes.begin());
+    std::ranges::copy(tensor.shape(), sizes.begin());
+    const auto [device_type, device_number] = dlpack_device(tensor);
     // Consumers take a null address for a missing array, even an empty one.
-    void* data = shared.numel() == 0 ? owner.data() : shared.data();
-    return nb::cast(nb::ndarray<Framework>(data, shared.shape().size(), sizes.data(), owner, shared.strides().data(),
-                                           dlpack_type(as), nb::device::cpu::value));
+    return nb::cast(nb::ndarray<Framework>(data != nullptr ? data : owner.data(), tensor.shape().size(), sizes.data(),
+                                           owner, tensor.strides().data(), dlpack_type(as), device_type,
+                                           device_number));
 }
+
+nb::object export_to_numpy(const Tensor& tensor, DType as) {
+    const Tensor on_host = is_on_host(tensor) ? tensor : copy_of(tensor, "cpu");
+    return export_to<nb::numpy>(on_host, on_host.data(), as);
+}
+
+/// Any tensor can be written to, so memory that must not be is never shared.
+Tensor writable_copy(const Tensor& tensor) { return copy_of(tensor, tensor.device()); }
 
 }  // namespace
 
@@ -98,49 +99,56 @@ bool is_on_host(const Tensor& tensor) { return tensor.device().key() == "cpu"; }
 
 Tensor as_tensor(nb::handle value) {
     if (nb::isinstance<Tensor>(value)) return nb::cast<const Tensor&>(value);
-    if (Array array; nb::try_cast(value, array, false) && array.is_valid()) {
+    if (Array array; nb::try_cast(with_handshake(value), array, false) && array.is_valid()) {
         return view_of(array, element_type(array, value));
     }
+    if (const std::optional<InterfaceView> view = view_through_interface(value)) return view->tensor;
     return view_through_numpy(value);
 }
 
 Tensor from_dlpack(nb::handle value) {
     if (nb::isinstance<Tensor>(value)) return nb::cast<const Tensor&>(value);
     if (!nb::hasattr(value, "__dlpack__") && !nb::isinstance<nb::capsule>(value)) {
-        wrong_type("from_dlpack's argument", "an array with __dlpack__", value);
+        const std::optional<InterfaceView> view = view_through_interface(value);
+        if (!view) wrong_type("from_dlpack's argument", "an array with __dlpack__", value);
+        return view->is_read_only ? writable_copy(view->tensor) : view->tensor;
     }
-    if (nb::ndarray<> writable; nb::try_cast(value, writable, false)) {
+    const nb::object source = with_handshake(value);
+    if (nb::ndarray<> writable; nb::try_cast(source, writable, false)) {
         const Array array(writable);
         return view_of(array, element_type(array, value));
     }
-    if (Array array; nb::isinstance<nb::capsule>(value)) {
-        if (!nb::try_cast(value, array, false)) {
+    if (Array array; nb::isinstance<nb::capsule>(source)) {
+        if (!nb::try_cast(source, array, false)) {
             throw Error(ErrorCode::invalid_argument, "the capsule holds no DLPack tensor, or has been used already");
         }
-        return copy_of(view_of(array, element_type(array, value)), "cpu");
+        return writable_copy(view_of(array, element_type(array, value)));
     }
-    // Any tensor can be written to, so memory that must not be is never shared.
-    return copy_of(as_tensor(value), "cpu");
+    return writable_copy(as_tensor(value));
 }
 
 Tensor copy_of(const Tensor& tensor, const Device& device) {
     const Unlocked guard;
     if (tensor.device() != device) return tensor.to(device);
-    const Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape(), "cpu");
+    if (!is_on_host(tensor)) return tensor.clone();
+    const Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape(), device);
     tensor.read({static_cast<std::byte*>(copy.data()), copy.nbytes()});
-    return copy.to(device);
+    return copy;
 }
 
 nb::object to_numpy(const Tensor& tensor) {
-    if (tensor.dtype() != DType::bf16) return export_to<nb::numpy>(tensor, tensor.dtype());
+    if (tensor.dtype() != DType::bf16) return export_to_numpy(tensor, tensor.dtype());
     const nb::object ml_dtypes = nb::steal(PyImport_ImportModule("ml_dtypes"));
     if (!ml_dtypes.is_valid()) {
         PyErr_Clear();
         throw Error(ErrorCode::unsupported, "NumPy has no bfloat16: convert with .to('float32'), or install ml_dtypes");
     }
-    return export_to<nb::numpy>(tensor, DType::u16).attr("view")(ml_dtypes.attr("bfloat16"));
+    return export_to_numpy(tensor, DType::u16).attr("view")(ml_dtypes.attr("bfloat16"));
 }
 
-nb::object to_dlpack_producer(const Tensor& tensor) { return export_to<nb::array_api>(tensor, tensor.dtype()); }
+nb::object to_dlpack_producer(const Tensor& tensor, nb::handle stream) {
+    return export_to<nb::array_api>(tensor, is_on_host(tensor) ? tensor.data() : hand_over(tensor, stream),
+                                    tensor.dtype());
+}
 
 }  // namespace muster::python

@@ -5,6 +5,7 @@
 #include "device_state.hpp"
 #include "muster/cpu.hpp"
 #include "muster/error.hpp"
+#include "muster/precision.hpp"
 #include "unlocked.hpp"
 
 namespace muster::python {
@@ -53,6 +54,10 @@ void bind_devices(nb::module_& module) {
     module.def(
         "set_cpu_mode", [](nb::handle mode) { set_cpu_mode(parse_cpu_mode(as_text(mode, "mode"))); }, "mode"_a,
         "Takes 'balanced', 'performance' (spin longer) or 'efficiency' (never spin).");
+    module.def(
+        "set_op_precision",
+        [](nb::handle precision) { set_op_precision(parse_precision(as_text(precision, "precision"))); }, "precision"_a,
+        "For eager ops and later captures: 'strict' as at first, 'standard', or 'fast', which allows a card TF32.");
 }
 
 }  // namespace muster::python

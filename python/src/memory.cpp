@@ -15,6 +15,7 @@ nb::dict stats_of(nb::handle device) {
     result["reserved"] = stats.reserved;
     result["peak_active"] = stats.peak_active;
     result["peak_reserved"] = stats.peak_reserved;
+    result["pinned"] = stats.pinned;
     return result;
 }
 
@@ -40,7 +41,8 @@ void limit_device(nb::handle device, nb::handle nbytes) {
 
 void bind_memory(nb::module_& module) {
     module.def("memory_stats", stats_of, "device"_a = nb::none(),
-               "Bytes held by a device's allocator: active, reserved, peak_active and peak_reserved.");
+               "Bytes held by a device's allocator: active, reserved, peak_active and peak_reserved; and pinned, "
+               "of the host's memory.");
     module.def(
         "reset_peak_stats", [](nb::handle device) { reset_peak_stats(as_device(device)); }, "device"_a = nb::none(),
         "Lowers both peaks to the current values.");

@@ -102,7 +102,8 @@ ops::Argument as_argument(const ops::Parameter& parameter, nb::handle value) {
 
 Tensor as_writable(nb::handle value, std::string_view what) {
     if (nb::isinstance<Tensor>(value)) return nb::cast<const Tensor&>(value);
-    if (!nb::hasattr(value, "__dlpack__")) wrong_type(what, "a tensor or an array", value);
+    if (!nb::hasattr(value, "__dlpack__") && !nb::hasattr(value, "__cuda_array_interface__"))
+        wrong_type(what, "a tensor or an array", value);
     // Memory that cannot be shared is copied, and two live copies cannot be at one address.
     Tensor tensor = from_dlpack(value);
     if (tensor.numel() == 0 || from_dlpack(value).data() == tensor.data()) return tensor;

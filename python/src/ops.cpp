@@ -51,7 +51,8 @@ void define_ops(nb::module_ module) {
 
 bool is_operand(nb::handle value) {
     return nb::isinstance<Tensor>(value) || PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr()) ||
-           PyList_Check(value.ptr()) || nb::hasattr(value, "__array__") || nb::hasattr(value, "__dlpack__");
+           PyList_Check(value.ptr()) || nb::hasattr(value, "__array__") || nb::hasattr(value, "__dlpack__") ||
+           nb::hasattr(value, "__cuda_array_interface__");
 }
 
 void define_operator(nb::class_<Tensor>& type, const std::string& method, const char* name, bool is_reflected = false) {

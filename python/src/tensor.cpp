@@ -3,6 +3,7 @@
 #include "arrays.hpp"
 #include "bindings.hpp"
 #include "convert.hpp"
+#include "device_arrays.hpp"
 #include "muster/error.hpp"
 #include "unlocked.hpp"
 
@@ -55,29 +56,23 @@ nb::object as_array(const Tensor& tensor, nb::handle dtype, nb::handle copy) {
     return numpy.attr("array")(to_numpy(tensor), dtype, "copy"_a = copy);
 }
 
-nb::tuple dlpack_device(const Tensor& tensor) {
-    constexpr int dlpack_opencl = 4;
-    constexpr int dlpack_vulkan = 7;
-    const std::string& key = tensor.device().key();
-    if (is_on_host(tensor)) return nb::make_tuple(nb::device::cpu::value, 0);
-    const int type = key.starts_with("cuda")     ? nb::device::cuda::value
-                     : key.starts_with("hip")    ? nb::device::rocm::value
-                     : key.starts_with("vulkan") ? dlpack_vulkan
-                                                 : dlpack_opencl;
-    return nb::make_tuple(type, std::stoi(key.substr(key.find(':') + 1)));
+nb::tuple device_tuple(const Tensor& tensor) {
+    const auto [type, number] = dlpack_device(tensor);
+    return nb::make_tuple(type, number);
 }
 
-// A GPU's memory is not shared: the allocator could reuse it while the consumer's own queue still reads it.
 nb::object to_capsule(const Tensor& tensor, nb::handle stream, nb::handle max_version, nb::handle dl_device,
                       nb::handle copy) {
-    const bool wants_host_copy = dl_device.equal(nb::make_tuple(nb::device::cpu::value, 0)) && !copy.is(Py_False);
-    if (!is_on_host(tensor) && !wants_host_copy) {
+    const bool wants_host = dl_device.equal(nb::make_tuple(nb::device::cpu::value, 0)) && !copy.is(Py_False);
+    // Other APIs have no streams by which a consumer could keep its order with Muster.
+    if (!is_on_host(tensor) && !wants_host && !has_streams(dlpack_device(tensor).first)) {
         throw nb::buffer_error(
             ("memory on " + tensor.device().key() + " cannot be shared; copy it with .to('cpu')").c_str());
     }
-    const bool wants_copy = nb::bool_(copy).is(Py_True);
-    return to_dlpack_producer(wants_copy ? copy_of(tensor, "cpu") : tensor)
-        .attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
+    const Device device = wants_host ? Device("cpu") : tensor.device();
+    const bool copies = nb::bool_(copy).is(Py_True) || device != tensor.device();
+    return to_dlpack_producer(copies ? copy_of(tensor, device) : tensor, stream)
+        .attr("__dlpack__")("max_version"_a = max_version, "dl_device"_a = dl_device);
 }
 
 // A pickle holds the elements as bytes, which serves the types that NumPy lacks too.
@@ -121,14 +116,16 @@ nb::class_<Tensor> bind_tensor(nb::module_& module) {
         .def("__array__", as_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
         .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
              "dl_device"_a = nb::none(), "copy"_a = nb::none())
-        .def("__dlpack_device__", dlpack_device);
+        .def("__dlpack_device__", device_tuple)
+        .def_prop_ro("__cuda_array_interface__", cuda_array_interface);
 
     module.def(
         "tensor", [](nb::handle array, nb::handle device) { return copy_of(as_tensor(array), as_device(device)); },
         "array"_a, "device"_a = nb::none(),
         "Copies an array, a list or a number to a device, by default the current one.");
     module.def("from_dlpack", from_dlpack, "x"_a,
-               "Shares the memory of another library's array. Read-only or misaligned memory is copied.");
+               "Shares the memory of another library's array, on the host or a card. Read-only or misaligned memory is "
+               "copied.");
     return type;
 }
 

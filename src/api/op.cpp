@@ -6,6 +6,12 @@
 #include "api/op_binding.hpp"
 #include "base/error.hpp"
 #include "exec/capture.hpp"
+#include "exec/eager.hpp"
+
+void muster::set_op_precision(Precision precision) {
+    require(precision <= Precision::fast, "{} is not a precision", static_cast<int>(precision));
+    exec::set_eager_precision(precision);
+}
 
 namespace muster::ops {
 namespace {

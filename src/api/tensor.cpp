@@ -75,6 +75,7 @@ bool Tensor::is_contiguous() const { return Access::view(*this).layout.is_contig
 void* Tensor::data() const {
     check_host_access(*this);
     const StridedTensor& view = Access::view(*this);
+    view.storage->before_reading();
     const auto [buffer, offset] = view.address();
     require(offset == 0 || view.device().info().has_addresses,
             "this view starts {} bytes into its buffer, and memory on {} has no addresses; ask for its native buffer",
@@ -87,6 +88,7 @@ void Tensor::read(std::span<std::byte> destination) const try {
     require(destination.size() == nbytes(), "a {} tensor of shape {} takes {} bytes, not {}", dtype(), shape(),
             nbytes(), destination.size());
     const StridedTensor dense = exec::contiguous(Access::view(*this));
+    dense.storage->before_reading();
     dense.device().queue().download(dense.address(), destination);
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("Tensor::read");
@@ -114,6 +116,10 @@ Tensor Tensor::contiguous() const try {
     return is_contiguous() ? *this : copy_of(*this);
 } catch (const std::bad_alloc&) {
     fail_out_of_memory("Tensor::contiguous");
+}
+
+Tensor Tensor::clone() const try { return copy_of(*this); } catch (const std::bad_alloc&) {
+    fail_out_of_memory("Tensor::clone");
 }
 
 }  // namespace muster

@@ -13,6 +13,10 @@ muster_error* muster_memory_stats(const char* device, muster_memory_info* out) {
     });
 }
 
+muster_error* muster_pinned_memory(const char* device, uint64_t* out) {
+    return give(__func__, out, [&] { return memory_stats(device_from(device)).pinned; });
+}
+
 muster_error* muster_reset_peak_stats(const char* device) {
     return guard(__func__, [&] { reset_peak_stats(device_from(device)); });
 }

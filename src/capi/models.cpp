@@ -29,6 +29,10 @@ muster_value_info info_of(const ValueInfo& value, const muster_value_info* out) 
 
 }  // namespace
 
+muster_error* muster_set_op_precision(muster_precision precision) {
+    return guard(__func__, [&] { set_op_precision(choice(precisions, precision, "precision")); });
+}
+
 ModelOptions capi::model_options(const muster_model_options* pointer) {
     ModelOptions options;
     if (pointer == nullptr) return options;

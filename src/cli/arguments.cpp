@@ -170,6 +170,9 @@ void add_device_commands(CLI::App& app, DeviceOptions& options, ExitStatus& stat
     CLI::App& selftest = add("selftest", "Check every op on each device against its reference", selftest_command);
     add_text(selftest, "--devices", "LIST", options.devices, "Device keys joined by commas (default: every device)");
     selftest.add_flag("--quick", options.quick, "Run a sample of the cases");
+    selftest.add_option("--part", options.part, "Run only the Ith of N parts of the cases")
+        ->delimiter('/')
+        ->type_name("I/N");
     selftest.footer(
         "The exit status is 1 if a case fails. A GPU's first run compiles every kernel.\n"
         "Example:\n  muster selftest --devices cpu --quick");

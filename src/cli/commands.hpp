@@ -62,6 +62,7 @@ struct DeviceOptions {
     bool once = false;
     bool again = false;
     bool quick = false;
+    std::pair<int, int> part{1, 1};  ///< which, and of how many
 };
 
 struct TraceOptions {

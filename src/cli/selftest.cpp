@@ -21,10 +21,10 @@ std::vector<Device> chosen_devices(const std::optional<std::string>& list) {
 }
 
 /// The first run on a GPU compiles hundreds of kernels, which must not look like a hang.
-SelfTestReport test_with_progress(const Device& device, bool quick) {
-    if (::isatty(STDERR_FILENO) == 0) return self_test(device, {quick});
-    const auto show = [&](int done, int total) { fmt::print(stderr, "\r{}: {} of {}", device.key(), done, total); };
-    SelfTestReport report = self_test(device, {quick, show});
+SelfTestReport test_with_progress(const Device& device, SelfTestOptions options) {
+    if (::isatty(STDERR_FILENO) == 0) return self_test(device, options);
+    options.on_progress = [&](int done, int total) { fmt::print(stderr, "\r{}: {} of {}", device.key(), done, total); };
+    SelfTestReport report = self_test(device, options);
     std::fputs("\r\x1b[K", stderr);
     return report;
 }
@@ -53,7 +53,8 @@ ExitStatus selftest_command(const DeviceOptions& options) {
     bool all_passed = true;
     Json reports = Json::array();
     for (const Device& device : chosen_devices(options.devices)) {
-        const SelfTestReport report = test_with_progress(device, options.quick);
+        const SelfTestReport report =
+            test_with_progress(device, {options.quick, {}, options.part.first, options.part.second});
         all_passed &= report.failed.empty() && report.passed > 0;
         if (!options.json) print_report(device, report);
         reports.push_back({{"key", device.key()},

@@ -19,6 +19,9 @@ namespace {
 using ir::Graph;
 using plan::InputUse;
 
+// Strict by default, so that an op alone gives what its definition does.
+std::atomic<Precision> eager_precision = Precision::strict;
+
 /// Never destroyed, so that ops still work while the process exits.
 LruCache<Program>& programs() {
     static auto* const cache = new LruCache<Program>({.entries = 1024, .bytes = 32 << 20});
@@ -54,10 +57,11 @@ public:
 using Build = FunctionRef<void(Graph& graph, const op::Values& inputs)>;
 
 std::shared_ptr<const Program> find_or_plan(Key& key, const plan::Compilation& compilation, Build build) {
-    key << &compilation.device << compilation.options.threads << compilation.options.precision << cpu::simd_target_id();
+    key << &compilation.device << compilation.options.threads << compilation.options.precision
+        << compilation.options.form << cpu::simd_target_id();
     for (const StridedTensor* input : compilation.inputs) {
         key << (input != nullptr);
-        if (input != nullptr) key << input->dtype << input->shape() << input->layout.strides;
+        if (input != nullptr) key << input->dtype << input->shape() << input->layout.strides << input->is_aligned();
     }
     if (auto program = programs().find(key.bytes())) return program;
 
@@ -81,7 +85,8 @@ std::shared_ptr<const Program> plan_call(const op::NamedOp& op, Inputs inputs, c
     Key key;
     key << 'o' << &op << attributes;
     runtime::Device& device = common_device(inputs);
-    return find_or_plan(key, {device, eager_options(), inputs, InputUse::view, op.name},
+    const op::PlanOptions options = eager_options();
+    return find_or_plan(key, {device, options, inputs, InputUse::view, op.name},
                         [&](Graph& graph, const op::Values& values) {
                             try {
                                 for (const op::Value output : op.lower(graph, values, attributes))
@@ -89,7 +94,7 @@ std::shared_ptr<const Program> plan_call(const op::NamedOp& op, Inputs inputs, c
                             } catch (const ir::NeedsData&) {
                                 fail(ErrorCode::unsupported, "the result's shape depends on an input's data");
                             }
-                            passes::optimize(graph, device);
+                            passes::optimize(graph, device, options);
                         });
 }
 
@@ -108,8 +113,9 @@ const op::NamedOp cast_op{"to", [](op::Builder&, std::span<const op::Value> inpu
                               return op::Values{op::cast(inputs[0], static_cast<DType>(attributes.integer("dtype")))};
                           }};
 
-// Strict, because these calls have no way to ask for it: Winograd would spread a NaN to its neighbours.
-op::PlanOptions eager_options() { return {parallel::compute_pool().size(), Precision::strict}; }
+op::PlanOptions eager_options() { return {parallel::compute_pool().size(), eager_precision}; }
+
+void set_eager_precision(Precision precision) { eager_precision = precision; }
 
 const ir::Evaluator& evaluator() {
     static const auto* const instance = new Eager;
@@ -155,7 +161,8 @@ void call_into(const StridedTensor& destination, const op::NamedOp& op, Inputs i
         const Program::Output& output = program->outputs[0];
         check_destination(destination, output.dtype, output.layout.shape);
         const auto overlaps = [&](const StridedTensor* input) { return input && input->may_overlap(destination); };
-        if (output.viewed_input < 0 && destination.layout.is_contiguous() && std::ranges::none_of(inputs, overlaps)) {
+        if (output.viewed_input < 0 && destination.layout.is_contiguous() && destination.is_aligned() &&
+            std::ranges::none_of(inputs, overlaps)) {
             replay(*program, inputs, {std::array{&destination}});
         } else {
             copy_into(destination, replay(*program, inputs)[0]);
@@ -167,7 +174,7 @@ void run_primitive(const op::Primitive& primitive, const std::vector<StridedTens
                    const StridedTensor& destination, const op::PlanOptions& options) {
     const auto pointers = pointers_to(inputs);
     Key key;
-    key << 'p' << primitive;
+    key << 'p' << primitive << destination.dtype;
     const auto build = [&](Graph& graph, const op::Values& values) {
         graph.add_output(graph.add(primitive, values, {destination.dtype, destination.shape()}));
     };
@@ -198,6 +205,7 @@ std::vector<std::byte> read_bytes(const StridedTensor& tensor) {
     const StridedTensor dense = contiguous(tensor);
     std::vector<std::byte> bytes(static_cast<size_t>(tensor.shape().numel()) * size_of(tensor.dtype));
     finish_unless_cancelled(tensor.device(), tensor.device().queue());
+    dense.storage->before_reading();
     tensor.device().queue().download(dense.address(), bytes);
     return bytes;
 }

@@ -9,6 +9,7 @@ namespace muster::exec {
 
 /// What eager calls, and the functions captured from them, are planned with.
 op::PlanOptions eager_options();
+void set_eager_precision(Precision precision);
 
 /// To the attribute "dtype".
 extern const op::NamedOp cast_op;

@@ -29,7 +29,7 @@ size_t describe(Key& key, const ir::Function& function, size_t start, const plan
         if (const StridedTensor* tensor = value.tensor()) {
             // Axes of size 1 have any stride, which must not cost a plan.
             const bool is_contiguous = tensor->layout.is_contiguous();
-            key << tensor->dtype << tensor->shape() << is_contiguous;
+            key << tensor->dtype << tensor->shape() << is_contiguous << tensor->is_aligned();
             if (!is_contiguous) key << tensor->layout.strides;
         }
     }

@@ -33,6 +33,7 @@ struct Bindings {
     std::function<bool(const StridedTensor&)> may_update;
 
     int64_t* plans_made = nullptr;  ///< is counted up
+    bool defers_faults = false;     ///< see ReplayOptions
 };
 
 /// Runs a function on inputs of any shape, planning its segments for each new one and keeping the most recent plans.

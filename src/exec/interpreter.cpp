@@ -13,7 +13,7 @@ namespace {
 using plan::Register;
 
 bool is_unshared(const StridedTensor& tensor) {
-    return tensor.storage.use_count() == 1 && !tensor.storage->is_borrowed();
+    return tensor.storage.use_count() == 1 && !tensor.storage->is_seen_by_others();
 }
 
 /// A result shares its memory with nothing, and does not keep more than it shows.
@@ -30,7 +30,7 @@ void detach(std::shared_ptr<ir::List>& list, size_t output, const Bindings& bind
 
 bool can_take(const StridedTensor& destination, const Program& program, int output) {
     return destination.storage && &destination.device() == program.device && destination.layout.is_contiguous() &&
-           destination.dtype == program.outputs[output].dtype &&
+           destination.is_aligned() && destination.dtype == program.outputs[output].dtype &&
            destination.shape() == program.outputs[output].layout.shape;
 }
 
@@ -94,7 +94,8 @@ void Interpreter::launch(const Plan& plan, plan::Frame& frame) {
     }
 
     std::vector<StridedTensor> outputs =
-        replay(segment.program, inputs.view(), {destinations, nullptr, bindings_.arena, plan.instance.get()});
+        replay(segment.program, inputs.view(),
+               {destinations, nullptr, bindings_.arena, plan.instance.get(), bindings_.defers_faults});
     for (const int variable : segment.last_uses) frame.clear(variable);
     for (const plan::Segment::LiveOut& live : segment.live_outs) {
         frame.set(live.variable,

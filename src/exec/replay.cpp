@@ -1,52 +1,25 @@
 #include "exec/replay.hpp"
 
+#include <algorithm>
+
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/small_buffer.hpp"
+#include "exec/faults.hpp"
 #include "exec/instance.hpp"
 #include "exec/timed_launch.hpp"
-#include "kernels/gpu/planners.hpp"
 #include "trace/span.hpp"
 
 namespace muster::exec {
 namespace {
 
-/// The records in which one replay's kernels report bad indices and the like, on a device where they cannot throw.
-class Faults {
-public:
-    /// Clears the records, in the queue's order.
-    Faults(const Program& program, hal::Queue& queue)
-        : program_(program),
-          queue_(queue),
-          records_(program.fallible_commands.size()),
-          storage_(*program.device, records_.size() * sizeof(gpu::FaultRecord), queue) {
-        queue.upload(std::as_bytes(std::span(records_)), address());
-    }
-
-    hal::Address address() const { return {storage_.buffer()}; }
-
-    /// Waits for the queue, and throws the earliest command's fault, if there is one.
-    void check() {
-        finish_unless_cancelled(*program_.device, queue_);
-        queue_.download(address(), std::as_writable_bytes(std::span(records_)));
-        for (size_t i = 0; i < records_.size(); ++i) {
-            if (records_[i] == gpu::FaultRecord{}) continue;
-            try {
-                gpu::throw_fault(records_[i]);
-            } catch (const Error& error) {
-                const auto& origins = program_.commands[program_.fallible_commands[i]].origins;
-                if (origins.empty()) throw;
-                rethrow_with("[" + origins.front() + "]", error);
-            }
-        }
-    }
-
-private:
-    const Program& program_;
-    hal::Queue& queue_;
-    std::vector<gpu::FaultRecord> records_;
-    Storage storage_;
-};
+/// Whether another library can see any of them.
+bool is_any_shared(Inputs inputs, Inputs destinations) {
+    const auto is_shared = [](const StridedTensor* tensor) {
+        return tensor != nullptr && tensor->storage->is_shared();
+    };
+    return std::ranges::any_of(inputs, is_shared) || std::ranges::any_of(destinations, is_shared);
+}
 
 void submit_traced(const Program& program, hal::Queue& queue, std::span<const hal::Address> slots) {
     if (program.commands.empty()) return;
@@ -100,9 +73,11 @@ std::vector<StridedTensor> replay(const Program& program, Inputs inputs, const R
     slots.push_back({program.arena_bytes > 0 ? arena.with_room(device, queue, program.arena_bytes) : nullptr});
     for (const auto& resident : program.residents) slots.push_back({resident->buffer()});
 
-    std::optional<Faults> faults;
-    if (!program.fallible_commands.empty()) slots.push_back(faults.emplace(program, queue).address());
+    const auto faults = program.fallible_commands.empty() ? nullptr : std::make_shared<Faults>(program, queue);
+    if (faults) slots.push_back(faults->address());
 
+    const bool is_shared = !device.is_host() && is_any_shared(inputs, options.destinations);
+    if (is_shared) queue.wait_for_stream(nullptr);
     if (options.instance != nullptr) {
         options.instance->launch(queue, slots.view());
     } else if (trace::is_on()) {
@@ -110,7 +85,9 @@ std::vector<StridedTensor> replay(const Program& program, Inputs inputs, const R
     } else if (!program.commands.empty()) {
         queue.submit(program.commands, slots.view());
     }
-    if (faults) faults->check();
+    if (is_shared) queue.hold_back_stream(nullptr);
+    if (faults && !options.defers_faults) faults->make();
+    if (!device.is_host()) pass_on_checks(program, inputs, options.defers_faults ? faults : nullptr, results);
     return results;
 }
 

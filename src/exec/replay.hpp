@@ -26,13 +26,16 @@ private:
 
 /// What a replay uses in place of its defaults.
 struct ReplayOptions {
-    /// For the first outputs, in place of new memory; null for none. Each is contiguous, of the output's type and apart
-    /// from the inputs, and its output is no view.
+    /// For the first outputs, in place of new memory; null for none. Each is contiguous, aligned, of the output's type
+    /// and apart from the inputs, and its output is no view.
     Inputs destinations;
 
     hal::Queue* queue = nullptr;   ///< one of the device's, in place of its compute queue
     Arena* arena = nullptr;        ///< in place of a block of the allocator
     Instance* instance = nullptr;  ///< the program's, to launch it as a graph
+
+    /// A bad index or the like is then thrown when a result is read, so that this need not wait for the device.
+    bool defers_faults = false;
 };
 
 std::vector<StridedTensor> replay(const Program& program, Inputs inputs, const ReplayOptions& options = {});

@@ -19,6 +19,13 @@ enum class Language : std::uint8_t {
     glsl,  ///< Vulkan's, without the line that gives the version
 };
 
+/// Hardware that multiplies half floats many times faster than f32.
+enum class TensorCores : std::uint8_t {
+    none,
+    in_library,  ///< only the vendor's library reaches them
+    mma,         ///< kernels do too, by NVIDIA's mma.sync and cp.async
+};
+
 /// What a compiled kernel must keep within.
 struct Limits {
     int group_size = 1;             ///< work items in one group
@@ -47,6 +54,7 @@ struct DeviceInfo {
     std::string driver_version;
     Language language = Language::c;
     Limits limits;
+    TensorCores tensor_cores = TensorCores::none;
     bool has_addresses = true;  ///< whether an offset may be added to a buffer's handle
 };
 

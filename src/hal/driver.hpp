@@ -66,6 +66,16 @@ public:
 
     virtual NativeHandles native() { return {}; }
 
+    // For a driver whose queues are streams that other libraries have too. A null one is the default stream.
+
+    /// Holds back later work until what the stream has now is done, and the other way round.
+    virtual void wait_for_stream(void* /*stream*/) {}
+    virtual void hold_back_stream(void* /*stream*/) {}
+
+    /// The pinned host memory that transfers go through. `trim` returns what is idle.
+    virtual size_t pinned_bytes() { return 0; }
+    virtual void trim() {}
+
     /// For queues that replay whole programs faster than their commands one by one.
     virtual NativeGraphs* native_graphs() { return nullptr; }
 };
@@ -73,6 +83,11 @@ public:
 struct FreeMemory {
     std::uint64_t free_bytes = 0;
     std::uint64_t total_bytes = 0;
+};
+
+struct LibraryKernel {
+    std::shared_ptr<const Kernel> kernel;  ///< of (a, b, bias, residual, c, workspace)
+    int64_t workspace_bytes = 0;
 };
 
 /// An opened device. It must outlive its buffers, queues and functions.
@@ -97,8 +112,11 @@ public:
         return nullptr;
     }
 
-    /// A kernel of (a, b, c) from the vendor's library; null if that is absent or does not take this matmul.
-    virtual std::shared_ptr<const Kernel> vendor_gemm(const Gemm& /*gemm*/) { return nullptr; }
+    /// Without a kernel if the vendor's library is absent or does not take this matmul.
+    virtual LibraryKernel vendor_gemm(const Gemm& /*gemm*/) { return {}; }
+
+    /// Waits for all work on the device, other libraries' too.
+    virtual void finish_all() {}
 
     virtual std::optional<FreeMemory> free_memory() { return std::nullopt; }
 };
@@ -120,6 +138,9 @@ public:
 
     /// Whether anyone in the process has a context on the device. It creates none.
     virtual bool has_context(const DeviceInfo& /*device*/) { return false; }
+
+    /// The ordinal of the device whose memory has this address. It creates no context.
+    virtual std::optional<int> device_of(const void* /*address*/) { return std::nullopt; }
 
     virtual std::unique_ptr<Device> open(const DeviceInfo& device) = 0;
 };

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "hal/command.hpp"
@@ -34,7 +35,11 @@ struct Launch final : Kernel {
     std::vector<std::byte> parameters;  ///< not empty, and a multiple of 8 bytes
 };
 
-/// c = a b for a batch of matrices, as a vendor's library takes it. Strides are in elements.
+/// The widest load of any device. Kernels may rely on addresses that are multiples of it, where their planner has
+/// asked.
+inline constexpr int64_t vector_bytes = 16;
+
+/// c = relu(a b + bias + residual) for a batch of matrices, as a vendor's library takes it. Strides are in elements.
 struct Gemm {
     struct Matrix {
         bool is_transposed = false;  ///< its columns are contiguous; otherwise its rows are
@@ -42,13 +47,18 @@ struct Gemm {
         int64_t batch_stride = 0;
     };
 
-    DType dtype = DType::f32;
+    DType dtype = DType::f32;  ///< of a and b. Sums are f32, or f64
     int64_t batch = 1;
     int64_t rows = 0;
     int64_t columns = 0;
     int64_t depth = 0;
     Matrix a;
-    Matrix b;  ///< c is contiguous
+    Matrix b;                    ///< c is contiguous
+    DType result_dtype = dtype;  ///< of c, the bias and the residual
+    bool has_bias = false;       ///< a contiguous one, for each column
+    std::optional<Matrix> residual;
+    bool has_relu = false;    ///< which keeps NaN
+    bool is_aligned = false;  ///< all addresses are multiples of `vector_bytes`
     bool allows_reduced_precision = false;
 };
 

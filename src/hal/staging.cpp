@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 namespace muster::hal {
 
@@ -11,6 +12,8 @@ struct StagingPool::Block {
         const Block& full = *static_cast<Block*>(block);
         std::memcpy(full.destination.data(), full.memory.get(), full.destination.size());
     }
+
+    bool is_idle() const { return !last_use || last_use->is_reached(); }
 
     std::shared_ptr<std::byte> memory;
     std::span<std::byte> destination;
@@ -68,8 +71,7 @@ void StagingPool::finish_after_failure() const noexcept {
 
 std::unique_ptr<StagingPool::Block> StagingPool::take(SizeClass& blocks) {
     std::unique_lock lock(mutex_);
-    const auto is_idle = [](const Block& block) { return !block.last_use || block.last_use->is_reached(); };
-    if ((blocks.returned.empty() || !is_idle(*blocks.returned.front())) && blocks.blocks < blocks.most_blocks) {
+    if ((blocks.returned.empty() || !blocks.returned.front()->is_idle()) && blocks.blocks < blocks.most_blocks) {
         auto block = std::make_unique<Block>(Block{pin_(blocks.block_bytes)});
         if (block->memory) {
             ++blocks.blocks;
@@ -88,6 +90,22 @@ std::unique_ptr<StagingPool::Block> StagingPool::take(SizeClass& blocks) {
         throw;
     }
     return block;
+}
+
+size_t StagingPool::bytes() const {
+    const std::scoped_lock lock(mutex_);
+    return small_.blocks * small_.block_bytes + large_.blocks * large_.block_bytes;
+}
+
+void StagingPool::trim() {
+    std::vector<std::unique_ptr<Block>> idle;  // freed without the lock, since that may wait for the device
+    const std::scoped_lock lock(mutex_);
+    for (SizeClass* blocks : {&small_, &large_}) {
+        for (; !blocks->returned.empty() && blocks->returned.front()->is_idle(); --blocks->blocks) {
+            idle.push_back(std::move(blocks->returned.front()));
+            blocks->returned.pop_front();
+        }
+    }
 }
 
 void StagingPool::upload(std::span<const std::byte> source, CopyIn copy) {

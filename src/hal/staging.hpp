@@ -35,6 +35,8 @@ public:
     void upload(std::span<const std::byte> source, CopyIn copy);
     void download(std::span<std::byte> destination, CopyOut copy);
     void start_download(std::span<std::byte> destination, CopyOut copy, CallLater call_later);
+    size_t bytes() const;
+    void trim();
 
 private:
     struct Block;
@@ -53,7 +55,7 @@ private:
     Queue& queue_;
     Pin pin_;
     std::function<void()> finish_;
-    std::mutex mutex_;
+    mutable std::mutex mutex_;
     SizeClass small_;
     SizeClass large_;
 };

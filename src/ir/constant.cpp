@@ -209,6 +209,13 @@ DType ConstantPool::stored_dtype(const Constant& constant) {
     return is_cast ? data.inputs[0].dtype : constant.dtype;
 }
 
+Constant ConstantPool::before_cast(const Constant& constant) {
+    if (stored_dtype(constant) == constant.dtype || !constant.data->inputs[0].layout.is_contiguous()) return {};
+    Constant source = constant.data->inputs[0];
+    source.layout = {constant.layout.shape, constant.layout.strides, source.layout.offset + constant.layout.offset};
+    return source;
+}
+
 ConstantPool::Recipe ConstantPool::recipe_of(const Constant& constant) {
     const Constant::Data& data = *constant.data;
     const bool is_whole = constant.layout.shape == data.type.shape && constant.layout.is_contiguous();

@@ -73,6 +73,9 @@ public:
     /// If it views a cast, the dtype that that was cast from; otherwise its own.
     static DType stored_dtype(const Constant& constant);
 
+    /// The same view of what it was cast from, where there is one; otherwise nothing.
+    static Constant before_cast(const Constant& constant);
+
     struct Recipe {
         const op::Primitive* primitive = nullptr;
         std::span<const Constant> inputs;

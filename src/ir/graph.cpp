@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/elements.hpp"
 #include "base/error.hpp"
 
 namespace muster::ir {
@@ -31,6 +32,9 @@ Value Graph::add(op::Primitive primitive, std::span<const Value> inputs, const o
         arguments.reserve(inputs.size());
         for (const Value input : inputs) arguments.push_back(input ? (*this)[input].constant : Constant{});
         const Value folded = add_constant(constants_.apply(primitive, std::move(arguments), result));
+        if (result.dtype == DType::f32)
+            nodes_.back().stands_for =
+                is_half_float(inputs[0].dtype()) ? inputs[0].dtype() : (*this)[inputs[0]].stands_for;
         if (inputs.size() == 1 && inputs[0].dtype() != result.dtype) nodes_.back().cast_from = inputs[0].dtype();
         return folded;
     }
@@ -170,6 +174,7 @@ void Graph::rewrite(FunctionRef<Value(Graph&, Value)> rule) {
         drop_uses(value, node.uses, origins);
         // A view makes no command that could carry the names, and a concatenation one for each input.
         Node& heir = nodes_[owners.of(replacement).id()];
+        if (node.stands_for) heir.stands_for = nodes_[replacement.id()].stands_for = node.stands_for;
         if (heir.origins.empty() || heir.primitive.as<op::Concat>() == nullptr) move_origins(origins, heir.origins);
     }
     if (!has_changed) return;

@@ -18,7 +18,8 @@ struct Node {
     int pinned_index = -1;  ///< among the graph's effects
     std::shared_ptr<const Callback> callback;
     Constant constant;
-    std::optional<DType> cast_from;  ///< of a constant, which is no more precise than that
+    std::optional<DType> cast_from;   ///< of a constant, which is no more precise than that
+    std::optional<DType> stands_for;  ///< the half floats that the model has here, in place of f32
     op::Primitive primitive;
     op::Values inputs;
     std::vector<int> origins;  ///< the nodes of the function that it stands for, as the graph numbers their labels
@@ -57,11 +58,13 @@ public:
     void add_callback(std::shared_ptr<const Callback> callback);
 
     void set_origin(std::string_view label) override;
+    void note_half(int id, DType half) override { nodes_[id].stands_for = half; }
     std::string_view label_of(int origin) const { return labels_[origin]; }
 
     /// For a rule that replaces several nodes, each by one of its own.
     void pass_on_origins(op::Value from, op::Value to) {
         nodes_[to.id()].origins = std::exchange(nodes_[from.id()].origins, {});
+        nodes_[to.id()].stands_for = nodes_[from.id()].stands_for;
     }
 
     const Node& operator[](op::Value value) const { return nodes_[value.id()]; }

@@ -12,6 +12,7 @@ using op::Value;
 
 Value WideHalves::wrap(const Variable& variable) {
     if (!variable.stored) return {};
+    if (variable.stands_for) inner_.note_half(variable.stored.id(), *variable.stands_for);
     entries_.push_back({variable, {variable.dtype(), variable.stored.shape()}});
     return {*this, static_cast<int>(entries_.size()) - 1};
 }

@@ -17,6 +17,19 @@ class Key;
 
 namespace muster::op {
 
+/// The kernels that a GPU has for a matmul, a convolution or attention.
+enum class GpuForm : std::uint8_t {
+    best,  ///< whichever suits the work and has passed its trial
+    large_tiles,
+    medium_tiles,
+    small_tiles,
+    teams,  ///< small tiles, with several teams along the depth
+    large_mma,
+    medium_mma,
+    small_mma,
+    library,
+};
+
 struct PlanOptions {
     int threads = 1;
     Precision precision = Precision::standard;
@@ -24,6 +37,9 @@ struct PlanOptions {
     /// Most runs will take a token at a time. They are bound by the bytes of the weights and by the number of commands,
     /// and one plan serves many of them, so it pays to plan with more care.
     bool decodes = false;
+
+    /// For checks: work of any size takes this form, untried, wherever the device and the dtypes allow it.
+    GpuForm form = GpuForm::best;
 };
 
 /// A view of one of the program's buffers. A default-made one is an absent input.

@@ -88,6 +88,9 @@ public:
 
     /// Names the node that values added from now on stand for. The label must outlive the builder.
     virtual void set_origin(std::string_view /*label*/) {}
+
+    /// Says that the model has half floats where this value has f32.
+    virtual void note_half(int /*id*/, DType /*half*/) {}
 };
 
 /// Checks the inputs and adds a primitive, computing in f32 where they are f16 or bf16. The first input must be

@@ -8,7 +8,7 @@ using ir::Graph;
 using ir::Node;
 
 /// Runs the rules below, in this order. Each gives a value's replacement, or nothing.
-void optimize(Graph& graph, const runtime::Device& device, bool decodes = false);
+void optimize(Graph& graph, const runtime::Device& device, const op::PlanOptions& options = {});
 
 /// Joins chains of views, and turns small powers into products.
 op::Value simplify(Graph& graph, op::Value value);
@@ -43,6 +43,12 @@ op::Value fuse_separable(Graph& graph, op::Value value);
 
 /// Computes once what a decoder's layers all derive from its masks and positions.
 void merge_repeats(Graph& graph);
+
+/// Makes one matmul of those that take the same data and constant weights. That pays only on a card.
+void merge_projections(Graph& graph);
+
+/// Keeps what tensor cores multiply in half floats. It rounds only where the model does, and not at all if `strict`.
+void store_halves(Graph& graph, Precision precision);
 
 /// Joins elementwise ops into one pass over memory.
 op::Value fuse_maps(Graph& graph, op::Value value);

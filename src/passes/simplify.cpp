@@ -61,13 +61,15 @@ Value simplify_root(Graph& /*graph*/, Value value) {
     return op::unary(Function::abs, op::where(is_lowest, x, op::unary(Function::sqrt, x)));
 }
 
-void optimize(Graph& graph, const runtime::Device& device, bool decodes) {
+void optimize(Graph& graph, const runtime::Device& device, const op::PlanOptions& options) {
     for (const Graph::Rule rule : {simplify, recognize_activation, recognize_normalization, recognize_attention,
                                    recognize_rotary, recognize_quantized, recognize_weight_blocks, fuse_requantization,
                                    simplify_root, fuse_epilogue, narrow_to_slice, fuse_separable}) {
         if ((rule != fuse_separable && rule != fuse_requantization) || device.is_host()) graph.rewrite(rule);
     }
-    if (decodes) merge_repeats(graph);
+    if (options.decodes) merge_repeats(graph);
+    if (!device.is_host()) merge_projections(graph);
+    if (device.info().tensor_cores != hal::TensorCores::none) store_halves(graph, options.precision);
     graph.rewrite(&fuse_maps);
 }
 

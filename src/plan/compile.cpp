@@ -9,6 +9,7 @@
 #include "kernels/cpu/planners.hpp"
 #include "kernels/gpu/planners.hpp"
 #include "plan/arena.hpp"
+#include "plan/trial.hpp"
 
 namespace muster::plan {
 namespace {
@@ -67,8 +68,16 @@ public:
         return job_.device.kernels().load(source, entry);
     }
 
-    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& gemm) override {
-        return job_.device.backend().vendor_gemm(gemm);
+    hal::LibraryKernel vendor_gemm(const hal::Gemm& gemm) override { return job_.device.backend().vendor_gemm(gemm); }
+
+    bool passes(const gpu::Trial& trial) override {
+        return passes_trial(trial, job_.device, job_.options, graph_.constants().evaluator());
+    }
+
+    bool is_aligned(const Operand& operand) const override {
+        if (!operand) return true;
+        if (is_input(operand) && !job_.inputs[buffers_[operand.buffer].slot]->is_aligned()) return false;
+        return operand.layout.offset * static_cast<int64_t>(size_of(operand.dtype)) % hal::vector_bytes == 0;
     }
 
     Operand fault_record() override {

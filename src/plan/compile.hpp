@@ -15,7 +15,7 @@ enum class InputUse : std::uint8_t {
 struct Compilation {
     runtime::Device& device;
     op::PlanOptions options;
-    Inputs inputs;  ///< only their dtypes, shapes and strides matter
+    Inputs inputs;  ///< only their dtypes, shapes, strides and alignment matter
     InputUse input_use = InputUse::read;
     std::string_view name;
 };

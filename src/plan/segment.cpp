@@ -36,7 +36,7 @@ public:
         leave();
 
         Target& target = planner_.target_;
-        passes::optimize(graph_, target.device, target.options.decodes);
+        passes::optimize(graph_, target.device, target.options);
         const InputUse use = is_final() ? InputUse::read : InputUse::consume;
         segment_.program = compile(graph_, {target.device, target.options, tensors_, use});
         return std::move(segment_);

@@ -33,7 +33,8 @@ void Block::note_use_on(hal::Queue& queue) {
 
 void Block::Recycle::operator()(State* state) const noexcept { state->owner->recycle(std::unique_ptr<State>(state)); }
 
-CachingAllocator::CachingAllocator(hal::Device& device, const hal::DeviceInfo& info) : device_(device), info_(info) {}
+CachingAllocator::CachingAllocator(hal::Device& device, const hal::DeviceInfo& info, std::function<void()> on_idle)
+    : device_(device), info_(info), on_idle_(std::move(on_idle)) {}
 
 CachingAllocator::~CachingAllocator() {
     stop_watching(*this);
@@ -173,7 +174,7 @@ void CachingAllocator::trim() {
 
 std::optional<std::chrono::steady_clock::time_point> CachingAllocator::trim_unused_since(
     std::chrono::steady_clock::time_point time) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     for (auto& [bytes, blocks] : cached_) {
         while (!blocks.empty() && blocks.front()->freed_at <= time) release_first(blocks);
     }
@@ -181,6 +182,8 @@ std::optional<std::chrono::steady_clock::time_point> CachingAllocator::trim_unus
     most_transient_ = std::min(most_transient_, transient_ + stats_.reserved - stats_.active);
     if (const Blocks* oldest = with_oldest_block()) return oldest->front()->freed_at;
     watched_in_ = 0;
+    lock.unlock();
+    if (on_idle_) on_idle_();
     return std::nullopt;
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -60,7 +61,8 @@ private:
 class CachingAllocator {
 public:
     /// The device and every queue passed in must outlive the allocator, and the allocator its blocks.
-    CachingAllocator(hal::Device& device, const hal::DeviceInfo& info);
+    /// `on_idle` is called when the idle watch has released the last unused block.
+    CachingAllocator(hal::Device& device, const hal::DeviceInfo& info, std::function<void()> on_idle = {});
     ~CachingAllocator();
 
     /// When memory runs out it trims and tries again, then throws ErrorCode::out_of_memory.
@@ -95,6 +97,7 @@ private:
 
     hal::Device& device_;
     hal::DeviceInfo info_;
+    std::function<void()> on_idle_;
     mutable ForkSafeMutex mutex_{LockRank::allocator};
     std::map<size_t, Blocks> cached_;  // by size
     std::optional<std::uint64_t> limit_;

@@ -1,6 +1,7 @@
 #include "runtime/device.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <exception>
 #include <map>
 #include <mutex>
@@ -27,11 +28,22 @@ struct Device::State {
     ForkSafeMutex raw_mutex{LockRank::leaf};
     std::map<std::uint64_t, Allocation> raw;  // by serial
     std::uint64_t last_serial = 0;
+
+    struct Release {
+        std::shared_ptr<hal::Event> after;
+        std::function<void()> release;
+    };
+    ForkSafeMutex releases_mutex{LockRank::leaf};
+    std::deque<Release> releases;  // in the queue's order
 };
 
 Device::Opened::Opened(std::unique_ptr<hal::Device> backend, const hal::DeviceInfo& info)
-    : device(std::move(backend)), allocator(*device, info), kernels(*device) {
+    : device(std::move(backend)), allocator(*device, info, [this] { trim_queues(); }), kernels(*device) {
     for (auto& queue : queues) queue = device->create_queue();
+}
+
+void Device::Opened::trim_queues() const {
+    for (const auto& queue : queues) queue->trim();
 }
 
 Device::Device(hal::Driver& driver, hal::DeviceInfo info, std::string root)
@@ -139,8 +151,44 @@ bool Device::holds(const Allocation& allocation) const {
     return allocation.owner == this && state_->raw.contains(allocation.serial);
 }
 
+void Device::release_later(std::function<void()> release) {
+    State::Release pending{nullptr, std::move(release)};
+    try {
+        pending.after = queue().record();
+    } catch (const Error&) {
+        return pending.release();  // a device that has failed no longer touches the memory
+    }
+    {
+        const std::scoped_lock lock(state_->releases_mutex);
+        state_->releases.push_back(std::move(pending));
+    }
+    release_what_is_done();
+}
+
+void Device::release_what_is_done() {
+    const auto is_done = [](const hal::Event& event) {
+        try {
+            return event.is_reached();
+        } catch (const Error&) {
+            return true;
+        }
+    };
+    for (;;) {
+        std::unique_lock lock(state_->releases_mutex);
+        if (state_->releases.empty() || !is_done(*state_->releases.front().after)) return;
+        const State::Release next = std::move(state_->releases.front());
+        state_->releases.pop_front();
+        lock.unlock();
+        next.release();
+    }
+}
+
 MemoryStats Device::memory_stats() {
-    if (is_open()) return allocator().stats();
+    if (is_open()) {
+        MemoryStats stats = allocator().stats();
+        for (const auto& queue : opened_->queues) stats.pinned += queue->pinned_bytes();
+        return stats;
+    }
     if (is_host()) return {};
     fail(ErrorCode::device_unavailable, "{} has not been used yet, so it has no memory statistics", info_.key);
 }
@@ -150,12 +198,16 @@ void Device::reset_peak_stats() {
 }
 
 void Device::trim() {
-    if (is_open()) allocator().trim();
+    if (!is_open()) return;
+    allocator().trim();
+    opened_->trim_queues();
+    release_what_is_done();
 }
 
 void Device::synchronize() {
     health().check_reachable();
     if (is_open()) state_->watched->synchronize();
+    release_what_is_done();
 }
 
 bool Device::is_busy() {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -76,6 +77,10 @@ public:
     void free(const Allocation& allocation);
     bool holds(const Allocation& allocation) const;
 
+    /// Calls `release` once the work now on the compute queue has ended, without waiting for that: during this call, a
+    /// later one, `synchronize` or `trim`.
+    void release_later(std::function<void()> release);
+
     // None of these opens a device that needs a context. Without one, there are no statistics and nothing to do.
     MemoryStats memory_stats();
     void reset_peak_stats();
@@ -92,6 +97,7 @@ private:
     struct State;
     struct Opened {
         Opened(std::unique_ptr<hal::Device> backend, const hal::DeviceInfo& info);
+        void trim_queues() const;
 
         std::unique_ptr<hal::Device> device;
         std::array<std::unique_ptr<hal::Queue>, 4> queues;
@@ -102,6 +108,7 @@ private:
     Opened& opened() { return is_open() ? *opened_ : open(); }
     Opened& open();
     void release_everything();
+    void release_what_is_done();
 
     hal::Driver& driver_;
     hal::DeviceInfo info_;

@@ -129,9 +129,11 @@ std::string answer_to(std::span<const std::string> arguments) {
 
 }  // namespace
 
-milliseconds default_probe_limit() {
+milliseconds default_probe_limit(std::string_view driver) {
     const char* setting = std::getenv("MUSTER_PROBE_SECONDS");
-    if (setting == nullptr || *setting == '\0') return std::chrono::seconds(10);
+    // These two wake every card as they start, which takes seconds for each that is cold.
+    const bool wakes_cards = driver == "cuda" || driver == "hip";
+    if (setting == nullptr || *setting == '\0') return std::chrono::seconds(wakes_cards ? 60 : 10);
     char* end = nullptr;
     const double seconds = std::strtod(setting, &end);
     require(*end == '\0' && seconds >= 0, "MUSTER_PROBE_SECONDS must be a number of seconds, not '{}'", setting);
@@ -148,6 +150,7 @@ IsolatedProbe probe_in_child(std::string_view driver, milliseconds limit) {
     for (IsolatedProbe probe;;) {
         const TrialResult trial = run_child(driver, "", probe, limit);
         if (trial.end == End::answered) probe.answer = decode(trial.answer);
+        probe.child = trial.child;
         if (trial.end == End::answered || trial.end == End::not_started) return probe;
 
         hal::Diagnosis failure = diagnosis_of(trial, driver, "start", limit);

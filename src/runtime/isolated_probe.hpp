@@ -21,10 +21,13 @@ struct IsolatedProbe {
     // What became of the last child. Neither is set if it could not be started.
     std::optional<ProbeResult> answer;
     std::optional<hal::Diagnosis> failure;  ///< the driver must not be loaded in this process
+
+    /// The one that answered. A card that nobody has open is powered down, and starting it again takes seconds.
+    std::shared_ptr<void> child;
 };
 
 /// MUSTER_PROBE_SECONDS, or the default. Zero turns isolation off.
-std::chrono::milliseconds default_probe_limit();
+std::chrono::milliseconds default_probe_limit(std::string_view driver);
 std::chrono::milliseconds probe_limit(double seconds);
 
 IsolatedProbe probe_in_child(std::string_view driver, std::chrono::milliseconds limit);

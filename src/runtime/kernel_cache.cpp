@@ -1,5 +1,7 @@
 #include "runtime/kernel_cache.hpp"
 
+#include <map>
+
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/lru_cache.hpp"
@@ -20,6 +22,10 @@ struct KernelCache::State {
     hal::Device& device;
     LruCache<hal::Function> loaded{CacheCapacity{kernels_in_memory}};
     ForkSafeMutex compiling{LockRank::compiling};
+
+    ForkSafeMutex judging{LockRank::leaf};
+    std::map<std::string, bool, std::less<>> verdicts;
+    std::vector<std::string> faults;
 };
 
 KernelCache::KernelCache(hal::Device& device) : state_(new State{device}) {}
@@ -54,6 +60,25 @@ std::shared_ptr<const hal::Function> KernelCache::load(const std::string& source
     }
     state_->loaded.insert(key, function);
     return function;
+}
+
+bool KernelCache::passes(std::string_view key, FunctionRef<std::string()> find_fault) {
+    std::unique_lock lock(state_->judging);
+    if (const auto known = state_->verdicts.find(key); known != state_->verdicts.end()) return known->second;
+    lock.unlock();
+    const std::string fault = find_fault();
+    lock.lock();
+    const auto [verdict, is_new] = state_->verdicts.emplace(key, fault.empty());
+    if (is_new && !fault.empty()) {
+        state_->faults.push_back(fault);
+        log(LogLevel::warning, fault);
+    }
+    return verdict->second;
+}
+
+std::vector<std::string> KernelCache::faults() const {
+    const std::scoped_lock lock(state_->judging);
+    return state_->faults;
 }
 
 }  // namespace muster::runtime

@@ -3,7 +3,9 @@
 #include <atomic>
 #include <memory>
 #include <string>
+#include <vector>
 
+#include "base/function_ref.hpp"
 #include "hal/driver.hpp"
 
 namespace muster::runtime {
@@ -16,6 +18,12 @@ public:
     ~KernelCache();
 
     std::shared_ptr<const hal::Function> load(const std::string& source, const std::string& entry);
+
+    /// Whether `find_fault` found none, when it was first asked under this key. It is called without a lock.
+    bool passes(std::string_view key, FunctionRef<std::string()> find_fault);
+
+    /// Those that were found. Each has also been logged.
+    std::vector<std::string> faults() const;
 
     /// How often neither memory nor the disk had the kernel.
     std::uint64_t compiles() const { return compiles_; }

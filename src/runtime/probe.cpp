@@ -74,22 +74,23 @@ void Probe::isolate(std::optional<std::chrono::milliseconds> limit) { limit_ms_ 
 
 std::chrono::milliseconds Probe::limit() const {
     const std::chrono::milliseconds chosen(limit_ms_);
-    return chosen.count() < 0 ? default_probe_limit() : chosen;
+    return chosen.count() < 0 ? default_probe_limit(name()) : chosen;
 }
 
-const IsolatedProbe* Probe::try_in_isolation() {
-    if (is_host() || !is_enabled_ || claimed_at_depth_ != 0 || isolated_ != nullptr) return isolated_;
-    if (const std::chrono::milliseconds time = limit(); time.count() > 0) {
-        auto kept = std::make_unique<IsolatedProbe>(probe_in_child(name(), time));
-        const IsolatedProbe* none = nullptr;
-        if (isolated_.compare_exchange_strong(none, kept.get())) std::ignore = kept.release();
-    }
-    return isolated_;
+std::shared_ptr<void> Probe::try_in_isolation() {
+    if (is_host() || !is_enabled_ || claimed_at_depth_ != 0 || isolated_ != nullptr) return nullptr;
+    const std::chrono::milliseconds time = limit();
+    if (time.count() == 0) return nullptr;
+    auto kept = std::make_unique<IsolatedProbe>(probe_in_child(name(), time));
+    std::shared_ptr<void> child = std::move(kept->child);
+    const IsolatedProbe* none = nullptr;
+    if (isolated_.compare_exchange_strong(none, kept.get())) std::ignore = kept.release();
+    return child;
 }
 
 const Probe::Findings& Probe::findings() {
     if (const Findings* done = findings_) return *done;
-    try_in_isolation();
+    const std::shared_ptr<void> child = try_in_isolation();
     const int depth = fork_depth();
     for (;;) {
         int claimed = claimed_at_depth_;
@@ -179,7 +180,8 @@ hal::Diagnosis Probe::diagnose() {
 }
 
 ProbeResult Probe::result() {
-    const IsolatedProbe* isolated = try_in_isolation();
+    const std::shared_ptr<void> child = try_in_isolation();
+    const IsolatedProbe* isolated = isolated_;
     if (!is_done() && isolated != nullptr && isolated->answer && is_conclusive(*isolated->answer)) {
         std::vector<std::string> lines;
         for (const std::string& key : isolated->answer->host_processors) lines.push_back("found " + key);

@@ -51,7 +51,10 @@ private:
     class CautiousDriver;
 
     std::chrono::milliseconds limit() const;
-    const IsolatedProbe* try_in_isolation();  ///< null if there has been no child, and is to be none
+
+    /// Sets `isolated_`, unless there has been a child or is to be none. Hold the result until the driver has started
+    /// here too: it keeps the cards awake.
+    [[nodiscard]] std::shared_ptr<void> try_in_isolation();
     const Findings& findings();
     std::unique_ptr<Findings> examine();
     void announce(const hal::Diagnosis& diagnosis, const std::vector<std::string>& devices);

@@ -95,6 +95,24 @@ public:
         return inner_.native();
     }
 
+    void wait_for_stream(void* stream) override {
+        noting_failure(health_, [&] { inner_.wait_for_stream(stream); });
+    }
+
+    void hold_back_stream(void* stream) override {
+        noting_failure(health_, [&] { inner_.hold_back_stream(stream); });
+    }
+
+    size_t pinned_bytes() override { return health_.is_forked() ? 0 : inner_.pinned_bytes(); }
+
+    void trim() override {
+        try {
+            noting_failure(health_, [&] { inner_.trim(); });
+        } catch (const Error&) {
+            // The device's next use reports it.
+        }
+    }
+
     /// It is asked for each launch, which therefore counts as an operation.
     hal::NativeGraphs* native_graphs() override {
         health_.check_online();
@@ -166,8 +184,12 @@ public:
         return noting_failure(health_, [&] { return inner_->load(binary, entry); });
     }
 
-    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& gemm) override {
+    hal::LibraryKernel vendor_gemm(const hal::Gemm& gemm) override {
         return noting_failure(health_, [&] { return inner_->vendor_gemm(gemm); });
+    }
+
+    void finish_all() override {
+        noting_failure(health_, [&] { inner_->finish_all(); });
     }
 
     std::optional<hal::FreeMemory> free_memory() override {

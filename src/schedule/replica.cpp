@@ -33,6 +33,7 @@ bool is_the_host(const runtime::Device& device) { return &device == &runtime::ho
 
 void download(const StridedTensor& source, std::span<std::byte> destination) {
     if (destination.empty()) return;
+    source.storage->before_reading();
     trace::Span span("transfer", "download");
     span.with("device", source.device().info().key).with("bytes", std::ssize(destination));
     source.device().queue(QueueRole::download).download(source.address(), destination);

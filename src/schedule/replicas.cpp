@@ -23,6 +23,12 @@ constexpr double handling_seconds = 30e-6;
 /// A transfer of this size lasts about a millisecond, which is worth hiding.
 constexpr double overlapped_bytes = 8 << 20;
 
+/// Two of the largest tiles, 1,024 deep. With less for each compute unit, kernels take smaller and slower tiles.
+constexpr double flops_to_fill_a_unit = 2 * 2.0 * 128 * 128 * 1024;
+
+/// A card computes some thousands in the time that a byte takes to reach it. Far below that, only the transfers count.
+constexpr double light_flops_a_byte = 500;
+
 /// What was seen of a device is forgotten when it has had no part in so many runs, so that it gets another chance.
 constexpr int runs_to_forget = 64;
 
@@ -213,12 +219,16 @@ Placement Replicas::place(const Analysis& analysis, const Tensors* inputs, std::
         if (shares_memory(index)) chosen.capacity = std::max<int64_t>(chosen.capacity / sharers, 1);
     }
 
-    // A lone accelerator hides most of its transfers in four chunks.
+    // A lone accelerator hides most of its transfers in four chunks, unless those would starve its kernels.
     if (Assignment& first = assignments[placement.choice.candidates.front()];
         !placement.is_split() && !first.candidate.is_host) {
         double bytes = analysis.workload().output_bytes;
         for (const op::Type& input : analysis.inputs()) bytes += static_cast<double>(input.bytes());
-        const auto parts = static_cast<int64_t>(std::clamp(bytes / overlapped_bytes, 1.0, 4.0));
+        const Workload& workload = analysis.workload();
+        const double units = first.candidate.info->compute_units.value_or(1);
+        const double full_parts = workload.flops / (workload.kernels * units * flops_to_fill_a_unit);
+        const double most = workload.flops < light_flops_a_byte * bytes ? 4 : std::clamp(full_parts, 1.0, 4.0);
+        const auto parts = static_cast<int64_t>(std::clamp(bytes / overlapped_bytes, 1.0, most));
         placement.overlap_capacity = ceil_div(analysis.items(), parts);
     }
     return placement;

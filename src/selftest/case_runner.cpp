@@ -178,7 +178,11 @@ std::vector<StridedTensor> CaseRunner::model_inputs(runtime::Device& device) con
     return tensors;
 }
 
-CaseRunner::Mismatch CaseRunner::replayed_mismatch(runtime::Device& device, const op::PlanOptions& options) const {
+CaseRunner::Mismatch CaseRunner::replayed_mismatch(runtime::Device& device, op::PlanOptions options) const {
+    if (case_.form != op::GpuForm::best) {
+        options.form = case_.form;
+        options.precision = case_.precision;
+    }
     exec::Executable executable(function(), device, options);
     const auto tensors = model_inputs(device);
     const auto first = compare(executable.run(tensors).at(0));

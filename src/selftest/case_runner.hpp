@@ -25,7 +25,7 @@ public:
     Mismatch eager_mismatch(runtime::Device& device, Inputs layouts) const;
 
     /// As a model whose weights are constants, run twice.
-    Mismatch replayed_mismatch(runtime::Device& device, const op::PlanOptions& options) const;
+    Mismatch replayed_mismatch(runtime::Device& device, op::PlanOptions options) const;
 
     /// That model's commands, and their names.
     std::vector<hal::Command> commands(const op::PlanOptions& options = {}) const;

@@ -112,7 +112,7 @@ void add_matmul_edges(OpCases& cases) {
 }
 
 void add_library_matmuls(OpCases& cases) {
-    add_layer(cases, {130, 127}, {127, 129}, Function::silu);
+    add_layer(cases, {46, 1025}, {1025, 47}, Function::silu);  // so deep that its epilogue follows
     cases.push_back({"batches by transposed batches", {{{3, 90, 89}}, {{3, 91, 89}}}, [](CaseInputs in) {
                          return op::matmul(in[0], op::transpose(in[1]));
                      }});

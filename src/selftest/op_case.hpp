@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ops/planner.hpp"
 #include "ops/value.hpp"
 
 namespace muster::selftest {
@@ -37,6 +38,10 @@ struct OpCase {
 
     /// Whether each element must be accurate for its own size, not merely beside the largest.
     bool is_pointwise = false;
+
+    // For a case of one form of a GPU's kernels, which only a model can ask for.
+    op::GpuForm form = op::GpuForm::best;
+    Precision precision = Precision::standard;
 };
 
 }  // namespace muster::selftest

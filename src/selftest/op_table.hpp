@@ -2,6 +2,7 @@
 
 // The table of op cases. Nothing in it is specific to a device.
 
+#include "hal/device_info.hpp"
 #include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/layers.hpp"
@@ -39,5 +40,8 @@ void add_spatial_edges(OpCases& cases);
 
 /// Just large enough to go to a vendor's library, where there is one.
 void add_library_matmuls(OpCases& cases);
+
+/// Beside the table: every tile, library path and precision that such a GPU may take.
+OpCases form_cases(hal::TensorCores tensor_cores, bool has_library);
 
 }  // namespace muster::selftest

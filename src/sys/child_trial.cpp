@@ -171,7 +171,16 @@ TrialResult try_in_child(std::vector<std::string> command, std::chrono::millisec
         if (result.end != TrialResult::End::answered) result.end = TrialResult::End::timed_out;
     }
     ::close(pipe[0]);
-    result.cause = cause_of(reap(child));
+    if (result.end == TrialResult::End::answered) {
+        result.child = std::shared_ptr<void>(nullptr, [child, parent = ::getpid()](void*) {
+            // One that was reaped elsewhere may have left its number to another process.
+            if (::getpid() != parent || ::waitpid(child, nullptr, WNOHANG) != 0) return;
+            ::kill(child, SIGKILL);
+            reap(child);
+        });
+    } else {
+        result.cause = cause_of(reap(child));
+    }
     return result;
 }
 
@@ -185,6 +194,8 @@ void serve_trial(FunctionRef<std::string()> work) noexcept {
     ::backtrace(&frame, 1);  // the first call loads the unwinder, which a handler could not
     begin_trial_stage("");
     send(answer_tag, work());
+    ::close(pipe_to_parent);
+    std::this_thread::sleep_for(1min);
     ::_exit(0);
 }
 

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,9 @@ struct TrialResult {
     std::string stage;    ///< the last that the child began
     std::string cause;    ///< of a crash, or of a failure to start: "Segmentation fault", "exit status 1"
     std::string library;  ///< the foreign file whose code was running at a crash or a timeout, if that is known
+
+    /// A child that has answered lives on while this is held, for a minute at most, with all that it has started.
+    std::shared_ptr<void> child;
 };
 
 /// Runs a program that calls `serve_trial`, and discards its output. Each of its stages may take `limit`.

@@ -5,6 +5,7 @@
 #include "base/value_info.hpp"
 #include "exec/eager.hpp"
 #include "parallel/compute_pool.hpp"
+#include "schedule/replicas.hpp"
 #include "tasks/batch_axis.hpp"
 #include "tasks/model_inputs.hpp"
 
@@ -174,6 +175,10 @@ void LoadedModel::deliver(ir::Objects& results, std::span<const StridedTensor> d
             if (result.storage != destinations[i].storage)
                 exec::copy_into(destinations[i], exec::moved_to(result, destinations[i].device()));
             results[i] = destinations[i];
+            // Its owner may read it on any stream, and will not ask.
+            if (runtime::Device& device = destinations[i].device();
+                !device.is_host() && destinations[i].storage->is_seen_by_others())
+                exec::wait_unless_cancelled(*device.queue().record());
         } else if (to_host) {
             move_to(runtime::host_device(), results[i]);
         }
@@ -211,8 +216,33 @@ ir::Objects LoadedModel::run_scheduled(const ir::Objects& given, const schedule:
     }
     const runtime::RunLimit limit(with_inputs(limit_, fitted));
     const std::optional<schedule::Rows> rows = rows_of(types, fitted);
+    if (runtime::Device* card = delivery.to_host || (rows && rows->is_resized()) ? nullptr : obvious_card(tensors)) {
+        try {
+            const schedule::Stopwatch clock;
+            ir::Objects arguments(tensors.begin(), tensors.end());
+            const exec::Bindings bindings{.destinations = delivery.destinations, .defers_faults = true};
+            ir::Objects results =
+                explaining_failure(inputs, fitted, [&] { return call(executable_on(*card), arguments, bindings, {}); });
+            report.devices.push_back({card->info().key, schedule::row_count(tensors, rows), clock.seconds()});
+            return results;
+        } catch (const Error& error) {
+            // The scheduler can cut the batch, and turn to another device.
+            if (error.code() == ErrorCode::invalid_argument || error.code() == ErrorCode::cancelled) throw;
+        }
+    }
     tensors = explaining_failure(inputs, fitted, [&] { return runner_.run(tensors, rows, report, delivery); });
     return {std::move_iterator(tensors.begin()), std::move_iterator(tensors.end())};
+}
+
+runtime::Device* LoadedModel::obvious_card(std::span<const StridedTensor> tensors) const {
+    if (selection.devices.size() == 1) return selection.devices[0]->is_host() ? nullptr : selection.devices[0];
+    runtime::Device* card = nullptr;
+    for (const StridedTensor& tensor : tensors) {
+        if (tensor.device().is_host()) continue;
+        if (card != nullptr && card != &tensor.device()) return nullptr;
+        card = &tensor.device();
+    }
+    return !selection.is_named && std::ranges::count(selection.devices, card) > 0 ? card : nullptr;
 }
 
 bool LoadedModel::is_decoding(const ir::Objects& given) const {
@@ -240,18 +270,22 @@ ir::Objects LoadedModel::run(Request request, RunReport& report) {
         for (size_t i = 0; i < given.size(); ++i)
             given[i] = coerced_whole(input_at(i), std::move(given[i]), report.notes);
         runtime::Device& device = preferred_device();
-        results = call(executable_on(device), given, {destinations}, {.notes = &report.notes});
+        results = call(executable_on(device), given, {.destinations = destinations, .defers_faults = !request.to_host},
+                       {.notes = &report.notes});
         const int64_t rows = is_plain ? std::get<StridedTensor>(given[*ports.tokens]).shape()[0] : 1;
         report.devices.push_back({device.info().key, rows, clock.seconds()});
         if (selection.devices.size() > 1 && !is_plain)
             report.notes.emplace_back(
                 "the batch ran whole on one device: it has sequences, optionals or replaced initializers");
     }
-    if (!request.to_host && report.devices.size() == 1) {
+    for (const auto& used : report.devices) {
+        runtime::Device& device =
+            **std::ranges::find(selection.devices, used.key, [](auto* each) { return each->info().key; });
+        if (device.is_host()) continue;
+        std::ranges::move(device.kernels().faults(), std::back_inserter(report.notes));
+        if (request.to_host || report.devices.size() > 1) continue;
         // One device may have taken the batch in parts, which are joined on the host.
-        const auto device =
-            std::ranges::find(selection.devices, report.devices[0].key, [](auto* each) { return each->info().key; });
-        for (ir::Object& result : results) move_to(**device, result);
+        for (ir::Object& result : results) move_to(device, result);
     }
     deliver(results, destinations, request.to_host);
     report.notes.insert(report.notes.end(), selection.notes.begin(), selection.notes.end());

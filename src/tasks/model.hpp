@@ -70,6 +70,10 @@ private:
     /// Takes the inputs as they were given.
     ir::Objects run_scheduled(const ir::Objects& given, const schedule::Delivery& delivery, RunReport& report);
 
+    /// The card on which a run whose results stay there needs no scheduling: the only device, or else the one that has
+    /// the inputs. Null if there is none.
+    runtime::Device* obvious_card(std::span<const StridedTensor> tensors) const;
+
     /// Whether a run is one of a decoder's steps, which are better off on one device than scheduled.
     bool is_decoding(const ir::Objects& given) const;
 

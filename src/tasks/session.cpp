@@ -81,7 +81,7 @@ void Session::reset() {
     for (State& state : states_) state.value = {};
 }
 
-ir::Objects Session::call(ir::Objects& inputs, std::span<const StridedTensor> destinations) {
+ir::Objects Session::call(ir::Objects& inputs, std::span<const StridedTensor> destinations, bool defers_faults) {
     std::vector<StateLink> fresh;
     Storages old;
     std::vector<bool> is_state_output(model_->outputs.size());
@@ -94,9 +94,14 @@ ir::Objects Session::call(ir::Objects& inputs, std::span<const StridedTensor> de
         if (declared.is_sequence) inputs[state.input] = std::make_shared<ir::List>(ir::List{declared.dtype.value()});
         if (!declared.is_sequence) fresh.push_back(state);
     }
-    const exec::Bindings bindings{destinations, &arena_, [&](size_t output, const StridedTensor& tensor) {
+    const exec::Bindings bindings{destinations,
+                                  &arena_,
+                                  [&](size_t output, const StridedTensor& tensor) {
                                       return is_state_output[output] && old.contains(tensor.storage.get());
-                                  }};
+                                  },
+                                  {},
+                                  nullptr,
+                                  defers_faults};
     // A cache grows where it lies, which leaves all that the old state shows as it was.
     const auto is_kept = [&](const DecoderPorts::Cache& cache) {
         return std::ranges::any_of(states_, [&](const State& state) { return state == cache; });
@@ -125,7 +130,8 @@ std::vector<std::optional<ir::Object>> Session::run(Request request) {
         if (!was_given.back()) inputs[state.input] = state.value;
         if (!direct.empty()) direct[state.output] = {};
     }
-    ir::Objects outputs = call(inputs, direct);
+    // A run that fails must leave the state as it was, and so has to know now.
+    ir::Objects outputs = call(inputs, direct, !request.to_host && states_.empty());
 
     ir::Objects next;
     std::vector<bool> is_left_out(outputs.size());

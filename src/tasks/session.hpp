@@ -33,7 +33,7 @@ private:
     class Turn;
 
     void add_state(std::string_view output, std::string_view input);
-    ir::Objects call(ir::Objects& inputs, std::span<const StridedTensor> destinations);
+    ir::Objects call(ir::Objects& inputs, std::span<const StridedTensor> destinations, bool defers_faults);
 
     std::shared_ptr<LoadedModel> model_;
     exec::Executable& executable_;

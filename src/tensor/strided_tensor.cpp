@@ -1,5 +1,6 @@
 #include "tensor/strided_tensor.hpp"
 #include "base/error.hpp"
+#include "hal/launch.hpp"
 #include "muster/error.hpp"
 #include "runtime/registry.hpp"
 #include "tensor/storage.hpp"
@@ -33,29 +34,35 @@ bool copy_directly(const StridedTensor& source, const StridedTensor& destination
     return true;
 }
 
-void download_later(hal::Queue& queue, hal::Address source, const StridedTensor& result, size_t bytes) {
-    const std::span destination(result.host_data(), bytes);
-    queue.start_download(source, destination);
+/// On the download queue if the device can take a snapshot, so that later ops neither wait for the transfer nor change
+/// what it reads.
+void download_later(const StridedTensor& source, const StridedTensor& result, size_t bytes) {
+    runtime::Device& device = source.device();
+    StridedTensor from = source;
+    hal::Queue* queue = &device.queue();
     try {
-        result.storage->arrives_with(queue.record());
+        StridedTensor snapshot = StridedTensor::empty(device, source.dtype, source.shape());
+        if (queue->copy_from(device.backend(), source.address(), snapshot.address(), bytes)) {
+            from = std::move(snapshot);
+            queue = &device.queue(runtime::QueueRole::download);
+            queue->wait_for(*device.queue().record());
+            from.storage->note_use_on(*queue);
+        }
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::out_of_memory) throw;
+    }
+    const std::span destination(result.host_data(), bytes);
+    queue->start_download(from.address(), destination);
+    try {
+        result.storage->arrives_with(queue->record());
     } catch (...) {
         // The result is about to be freed. Without an event, only a download that blocks can wait for the first.
-        queue.download(source, destination.first(1));
+        queue->download(from.address(), destination.first(1));
         throw;
     }
 }
 
 }  // namespace
-
-Storage::~Storage() {
-    try {
-        if (arrival_) arrival_->wait();
-        if (release_ && !device_.is_host()) device_.queue().record()->wait();
-    } catch (const Error&) {
-        // A device that has failed no longer touches the memory.
-    }
-    if (release_) release_();
-}
 
 void check_dtype(DType dtype) { require(dtype <= DType::boolean, "{} is not a dtype", static_cast<int>(dtype)); }
 
@@ -73,6 +80,14 @@ StridedTensor StridedTensor::from_host(runtime::Device& device, DType dtype, con
     return tensor;
 }
 
+bool StridedTensor::is_aligned() const {
+    if (device().is_host()) return true;
+    const auto [buffer, offset] = address();
+    return ((device().info().has_addresses ? reinterpret_cast<std::intptr_t>(buffer) : 0) + offset) %
+               hal::vector_bytes ==
+           0;
+}
+
 bool StridedTensor::may_overlap(const StridedTensor& other) const {
     if (&device() != &other.device()) return false;
     if (!device().info().has_addresses && storage->buffer() != other.storage->buffer()) return false;
@@ -84,6 +99,7 @@ bool StridedTensor::may_overlap(const StridedTensor& other) const {
 StridedTensor transfer(const StridedTensor& source, runtime::Device& device, bool blocking) {
     const size_t bytes = static_cast<size_t>(source.shape().numel()) * size_of(source.dtype);
     StridedTensor result = StridedTensor::empty(device, source.dtype, source.shape());
+    source.storage->before_reading();
     if (bytes == 0) return result;
     trace::Span span("transfer", device.is_host() ? "download" : source.device().is_host() ? "upload" : "copy");
     span.with("from", source.device().info().key)
@@ -91,11 +107,10 @@ StridedTensor transfer(const StridedTensor& source, runtime::Device& device, boo
         .with("bytes", static_cast<int64_t>(bytes));
 
     if (device.is_host()) {
-        hal::Queue& queue = source.device().queue();
         if (blocking) {
-            queue.download(source.address(), {result.host_data(), bytes});
+            source.device().queue().download(source.address(), {result.host_data(), bytes});
         } else {
-            download_later(queue, source.address(), result, bytes);
+            download_later(source, result, bytes);
         }
         return result;
     }

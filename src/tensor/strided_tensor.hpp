@@ -29,6 +29,9 @@ public:
     /// For host memory only.
     std::byte* host_data() const { return static_cast<std::byte*>(storage->buffer()) + address().offset; }
 
+    /// Whether kernels may use their widest loads on it, which plans depend on. On the host they always may.
+    bool is_aligned() const;
+
     /// Whether the stretches of memory that the two span overlap.
     bool may_overlap(const StridedTensor& other) const;
 

@@ -186,8 +186,8 @@ TEST_P(BothApis, AStickyErrorLosesThatDeviceOnly) {
 Floats exercise(Mock& mock) {
     Floats result(4);  // outlives the queue, which may be filling it when something fails
     Rig rig(mock);
-    const std::vector slots{rig.upload(ramp(4)), rig.allocate(16), rig.allocate(16)};
-    std::vector commands{rig.product(0, 0, 1), rig.sum(1, 0, 2, 2)};
+    std::vector slots{rig.upload(ramp(4)), rig.allocate(16), rig.allocate(16)};
+    std::vector commands{rig.product(0, 0, 1, slots), rig.sum(1, 0, 2, 2)};
     if (!commands[0].kernel) {
         const Floats square{2, 3, 6, 11};
         rig.queue->upload(std::as_bytes(std::span(square)), slots[1]);
@@ -197,7 +197,7 @@ Floats exercise(Mock& mock) {
     const std::vector<std::vector<int>> chain{{}, {0}};
     hal::NativeGraphs* graphs = rig.queue->native_graphs();
     if (const auto graph = graphs != nullptr ? graphs->instantiate(commands, chain, slots) : nullptr) {
-        graph->launch(std::vector{slots[0], slots[1], rig.allocate(16)});
+        graph->launch(std::vector{slots[0], slots[1], rig.allocate(16), slots[3]});
     }
     rig.queue->start_download(slots[2], std::as_writable_bytes(std::span(result)));
     rig.download(slots[2], 4);
@@ -214,14 +214,13 @@ TEST_P(BothApis, FailingEachCallInTurnGivesTheResultOrATypedErrorAndNoLeak) {
                                               "cuEventCreate",
                                               "cuEventRecord",
                                               "cuEventQuery",
-                                              "cuEventSynchronize",
                                               "cuLaunchHostFunc",
                                               "cuModuleLoadData",
                                               "cuModuleGetFunction",
                                               "cuFuncGetAttribute",
                                               "cuLaunchKernel",
-                                              "cublasCreate_v2",
-                                              "cublasGemmStridedBatchedEx",
+                                              "cublasLtCreate",
+                                              "cublasLtMatmul",
                                               "cuGraphCreate",
                                               "cuGraphAddKernelNode_v2",
                                               "cuStreamBeginCaptureToGraph",
@@ -251,6 +250,34 @@ TEST_P(BothApis, FailingEachCallInTurnGivesTheResultOrATypedErrorAndNoLeak) {
         }
     }
 }
+
+TEST_P(BothApis, ALongWaitSleepsAndReportsItsFailure) {
+    Rig rig(mock);
+    const std::vector slots{rig.upload(ramp(4)), rig.allocate(16)};
+    const std::string call = is_cuda() ? "cuEventSynchronize" : "hipEventSynchronize";
+    mock.fail(fmt::format("{}:600,{}:2:1", is_cuda() ? "cuEventQuery" : "hipEventQuery", call));  // never ready yet
+    const long waits = mock.count(call);
+    rig.queue->submit(std::vector{rig.sum(0, 0, 1)}, slots);
+    const auto event = rig.queue->record();
+    EXPECT_THAT([&] { event->wait(); }, fails_with(ErrorCode::out_of_memory, call));
+    event->wait();
+    EXPECT_EQ(mock.count(call), waits + 2);
+    EXPECT_EQ(mock.count("spinning_waits"), 0);
+}
+
+TEST_P(BothApis, PinnedMemoryIsCountedAndTrimmedOnceIdle) {
+    Rig rig(mock);
+    const long before = mock.count("pinned");
+    const hal::Address address = rig.upload(ramp(1 << 20));
+    EXPECT_EQ(rig.queue->pinned_bytes(), 4 << 20);
+    rig.queue->record()->wait();
+    rig.queue->trim();
+    EXPECT_EQ(rig.queue->pinned_bytes(), 0);
+    EXPECT_EQ(mock.count("pinned"), before);
+    EXPECT_EQ(rig.download(address, 1 << 20), ramp(1 << 20));
+}
+
+TEST(Hip, IsToldNotToAbortOnAFault) { EXPECT_EQ(Mock("hip").count("would_abort_on_a_fault"), 0); }
 
 TEST_P(BothApis, AnotherDevicesFunctionIsRefused) {
     Rig rig(mock), other(mock);
@@ -314,83 +341,6 @@ TEST(CudaBesideOtherLibraries, ALibraryOfTheStackIsGivenByName) {
     EXPECT_EQ(handle, SharedLibrary::already_loaded("libcublas.so.13").handle());
     EXPECT_NE(handle, nullptr);
     EXPECT_THAT([] { cuda_library("../libc"); }, is_refused("cusolver"));
-}
-
-/// Small whole numbers, whose products and sums every type holds exactly.
-template <class T>
-void expect_exact_products(DType dtype) {
-    Mock cuda;
-    Rig rig(cuda);
-    std::mt19937 random(1);
-    const auto below = [&](int limit) { return static_cast<int64_t>(random() % limit); };
-    for (int round = 0; round < 24; ++round) {
-        hal::Gemm shape{dtype, 1 + below(3), 1 + below(4), 1 + below(4), 1 + below(5)};
-        const auto lay_out = [&](hal::Gemm::Matrix& matrix, int64_t rows, int64_t columns) {
-            matrix.is_transposed = below(2) == 0;
-            const auto [lines, length] = matrix.is_transposed ? std::pair(columns, rows) : std::pair(rows, columns);
-            matrix.leading_stride = lines == 1 ? 0 : length + below(3);
-            matrix.batch_stride = below(2) * 40;
-            std::vector<T> values;
-            for (int i = 0; i < 121; ++i) values.emplace_back(static_cast<float>(below(7) - 3));
-            return values;
-        };
-        const std::vector<T> a = lay_out(shape.a, shape.rows, shape.depth),
-                             b = lay_out(shape.b, shape.depth, shape.columns);
-        const auto at = [](const std::vector<T>& values, const hal::Gemm::Matrix& matrix, int64_t item, int64_t row,
-                           int64_t column) {
-            if (matrix.is_transposed) std::swap(row, column);
-            return static_cast<float>(values.at(1 + item * matrix.batch_stride + row * matrix.leading_stride + column));
-        };
-        const int64_t count = shape.batch * shape.rows * shape.columns;
-        const std::vector slots{rig.upload(a), rig.upload(b), rig.allocate(count * sizeof(T))};
-        const hal::Command command{"product", rig.device->vendor_gemm(shape), {{0, sizeof(T)}, {1, sizeof(T)}, {2}}};
-        ASSERT_NE(command.kernel, nullptr);
-        rig.queue->submit({&command, 1}, slots);
-        const std::vector<T> c = rig.download<T>(slots[2], count);
-        for (int64_t i = 0; i < count; ++i) {
-            const int64_t item = i / shape.columns / shape.rows, row = i / shape.columns % shape.rows;
-            float expected = 0;
-            for (int64_t k = 0; k < shape.depth; ++k)
-                expected += at(a, shape.a, item, row, k) * at(b, shape.b, item, k, i % shape.columns);
-            ASSERT_EQ(static_cast<float>(c[i]), expected) << "round " << round;
-        }
-    }
-}
-
-TEST(Cublas, MultipliesRowMajorBatchesInEveryLayoutAndType) {
-    expect_exact_products<float>(DType::f32);
-    expect_exact_products<double>(DType::f64);
-    expect_exact_products<Float16>(DType::f16);
-    expect_exact_products<BFloat16>(DType::bf16);
-}
-
-TEST(Cublas, LosesPrecisionOnlyWhereThatIsAllowed) {
-    Mock cuda;
-    Rig rig(cuda);
-    const float fine = 1 + 0x1p-20F;
-    const std::vector slots{rig.upload(Floats{fine}), rig.upload(Floats{1}), rig.allocate(4)};
-    for (const bool is_allowed : {false, true}) {
-        const hal::Command command{
-            "product", rig.device->vendor_gemm({DType::f32, 1, 1, 1, 1, {}, {}, is_allowed}), {{0}, {1}, {2}}};
-        rig.queue->submit({&command, 1}, slots);
-        EXPECT_EQ(rig.download(slots[2], 1)[0], is_allowed ? 1 : fine);
-    }
-}
-
-TEST(Cublas, DeclinesWhatItCannotTake) {
-    Mock cuda;
-    cuda.devices[1].architecture = "sm_75";
-    Rig rig(cuda);
-    const hal::Gemm::Matrix plain{false, 4};
-    for (const hal::Gemm& product :
-         {hal::Gemm{DType::i32, 1, 4, 4, 4, plain, plain}, hal::Gemm{DType::bf16, 1, 4, 4, 4, plain, plain},
-          hal::Gemm{DType::f32, 1, 4, 4, 0, plain, plain},
-          hal::Gemm{DType::f32, 1, int64_t{1} << 31, 4, 4, plain, plain},
-          hal::Gemm{DType::f32, 1, 4, 4, 4, {false, 0}, plain},
-          hal::Gemm{DType::f32, 2, 4, 4, 4, plain, {false, 4, -16}}}) {
-        EXPECT_EQ(rig.device->vendor_gemm(product), nullptr);
-    }
-    EXPECT_NE(rig.device->vendor_gemm({DType::f16, 1, 4, 4, 4, plain, plain}), nullptr);
 }
 
 }  // namespace

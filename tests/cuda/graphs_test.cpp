@@ -17,7 +17,7 @@ using namespace ::testing;
 class Instantiated : public Test {
 protected:
     void instantiate(bool uses_cublas) {
-        commands = {rig.sum(0, 0, 1), uses_cublas ? rig.product(1, 1, 2) : rig.sum(1, 1, 2), rig.sum(1, 0, 3),
+        commands = {rig.sum(0, 0, 1), uses_cublas ? rig.product(1, 1, 2, slots) : rig.sum(1, 1, 2), rig.sum(1, 0, 3),
                     rig.sum(2, 3, 4)};
         graph = rig.queue->native_graphs()->instantiate(commands, std::vector<std::vector<int>>{{}, {0}, {0}, {1, 2}},
                                                         slots);
@@ -126,7 +126,7 @@ TEST_F(Instantiated, ADriverThatCannotCaptureIntoAGraphBakesOnlyMustersKernels) 
     Mock older;
     Rig on_older(older);
     const std::vector<std::vector<int>> alone(1);
-    const std::vector product{on_older.product(0, 0, 1)}, sum{on_older.sum(0, 0, 1)};
+    const std::vector product{on_older.product(0, 0, 1, slots)}, sum{on_older.sum(0, 0, 1)};
     EXPECT_EQ(on_older.queue->native_graphs()->instantiate(product, alone, slots), nullptr);
     EXPECT_NE(on_older.queue->native_graphs()->instantiate(sum, alone, slots), nullptr);
 }
@@ -141,6 +141,16 @@ TEST_F(Instantiated, CuptiTimesEachCommandWhicheverWayItsNodesAreNumbered) {
             EXPECT_THAT(notes, IsEmpty());
         }
         EXPECT_THAT(rig.download(slots[4], 4), ElementsAre(8, 15, 30, 53));
+    }
+}
+
+TEST_F(Instantiated, CuptiIsFinalisedAfterEachWindowUnlessItIsTooOldToStartAgain) {
+    instantiate(false);
+    for (const auto& [behaviour, expected] : {std::pair("", 2), {"older", 0}}) {
+        const Setting setting("MOCK_CUPTI", behaviour);
+        const long before = cuda.count("cuptiFinalize");
+        for (int window = 0; window < 2; ++window) EXPECT_THAT(timed().first, SizeIs(4));
+        EXPECT_EQ(cuda.count("cuptiFinalize") - before, expected) << behaviour;
     }
 }
 

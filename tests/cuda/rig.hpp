@@ -127,11 +127,18 @@ public:
         return {"sum", launch, {{a}, {b}, {to, 0, {}, true}}};
     }
 
-    /// Of 2 x 2 matrices. Its kernel is null without cuBLAS.
-    hal::Command product(int a, int b, int to) {
-        return {"product",
-                device->vendor_gemm({DType::f32, 1, 2, 2, 2, {false, 2}, {false, 2}}),
-                {{a}, {b}, {to, 0, {}, true}}};
+    /// From the vendor's library, with the last slot for its workspace. Its kernel is null if that declines.
+    hal::Command product(const hal::Gemm& gemm, std::vector<hal::Binding> operands, std::vector<hal::Address>& slots) {
+        const auto [kernel, workspace_bytes] = device->vendor_gemm(gemm);
+        slots.push_back(allocate(workspace_bytes + 1));
+        operands.push_back({static_cast<int>(slots.size()) - 1, 1, {}, true});
+        return {"product", kernel, std::move(operands)};
+    }
+
+    /// Of 2 x 2 matrices.
+    hal::Command product(int a, int b, int to, std::vector<hal::Address>& slots) {
+        return product({.rows = 2, .columns = 2, .depth = 2, .a = {false, 2}, .b = {false, 2}, .is_aligned = true},
+                       {{a}, {b}, {}, {}, {to, 0, {}, true}}, slots);
     }
 
     std::unique_ptr<hal::Device> device;

@@ -28,7 +28,7 @@ void use(hal::Driver& driver, const hal::DeviceInfo& info) {
     const auto queue = device->create_queue();
     device->load(device->compile(R"(extern "C" __global__ void nothing(int) {})", "nothing"), "nothing");
     say("identity", device->compiler_identity());
-    say("has_product", device->vendor_gemm({DType::f32, 1, 4, 4, 4, {false, 4}, {false, 4}}) != nullptr);
+    say("has_product", device->vendor_gemm({DType::f32, 1, 4, 4, 4, {false, 4}, {false, 4}}).kernel != nullptr);
     say("has_graphs", queue->native_graphs() != nullptr);
     say("has_free_memory", device->free_memory().has_value());
 }

@@ -1,13 +1,13 @@
 #include "cuda_toolkits/toolkits.hpp"
 
-#if __has_include(<cuda.h>) && __has_include(<nvrtc.h>) && __has_include(<cublas_v2.h>) && __has_include(<cupti.h>)
+#if __has_include(<cuda.h>) && __has_include(<nvrtc.h>) && __has_include(<cublasLt.h>) && __has_include(<cupti.h>)
 
 // This has the header declare each function under the name that it is exported by, old forms included.
 #define __CUDA_API_VERSION_INTERNAL
 #include <cuda.h>
 #undef __CUDA_API_VERSION_INTERNAL
 
-#include <cublas_v2.h>
+#include <cublasLt.h>
 #include <cupti_activity.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_version.h>
@@ -40,6 +40,8 @@ TEST(CudaHeaders, DeclareTheDriversFunctionsAsMusterCallsThem) {
                           DECLARED(cuMemcpyHtoDAsync_v2),
                           DECLARED(cuMemcpyDtoHAsync_v2),
                           DECLARED(cuMemcpyDtoDAsync_v2),
+                          DECLARED(cuMemsetD8Async),
+                          DECLARED(cuPointerGetAttribute),
                           DECLARED(cuDeviceCanAccessPeer),
                           DECLARED(cuStreamCreate),
                           DECLARED(cuStreamDestroy_v2),
@@ -101,13 +103,6 @@ TEST(CudaHeaders, WouldShowThatAnOldFormOfACallWasBound) {
 }
 
 TEST(CudaHeaders, DeclareTheLibrariesFunctionsAsMusterCallsThem) {
-    // C++ has a second function of this name.
-    using Multiply =
-        decltype(static_cast<cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
-                                                const void*, const void*, cudaDataType, int, long long, const void*,
-                                                cudaDataType, int, long long, const void*, void*, cudaDataType, int,
-                                                long long, int, cublasComputeType_t, cublasGemmAlgo_t)>(
-            cublasGemmStridedBatchedEx));
     SignatureCheck check{{DECLARED(nvrtcVersion),
                           DECLARED(nvrtcCreateProgram),
                           DECLARED(nvrtcDestroyProgram),
@@ -120,12 +115,22 @@ TEST(CudaHeaders, DeclareTheLibrariesFunctionsAsMusterCallsThem) {
                           DECLARED(nvrtcGetPTX),
                           DECLARED(nvrtcGetNumSupportedArchs),
                           DECLARED(nvrtcGetSupportedArchs),
-                          DECLARED(cublasCreate_v2),
-                          DECLARED(cublasDestroy_v2),
-                          DECLARED(cublasSetMathMode),
-                          DECLARED(cublasSetStream_v2),
-                          DECLARED(cublasSetWorkspace_v2),
+                          DECLARED(cublasLtCreate),
+                          DECLARED(cublasLtDestroy),
+                          DECLARED(cublasLtMatmulDescCreate),
+                          DECLARED(cublasLtMatmulDescSetAttribute),
+                          DECLARED(cublasLtMatmulDescDestroy),
+                          DECLARED(cublasLtMatrixLayoutCreate),
+                          DECLARED(cublasLtMatrixLayoutSetAttribute),
+                          DECLARED(cublasLtMatrixLayoutDestroy),
+                          DECLARED(cublasLtMatmulPreferenceCreate),
+                          DECLARED(cublasLtMatmulPreferenceSetAttribute),
+                          DECLARED(cublasLtMatmulPreferenceDestroy),
+                          DECLARED(cublasLtMatmulAlgoGetHeuristic),
+                          DECLARED(cublasLtMatmul),
                           DECLARED(cuptiSubscribe),
+                          DECLARED(cuptiGetVersion),
+                          DECLARED(cuptiFinalize),
                           DECLARED(cuptiUnsubscribe),
                           DECLARED(cuptiEnableCallback),
                           DECLARED(cuptiActivityRegisterCallbacks),
@@ -137,12 +142,11 @@ TEST(CudaHeaders, DeclareTheLibrariesFunctionsAsMusterCallsThem) {
                           DECLARED(cuptiGetTimestamp),
                           DECLARED(cuptiGetGraphNodeId),
                           DECLARED(cuptiGetGraphExecId)}};
-    check.declared["cublasGemmStridedBatchedEx"] = testing::passed_as<Multiply>();
     CompilerApi compiler;
     BlasApi blas;
     cupti::Api profiler;
     visit_nvrtc_symbols(compiler, check);
-    visit_cublas_symbols(blas, check);
+    visit_blas_symbols(blas, check, false);
     cupti::visit_symbols(profiler, check);
 }
 
@@ -174,18 +178,37 @@ TEST(CudaHeaders, GiveMustersConstantsTheirValues) {
         {node_types::fill, CU_GRAPH_NODE_TYPE_MEMSET},
         {node_types::host, CU_GRAPH_NODE_TYPE_HOST},
         {node_types::event_record, CU_GRAPH_NODE_TYPE_EVENT_RECORD},
-        {cublas::plain, CUBLAS_OP_N},
-        {cublas::transposed, CUBLAS_OP_T},
-        {cublas::f16, CUDA_R_16F},
-        {cublas::bf16, CUDA_R_16BF},
-        {cublas::f32, CUDA_R_32F},
-        {cublas::f64, CUDA_R_64F},
-        {cublas::compute_f32, CUBLAS_COMPUTE_32F},
-        {cublas::compute_f64, CUBLAS_COMPUTE_64F},
-        {cublas::compute_tf32, CUBLAS_COMPUTE_32F_FAST_TF32},
-        {cublas::default_algorithm, CUBLAS_GEMM_DEFAULT},
-        {cublas::sum_in_compute_type, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION},
-        {cublas::allocation_failed, CUBLAS_STATUS_ALLOC_FAILED},
+        {cublas_numbers.plain, CUBLAS_OP_N},
+        {cublas_numbers.transposed, CUBLAS_OP_T},
+        {blas::f16, CUDA_R_16F},
+        {blas::bf16, CUDA_R_16BF},
+        {blas::f32, CUDA_R_32F},
+        {blas::f64, CUDA_R_64F},
+        {blas::no_epilogue, CUBLASLT_EPILOGUE_DEFAULT},
+        {blas::relu, CUBLASLT_EPILOGUE_RELU},
+        {blas::bias, CUBLASLT_EPILOGUE_BIAS},
+        {blas::relu | blas::bias, CUBLASLT_EPILOGUE_RELU_BIAS},
+        {blas::most_workspace, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES},
+        {blas::reduction_schemes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK},
+        {blas::alignment_of_a, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES},
+        {blas::alignment_of_a + 3, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES},
+        {blas::reduce_in_place, CUBLASLT_REDUCTION_SCHEME_INPLACE},
+        {blas::reduce_in_compute_type, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE},
+        {cublas_numbers.compute_f32, CUBLAS_COMPUTE_32F},
+        {cublas_numbers.compute_f64, CUBLAS_COMPUTE_64F},
+        {cublas_numbers.compute_tf32, CUBLAS_COMPUTE_32F_FAST_TF32},
+        {cublas_numbers.form_of_a, CUBLASLT_MATMUL_DESC_TRANSA},
+        {cublas_numbers.form_of_b, CUBLASLT_MATMUL_DESC_TRANSB},
+        {cublas_numbers.epilogue, CUBLASLT_MATMUL_DESC_EPILOGUE},
+        {cublas_numbers.bias_address, CUBLASLT_MATMUL_DESC_BIAS_POINTER},
+        {cublas_numbers.batch_count, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT},
+        {cublas_numbers.batch_stride, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET},
+        {cublas_numbers.allocation_failed, CUBLAS_STATUS_ALLOC_FAILED},
+        {cublas_numbers.algorithm_bytes, offsetof(cublasLtMatmulHeuristicResult_t, workspaceSize)},
+        {sizeof(BlasChoice), sizeof(cublasLtMatmulHeuristicResult_t)},
+        {blocking_event, CU_EVENT_BLOCKING_SYNC},
+        {ordinal_of_pointer, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL},
+        {cupti::get_context, CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent},
         {cupti::another_subscriber, CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED},
         {cupti::driver_domain, CUPTI_CB_DOMAIN_DRIVER_API},
         {cupti::resource_domain, CUPTI_CB_DOMAIN_RESOURCE},

@@ -59,11 +59,11 @@ TEST(RealLibraries, TheToolkitsExportWhatMusterRequires) {
         const SharedLibrary newer = SharedLibrary::already_loaded(family + ".so.13");
         return newer ? newer : SharedLibrary::already_loaded(family + ".so.12");
     };
-    const SharedLibrary blas_library = loaded("libcublas"), cupti_library = loaded("libcupti");
+    const SharedLibrary blas_library = loaded("libcublasLt"), cupti_library = loaded("libcupti");
     BlasApi blas;
     cupti::Api profiler;
     Binder blas_binder(blas_library), cupti_binder(cupti_library);
-    visit_cublas_symbols(blas, blas_binder);
+    visit_blas_symbols(blas, blas_binder, false);
     cupti::visit_symbols(profiler, cupti_binder);
     EXPECT_THAT(blas_binder.missing(), IsEmpty());
     EXPECT_THAT(cupti_binder.missing(), IsEmpty());

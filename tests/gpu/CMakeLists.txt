@@ -42,4 +42,7 @@ muster_vulkan_test(gpu_vulkan_every_tile discrete test_gpu_kernels --gtest_brief
 
 muster_gpu_test(gpu_races oclgrind_test.cpp)
 muster_gpu_test(gpu_toolkits toolkits_test.cpp)
+# The dependency group `toolkits` has it beside the headers that CMAKE_INCLUDE_PATH names.
+find_program(MUSTER_NVDISASM nvdisasm HINTS /usr/local/cuda/bin $ENV{CMAKE_INCLUDE_PATH}/../bin)
+target_compile_definitions(test_gpu_toolkits PRIVATE NVDISASM="${MUSTER_NVDISASM}")
 set_tests_properties(gpu_vulkan_minimum_selftest gpu_vulkan_every_tile gpu_races gpu_toolkits PROPERTIES LABELS sweep)

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "drivers/opencl/opencl_driver.hpp"
@@ -16,14 +17,15 @@ namespace {
 
 int matmuls_given_to_library = 0;
 
-/// Reads a hal::Gemm as its header describes it, and nothing like the portable kernels do.
+/// Reads a hal::Gemm without an epilogue as its header describes it, and nothing like the portable kernels do.
 constexpr auto library_source = R"(
 typedef struct { long rows, columns, depth, count; long a[3], b[3]; } Gemm;
 long offset(const long* matrix, long batch, long row, long column) {
     return batch * matrix[2] + (matrix[0] ? column * matrix[1] + row : row * matrix[1] + column);
 }
-__kernel void library(__global float* a, long a_offset, __global float* b, long b_offset, __global float* c,
-                      long c_offset, Gemm p) {
+__kernel void library(__global float* a, long a_offset, __global float* b, long b_offset,
+                      __global float* bias, long bias_offset, __global float* residual, long residual_offset,
+                      __global float* c, long c_offset, __global char* workspace, long workspace_offset, Gemm p) {
     const long i = get_global_id(0), batch = i / p.columns / p.rows;
     if (i >= p.count) return;
     float sum = 0;
@@ -52,11 +54,15 @@ public:
         return real_->load(binary, entry);
     }
 
-    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& product) override {
-        if (!card_.has_library || product.dtype != DType::f32) return nullptr;
+    hal::LibraryKernel vendor_gemm(const hal::Gemm& product) override {
+        if (!card_.has_library || product.dtype != DType::f32 || product.has_bias || product.residual ||
+            product.has_relu)
+            return {};
         ++matmuls_given_to_library;
         if (!library_) library_ = load(compile(library_source, "library"), "library");
-        const auto& [dtype, batch, rows, columns, depth, a, b, is_reduced] = product;
+        const auto [batch, rows, columns, depth] =
+            std::tie(product.batch, product.rows, product.columns, product.depth);
+        const auto [a, b] = std::tie(product.a, product.b);
         const int64_t count = batch * rows * columns;
         const std::array<int64_t, 10> fields{rows,           columns,         depth,
                                              count,          a.is_transposed, a.leading_stride,
@@ -68,7 +74,7 @@ public:
         kernel->groups = ceil_div(count, kernel->group_size);
         kernel->parameters.resize(sizeof fields);
         std::memcpy(kernel->parameters.data(), fields.data(), sizeof fields);
-        return kernel;
+        return {kernel};
     }
 
 private:
@@ -109,6 +115,7 @@ hal::DeviceInfo Card::disguise(hal::DeviceInfo info) const {
     info.limits.group_size = limits.group_size;
     info.limits.shared_bytes = limits.shared_bytes;
     info.limits.has_f64 = limits.has_f64;
+    info.tensor_cores = tensor_cores;
     return info;
 }
 

@@ -26,6 +26,7 @@ struct Card {
     hal::Limits limits;
     bool forces_wide_indices = false;  ///< compiles every kernel as for operands beyond 2^31 elements
     bool has_library = false;          ///< has a vendor's GEMM
+    hal::TensorCores tensor_cores = hal::TensorCores::none;
 
     hal::DeviceInfo disguise(hal::DeviceInfo info) const;
     std::string text_to_compile(std::string source) const;
@@ -39,6 +40,12 @@ inline constexpr Card lowered_limits{"lowered limits", 132, {64, 16 << 10}};
 
 inline constexpr Card least_groups{"groups of 16", 1, {16, 16 << 10}};
 inline constexpr Card wide_indices{"wide indices", 132, {1024, 48 << 10}, true};
+
+/// It keeps half floats, which without a library go through the plain kernels.
+inline constexpr Card with_halves{"half floats", 132, {1024, 48 << 10}, false, false, hal::TensorCores::in_library};
+
+/// Only NVRTC compiles what this one is given.
+inline constexpr Card with_mma{"tensor cores", 132, {1024, 48 << 10}, false, false, hal::TensorCores::mma};
 
 /// The first OpenCL device whose name has these letters, posing as `card`; null if there is none. It lasts as long as
 /// the process, because plans are cached by a device's address.

@@ -150,6 +150,24 @@ TEST_F(Oclgrind, EveryKernelIsFreeOfRacesAndStaysInBounds) {
     }
 }
 
+TEST_F(Oclgrind, SoAreTeamsAndKernelsThatStoreHalfFloats) {
+    const Recorder recorder(with_halves);
+    std::set<std::string> checked;
+    for (const OpCase& op_case : selftest::form_cases(with_halves.tensor_cores, false)) {
+        const bool is_f16 = op_case.inputs[0].dtype == DType::f16;
+        if (op_case.form != (is_f16 ? op::GpuForm::small_tiles : op::GpuForm::teams)) continue;
+        if (op_case.inputs[0].dtype == DType::bf16 || op_case.inputs[0].shape.numel() > 4000) continue;  // too slow
+        const CaseRunner runner(op_case);
+        run_case(runner, Way::replayed, recorder.device());
+        const std::vector<Launched> launches = recorder.take();
+        for (const Launched& launch : launches) checked.insert(launch.entry);
+        check(with_halves, op_case, runner, Way::replayed, launches);
+    }
+    EXPECT_THAT(checked,
+                ::testing::IsSupersetOf({"muster_matmul", "muster_convolution", "muster_attention", "muster_depthwise",
+                                         "muster_pool", "muster_layer_norm", "muster_attend_parts"}));
+}
+
 /// A card's edge cases, but for those whose every kernel has been run on it already.
 TEST_F(Oclgrind, SoAreKernelsWithWideIndicesAndWithTheLeastGroups) {
     for (const Card& card : {wide_indices, least_groups}) {

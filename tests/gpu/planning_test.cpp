@@ -1,6 +1,7 @@
 // What the planners ask of a device, which is only recorded.
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 #include <set>
 #include <string>
@@ -159,18 +160,57 @@ TEST(GpuPlanning, AProductAndAShiftDivideEveryNumberThatANarrowIndexHolds) {
     }
 }
 
-TEST(GpuPlanning, LargeMatMulsGoToTheVendorsLibraryWithTheirEpilogueAfterwards) {
+TEST(GpuPlanning, LargeMatMulsGoToTheVendorsLibraryAndHaveAnEpilogueOfTheirOwnOnlyIfTheyAreDeep) {
     Card card = large_card;
     card.has_library = true;
     const Recorder recorder(card);
-    const std::vector<Shape> large{{4, 64, 256}, {256, 128}, {128}};
-    EXPECT_THAT(entries_of(launches_of(recorder, op::MatMul{}, {{8, 16}, {16, 8}}, 4)), ElementsAre("muster_matmul"));
-    EXPECT_THAT(entries_of(launches_of(recorder, op::MatMul{}, {large[0], large[1]}, 4)), ElementsAre("library"));
-    EXPECT_EQ(recorder.last_product()->rows, 4 * 64);
+    const auto entries = [&](const op::Formula& activation, int64_t rows, int64_t depth,
+                             Precision precision = Precision::standard) {
+        const auto plan = [&] {
+            return launches_of(recorder, op::MatMul{activation}, {{4, rows, depth}, {depth, 1024}, {1024}}, 4, f32,
+                               {.precision = precision});
+        };
+        plan();  // with its trial
+        return entries_of(plan());
+    };
+    const op::Formula relu{Function::clamp, 0, INFINITY};
+    EXPECT_THAT(entries(relu, 2, 16), ElementsAre("muster_matmul"));
+    EXPECT_THAT(entries(relu, 1024, 256), ElementsAre("library"));
+    EXPECT_EQ(recorder.last_product()->rows, 4 * 1024);
+    EXPECT_TRUE(recorder.last_product()->has_bias && recorder.last_product()->has_relu);
     EXPECT_FALSE(recorder.last_product()->allows_reduced_precision);
-    EXPECT_THAT(entries_of(launches_of(recorder, op::MatMul{}, large, 4, f32, {.precision = Precision::fast})),
-                ElementsAre("library", "muster_finish_gemm"));
+    EXPECT_THAT(entries({Function::gelu}, 1024, 256), ElementsAre("muster_matmul"));
+    EXPECT_THAT(entries({Function::gelu}, 1024, 1024), ElementsAre("library", "muster_finish_gemm"));
+    EXPECT_THAT(entries(relu, 1024, 256, Precision::fast), ElementsAre("library"));
     EXPECT_TRUE(recorder.last_product()->allows_reduced_precision);
+}
+
+TEST(GpuPlanning, TheCasesOfFormsReachEveryTileInEveryTypeOnALargeCard) {
+    const Recorder recorder(with_mma);
+    std::set<std::string> reached;
+    for (const selftest::OpCase& op_case : selftest::form_cases(hal::TensorCores::mma, false)) {
+        run_case(selftest::CaseRunner(op_case), Way::replayed, recorder.device());
+        for (const Launched& launch : recorder.take()) {
+            std::string name = launch.entry;
+            for (const std::string macro : {"SIDE", "EACH", "TEAMS", "CHUNKS", "DATA_DTYPE"}) {
+                const size_t at = launch.source.substr(0, launch.source.find("#ifdef")).find("#define " + macro + ' ');
+                name += at == name.npos ? " -"
+                                        : ' ' + std::to_string(std::stoi(launch.source.substr(at + 9 + macro.size())));
+            }
+            reached.insert(name);
+        }
+    }
+    for (const char* entry : {"muster_matmul", "muster_convolution"}) {
+        for (const char* tile : {"16 8 1", "16 4 1", "8 4 1", "8 4 4"})
+            EXPECT_THAT(reached, ::testing::Contains(fmt::format("{} {} - -", entry, tile)));
+        for (const int chunks : {4, 8, 16}) {
+            for (const DType dtype : {f32, f16, bf16})
+                EXPECT_THAT(reached,
+                            ::testing::Contains(fmt::format("{} - - - {} {}", entry, chunks, static_cast<int>(dtype))));
+        }
+    }
+    for (const char* variant : {"4 2", "8 2", "16 2", "4 3", "8 3", "16 3"})
+        EXPECT_THAT(reached, ::testing::Contains(fmt::format("muster_mma_attention - - - {}", variant)));
 }
 
 TEST(GpuPlanning, WhatADeviceCannotDoIsRefusedByName) {

@@ -88,9 +88,9 @@ public:
         return std::make_shared<RecordedFunction>(entry, card_.text_to_compile(std::string(binary)), limit_);
     }
 
-    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& product) override {
-        record_.product = product;
-        return card_.has_library ? std::make_shared<hal::Kernel>() : nullptr;
+    hal::LibraryKernel vendor_gemm(const hal::Gemm& product) override {
+        if (!record_.product || product.batch == 1) record_.product = product;  // a trial's has a batch
+        return {card_.has_library ? std::make_shared<hal::Kernel>() : nullptr};
     }
 
 private:

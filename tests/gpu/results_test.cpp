@@ -119,6 +119,14 @@ TEST_F(OnGpu, MatMulCasesMatchTheReferences) { check_table(selftest::add_matmul_
 TEST_F(OnGpu, SpatialCasesMatchTheReferences) { check_table(selftest::add_spatial_cases); }
 TEST_F(OnGpu, QuantizedCasesMatchTheReferences) { check_table(selftest::add_quantized_cases); }
 
+TEST_F(OnGpu, EveryTileMatchesTheReferencesInHalfFloatsToo) {
+    runtime::Device& device = *pocl_as(with_halves);
+    for (const selftest::OpCase& op_case : selftest::form_cases(with_halves.tensor_cores, false)) {
+        if (op_case.inputs[0].dtype == bf16) continue;  // the mock cards have it, and PoCL is slow to compile
+        EXPECT_EQ(run_case(selftest::CaseRunner(op_case), Way::replayed, device), std::nullopt) << op_case.name;
+    }
+}
+
 TEST_F(OnGpu, AVendorsLibraryIsToldWhereTheMatricesAre) {
     Card card = one_unit;
     card.has_library = true;

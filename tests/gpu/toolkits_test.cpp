@@ -1,6 +1,9 @@
 // Every kernel that the table of ops needs, through the vendors' own compilers. None of this needs a card.
 
+#include <cstdio>
+#include <filesystem>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 
@@ -8,9 +11,20 @@
 #include "gpu/recorder.hpp"
 #include "muster/error.hpp"
 #include "selftest/op_table.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace muster::testing {
 namespace {
+
+std::map<std::string, std::string> kernels_of_forms(const Card& card) {
+    std::map<std::string, std::string> kernels;
+    const Recorder recorder(card);
+    for (const selftest::OpCase& op_case : selftest::form_cases(card.tensor_cores, false)) {
+        run_case(selftest::CaseRunner(op_case), Way::replayed, recorder.device());
+        for (const Launched& launch : recorder.take()) kernels.emplace(launch.source, launch.entry);
+    }
+    return kernels;
+}
 
 /// From each source to its entry. Each kernel is there once more with 64-bit indices.
 std::map<std::string, std::string> record_kernels() {
@@ -28,6 +42,7 @@ std::map<std::string, std::string> record_kernels() {
             }
         }
     }
+    kernels.merge(kernels_of_forms(with_halves));
     return kernels;
 }
 
@@ -55,6 +70,38 @@ TEST(Toolkits, EveryKernelCompilesWithNvrtcForTuringAndHopper) {
     NEED_TOOLKIT(compiler != nullptr, "NVRTC");
     expect_all_to_compile(*compiler, "sm_75");
     expect_all_to_compile(*compiler, "sm_90");
+}
+
+std::string disassembled(const std::string& cubin) {
+    const TemporaryFolder folder;
+    folder.write("kernel.cubin", cubin);
+    const std::string command = fmt::format("'{}' '{}'", NVDISASM, (folder.path() / "kernel.cubin").string());
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> pipe(::popen(command.c_str(), "r"), ::pclose);
+    std::string listing;
+    for (int letter = 0; (letter = std::fgetc(pipe.get())) != EOF;) listing += static_cast<char>(letter);
+    return listing;
+}
+
+TEST(Toolkits, KernelsForTensorCoresUseThemAndSpillNothingOnAmpereAndHopper) {
+    const auto compiler = cuda_like::nvrtc_compiler();
+    NEED_TOOLKIT(compiler != nullptr, "NVRTC");
+    NEED_TOOLKIT(std::filesystem::exists(NVDISASM), "nvdisasm");
+    auto kernels = kernels_of_forms(with_mma);
+    std::erase_if(kernels, [](const auto& kernel) { return kernel.first.find("mma.sync") == std::string::npos; });
+    ASSERT_GT(kernels.size(), 30U);
+    for (const char* architecture : {"sm_80", "sm_90"}) {
+        for (const auto& [source, entry] : kernels) {
+            const std::string key = "HMMA " + compiler->identity(architecture) + '\n' + source;
+            if (has_passed(key)) continue;
+            const std::string listing = disassembled(compiler->compile(source, architecture, entry));
+            const auto has = [&](const char* instruction) { return listing.find(instruction) != std::string::npos; };
+            // Local memory is where registers are spilt to.
+            const bool is_good = has(" HMMA.") && has(" LDGSTS.") && has(" LDSM.") && !has(" STL") && !has(" LDL");
+            EXPECT_TRUE(is_good) << entry << " for " << architecture << ", of\n"
+                                 << source.substr(0, source.find("#ifdef"));
+            if (is_good) remember_pass(key);
+        }
+    }
 }
 
 TEST(Toolkits, EveryKernelCompilesWithHiprtcForGfx90a) {

@@ -25,8 +25,8 @@ function(muster_mock name)
 endfunction()
 
 add_library(mock_machine OBJECT cuda_core/machine.cpp cuda_core/streams.cpp cuda_core/memory.cpp
-            cuda_core/kernels.cpp cuda_core/fibers.cpp)
-add_library(mock_compiler OBJECT cuda_core/compiler.cpp)
+            cuda_core/kernels.cpp cuda_core/fibers.cpp cuda_core/libraries.cpp)
+add_library(mock_compiler OBJECT cuda_core/compiler.cpp cuda_core/inline_ptx.cpp)
 set_source_files_properties(cuda_core/compiler.cpp PROPERTIES COMPILE_DEFINITIONS
                             "HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\";CORE_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/cuda_core\"")
 

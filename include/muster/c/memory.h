@@ -19,6 +19,10 @@ typedef struct muster_memory_info {
 #define MUSTER_NO_MEMORY_LIMIT UINT64_MAX
 
 MUSTER_API muster_error* muster_memory_stats(const char* device, muster_memory_info* out);
+
+/* The bytes of the host's memory that transfers to and from a card go through. */
+MUSTER_API muster_error* muster_pinned_memory(const char* device, uint64_t* out);
+
 MUSTER_API muster_error* muster_reset_peak_stats(const char* device);
 MUSTER_API muster_error* muster_set_memory_limit(const char* device, uint64_t bytes);
 

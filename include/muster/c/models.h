@@ -12,6 +12,9 @@ typedef struct muster_model muster_model;
 typedef int32_t muster_precision;
 enum { MUSTER_PRECISION_STANDARD, MUSTER_PRECISION_STRICT, MUSTER_PRECISION_FAST };
 
+/* For eager ops, and for graphs that are captured from now on. It is strict at first. */
+MUSTER_API muster_error* muster_set_op_precision(muster_precision precision);
+
 /* Zero in any field but the size asks for its default. */
 typedef struct muster_model_options {
     size_t size;

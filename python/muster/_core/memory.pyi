@@ -7,6 +7,7 @@ class _MemoryStats(TypedDict):
     reserved: int
     peak_active: int
     peak_reserved: int
+    pinned: int
 
 def memory_stats(device: Device | str | None = None) -> _MemoryStats: ...
 def reset_peak_stats(device: Device | str | None = None) -> None: ...

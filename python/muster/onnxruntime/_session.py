@@ -209,3 +209,5 @@ class InferenceSession:
             elif name not in direct:
                 place.update_inplace(OrtValue(result))
             iobinding._results.append(place)
+        # ONNX Runtime has finished when it returns, and programs reuse their buffers on any stream.
+        iobinding.synchronize_outputs()

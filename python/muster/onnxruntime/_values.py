@@ -4,13 +4,11 @@ import ctypes
 import math
 from collections.abc import Sequence
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy
 from numpy.typing import NDArray
 
 from .. import _core, ops
-from . import _errors
 
 # By Muster's name.
 ELEMENT_TYPES = {
@@ -105,9 +103,7 @@ class OrtValue:
     def data_ptr(self) -> int:
         if self.device_name() == "cpu":
             return self.numpy().ctypes.data
-        address = sum(_core.native_buffer(self._tensor))
-        _BY_ADDRESS[self._tensor.device.key, address] = self
-        return address
+        return int(self._tensor.__cuda_array_interface__["data"][0])
 
     def numpy(self) -> NDArray[Any]:
         return self._tensor.numpy()
@@ -135,8 +131,16 @@ class OrtValue:
         return self._content
 
 
-# The values on cards whose addresses a program has asked for.
-_BY_ADDRESS: WeakValueDictionary[tuple[str, int], OrtValue] = WeakValueDictionary()
+class _OnDevice:
+    """Memory on a card that is known only by its address."""
+
+    def __init__(self, dtype: str, shape: Sequence[int], address: int) -> None:
+        self.__cuda_array_interface__ = {
+            "version": 3,
+            "typestr": numpy.dtype(dtype).str,
+            "shape": tuple(shape),
+            "data": (address, False),
+        }
 
 
 def value_at(key: str, element_type: Any, shape: Sequence[int], address: int) -> OrtValue:
@@ -149,9 +153,4 @@ def value_at(key: str, element_type: Any, shape: Sequence[int], address: int) ->
     if key == "cpu":
         memory = (ctypes.c_char * (math.prod(shape) * numpy.dtype(dtype).itemsize)).from_address(address)
         return OrtValue(numpy.frombuffer(memoryview(memory), dtype).reshape(shape))
-    owner = _BY_ADDRESS.get((key, address))
-    if owner is None or owner._tensor.dtype != dtype:
-        # Muster could not know when another library's stream has finished with it.
-        message = "Muster binds an address on a GPU only if it is the data_ptr() of an OrtValue of that type"
-        raise _errors.status(_errors.NotImplemented, message)
-    return OrtValue(ops.reshape(owner._tensor, tuple(shape)))
+    return OrtValue(_core.from_dlpack(_OnDevice(dtype, shape, address)))

@@ -31,6 +31,8 @@ constexpr Result compatibility_unsupported = 804;
 }  // namespace results
 
 constexpr unsigned non_blocking_stream = 1;
+constexpr unsigned blocking_event = 1;
+constexpr int ordinal_of_pointer = 9;
 constexpr int relaxed_capture = 2;
 constexpr int function_group_size = 0;
 
@@ -95,11 +97,14 @@ struct Api {
     Call<void*, const void*, std::size_t, StreamHandle> copy_to_device;
     Call<void*, const void*, std::size_t, StreamHandle> copy_to_host;
     Call<void*, const void*, std::size_t, StreamHandle> copy_on_device;
+    Call<void*, unsigned char, std::size_t, StreamHandle> fill;
+    Call<void*, int, const void*> pointer_attribute;
     Call<int*, int, int> can_access_peer;
 
     Call<StreamHandle*, unsigned> create_stream;
     Call<StreamHandle> destroy_stream;
     Call<StreamHandle> synchronize_stream;
+    Call<> synchronize_all;
     Call<StreamHandle, EventHandle, unsigned> stream_wait;
     Call<StreamHandle, void (*)(void*), void*> launch_on_host;
 

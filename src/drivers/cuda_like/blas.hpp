@@ -1,58 +1,17 @@
 #pragma once
 
-#include <cstddef>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <span>
 
+#include "drivers/cuda_like/blas_api.hpp"
 #include "drivers/cuda_like/context.hpp"
 #include "hal/launch.hpp"
 
 namespace muster::cuda_like {
 
-using BlasHandle = struct OpaqueBlas*;
-
-namespace cublas {
-enum Number : int {
-    plain = 0,
-    transposed = 1,
-    f32 = 0,
-    f64 = 1,
-    f16 = 2,
-    bf16 = 14,
-    compute_f32 = 68,
-    compute_f64 = 70,
-    compute_tf32 = 77,
-    default_algorithm = -1,
-    sum_in_compute_type = 16,
-    allocation_failed = 3,
-};
-}
-
-struct BlasApi {
-    Call<BlasHandle*> create;
-    Call<BlasHandle> destroy;
-    Call<BlasHandle, int> set_math_mode;
-    Call<BlasHandle, StreamHandle> set_stream;
-    Call<BlasHandle, void*, std::size_t> set_workspace;
-    /// Each matrix is an address, a type, a leading stride and a batch stride.
-    Call<BlasHandle, int, int, int, int, int, const void*, const void*, int, int, long long, const void*, int, int,
-         long long, const void*, void*, int, int, long long, int, int, int>
-        multiply;
-};
-
-template <class Visitor>
-void visit_cublas_symbols(BlasApi& api, Visitor& visitor) {
-    visitor.required(api.create, "cublasCreate_v2");
-    visitor.required(api.destroy, "cublasDestroy_v2");
-    visitor.required(api.set_math_mode, "cublasSetMathMode");
-    visitor.required(api.set_stream, "cublasSetStream_v2");
-    visitor.required(api.set_workspace, "cublasSetWorkspace_v2");
-    visitor.required(api.multiply, "cublasGemmStridedBatchedEx");
-}
-
-/// cuBLAS on one device.
-class Blas {
+/// cuBLASLt or hipBLASLt on one device.
+class Blas : public std::enable_shared_from_this<Blas> {
 public:
     /// Loads the library, which is half a gigabyte. Throws if it is absent or cannot be used.
     explicit Blas(std::shared_ptr<Context> context);
@@ -60,28 +19,66 @@ public:
     Blas& operator=(const Blas&) = delete;
     ~Blas();
 
-    static bool takes(const hal::Gemm& gemm, const hal::DeviceInfo& device);
+    /// Whether it is worth loading the library to ask.
+    static bool may_take(const hal::Gemm& gemm);
 
-    /// What each stream should have, by NVIDIA's advice.
-    static size_t workspace_bytes(const hal::DeviceInfo& device);
-
-    /// The context must be current. With no workspace, cuBLAS finds its own.
-    void multiply(const hal::Gemm& gemm, const void* a, const void* b, void* c, StreamHandle stream, void* workspace);
-
-    const Context& context() const { return *context_; }
+    /// As hal::Device::vendor_gemm. The kernel is a BlasKernel.
+    hal::LibraryKernel plan(const hal::Gemm& gemm);
 
 private:
+    friend class BlasKernel;
+
     void check(Result status, const char* call, StreamHandle stream = nullptr) const;
 
+    template <class... Parameters, class... Arguments>
+    void call(const Call<Parameters...>& function, Arguments... arguments) const {
+        check(function(arguments...), function.name);
+    }
+
     std::shared_ptr<Context> context_;
+    const BlasNumbers& numbers_;
     BlasApi api_;
-    std::mutex mutex_;  // a handle has one stream at a time
     BlasHandle handle_ = nullptr;
+    std::mutex mutex_;  // hipBLASLt's handle serves one thread at a time, and an operation has one bias at a time
+    std::map<decltype(BlasChoice::words), bool> keeps_nan_;  // by algorithm
 };
 
-struct VendorGemm final : hal::Kernel {
-    std::shared_ptr<Blas> blas;
-    hal::Gemm shape;
+/// One matmul, described to the library, with the algorithm that it chose. The context must be current in all methods.
+class BlasKernel final : public hal::Kernel {
+public:
+    /// As the bindings of hal::LibraryKernel.
+    struct Addresses {
+        const void *a, *b, *bias, *residual;
+        void *c, *workspace;
+    };
+
+    BlasKernel(std::shared_ptr<Blas> blas, const hal::Gemm& gemm);
+
+    const Context& context() const { return *blas_->context_; }
+    void enqueue(const Addresses& addresses, StreamHandle stream) const;
+
+private:
+    friend class Blas;
+
+    template <class Opaque>
+    using Owned = std::unique_ptr<Opaque, Result (*)(Opaque*)>;
+
+    Owned<OpaqueLayout> layout_of(const hal::Gemm::Matrix& matrix, DType dtype, int64_t rows, int64_t columns) const;
+
+    /// False if the library has no algorithm for it.
+    bool choose_algorithm();
+
+    /// With room to align it.
+    int64_t workspace_bytes() const;
+
+    /// Neither vendor says what its ReLU makes of a NaN, and a maximum would lose it. So the algorithm is run on some.
+    bool relu_keeps_nan() const;
+
+    std::shared_ptr<Blas> blas_;
+    hal::Gemm gemm_;
+    Owned<OpaqueLayout> a_, b_, residual_, c_;
+    Owned<OpaqueOperation> operation_;
+    BlasChoice choice_;
 };
 
 }  // namespace muster::cuda_like

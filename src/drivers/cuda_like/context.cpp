@@ -102,6 +102,12 @@ void Context::destroy_stream(StreamHandle stream) {
     call(api().destroy_stream, stream);
 }
 
+Context::OwnedStream Context::create_private_stream() const {
+    StreamHandle stream = nullptr;
+    call(api().create_stream, &stream, non_blocking_stream);
+    return {stream, api().destroy_stream.pointer};
+}
+
 void Context::finish() const {
     const std::scoped_lock lock(mutex_);
     for (StreamHandle stream : streams_) call(api().synchronize_stream, stream);

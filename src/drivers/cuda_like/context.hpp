@@ -65,6 +65,10 @@ public:
     StreamHandle create_stream();
     void destroy_stream(StreamHandle stream);
 
+    /// One that `finish` does not wait for, and that no other thread therefore touches.
+    using OwnedStream = std::unique_ptr<OpaqueStream, Result (*)(StreamHandle)>;
+    OwnedStream create_private_stream() const;
+
     /// Waits for Muster's streams only: waiting for the whole context would break another library's capture.
     void finish() const;
 

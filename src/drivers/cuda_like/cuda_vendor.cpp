@@ -77,6 +77,8 @@ public:
         ask(api.device_attribute, &minor, cuda_capability_minor, device.ordinal);
         device.architecture = fmt::format("sm_{}{}", major, minor);
         device.pci_vendor = nvidia_pci_vendor;
+        using enum hal::TensorCores;
+        device.tensor_cores = major >= 8 ? mma : major == 7 ? in_library : none;
 
         Uuid uuid{};
         if (api.device_uuid && api.device_uuid(&uuid, device.ordinal) == 0) device.uuid = hal::uuid_text(uuid);
@@ -110,6 +112,13 @@ public:
                            fmt::format("{} cannot compile without its libnvrtc-builtins", nvrtc.library.path()),
                            advice};
         }
+    }
+
+    SharedLibrary load_blas() override {
+        const Stack::Loaded loaded = stack->load("cublasLt");
+        if (!loaded.library) fail(ErrorCode::unsupported, "{}", loaded.failure);
+        if (const auto found = conflict()) fail(ErrorCode::unsupported, "{}", found->reason);
+        return loaded.library;
     }
 
     void begin_work() override {

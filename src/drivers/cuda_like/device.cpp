@@ -52,18 +52,23 @@ std::shared_ptr<Blas> Device::blas() {
         blas_ = std::make_shared<Blas>(context_);
     } catch (const Error& error) {
         lacks_blas_ = error.code() != ErrorCode::out_of_memory;
-        log(LogLevel::warning,
-            fmt::format("{} multiplies matrices without cuBLAS: {}", context_->device().key, error.what()));
+        // Many of AMD's cards have no such library to install.
+        const bool is_cuda = context_->handle() != nullptr;
+        log(is_cuda ? LogLevel::warning : LogLevel::info,
+            fmt::format("{} multiplies matrices without {}: {}", context_->device().key,
+                        (is_cuda ? cublas_numbers : hipblas_numbers).title, error.what()));
     }
     return blas_;
 }
 
-std::shared_ptr<const hal::Kernel> Device::vendor_gemm(const hal::Gemm& gemm) {
-    if (context_->vendor().stack == nullptr || !Blas::takes(gemm, context_->device())) return nullptr;
-    auto kernel = std::make_shared<VendorGemm>();
-    kernel->blas = blas();
-    kernel->shape = gemm;
-    return kernel->blas ? kernel : nullptr;
+hal::LibraryKernel Device::vendor_gemm(const hal::Gemm& gemm) {
+    const std::shared_ptr<Blas> library = Blas::may_take(gemm) ? blas() : nullptr;
+    return library ? library->plan(gemm) : hal::LibraryKernel{};
+}
+
+void Device::finish_all() {
+    const Context::Current current(*context_);
+    context_->call(context_->api().synchronize_all);
 }
 
 std::optional<hal::FreeMemory> Device::free_memory() {

@@ -20,7 +20,8 @@ public:
     std::string compiler_identity() override;
     std::string compile(const std::string& source, const std::string& entry) override;
     std::shared_ptr<const hal::Function> load(std::string_view binary, const std::string& entry) override;
-    std::shared_ptr<const hal::Kernel> vendor_gemm(const hal::Gemm& gemm) override;
+    hal::LibraryKernel vendor_gemm(const hal::Gemm& gemm) override;
+    void finish_all() override;
     std::optional<hal::FreeMemory> free_memory() override;
 
     const Context& context() const { return *context_; }

@@ -65,6 +65,15 @@ public:
         return state && state(device.ordinal, &flags, &is_active) == 0 && is_active != 0;
     }
 
+    std::optional<int> device_of(const void* address) override {
+        const Api& api = vendor_->api;
+        int ordinal = 0;
+        if (ordinals_.empty() || !api.pointer_attribute || vendor_->is_inherited()) return std::nullopt;
+        if (api.pointer_attribute(&ordinal, ordinal_of_pointer, address) == 0) return ordinal;
+        if (api.take_last_error) api.take_last_error();
+        return std::nullopt;
+    }
+
     std::unique_ptr<hal::Device> open(const hal::DeviceInfo& device) override {
         if (const auto unusable = obstacle()) {
             fail(ErrorCode::device_unavailable, "cannot use {}: {}. {}", device.key, unusable->reason,

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "base/error.hpp"
@@ -27,10 +28,14 @@ bool find_runtime(Search& search, const Places& places) {
     return search.try_everywhere(hip_folders(places), names);
 }
 
+Folders folders_beside(const Search& runtime) {
+    return {folder_part(runtime.path()), folder_part(resolved_path(runtime.path()))};
+}
+
 /// hiprtc began as part of the runtime, and left it in ROCm 7. One of another major version is of another stack.
 SharedLibrary find_compiler(Search& search, const Search& runtime) {
     const std::string file = resolved_path(runtime.path());
-    const Folders beside{folder_part(runtime.path()), folder_part(file)};
+    const Folders beside = folders_beside(runtime);
     const std::string_view prefix = "libamdhip64.so.";
     const auto major =
         name_part(file).starts_with(prefix) ? leading_integer(name_part(file).substr(prefix.size())) : std::nullopt;
@@ -63,6 +68,8 @@ public:
                                        has_properties ? binder.missing() : "hipGetDeviceProperties"),
                            "Install ROCm 5.2 or later."};
         }
+        // Otherwise some releases abort the process when a kernel faults. With it, the next call returns the error.
+        ::setenv("HIP_SKIP_ABORT_ON_GPU_ERROR", "1", 0);
         check(api.init(0), api.init.name);
         note_initialized();
         if (api.version(&version_number_) == 0) {
@@ -93,6 +100,10 @@ public:
         }
         device.architecture = architecture;
         device.pci_vendor = amd_pci_vendor;
+        // CDNA from its second generation on, and RDNA from its third.
+        for (const char* family : {"gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"}) {
+            if (architecture.starts_with(family)) device.tensor_cores = hal::TensorCores::in_library;
+        }
     }
 
     void load_compiler(const std::vector<hal::DeviceInfo>&) override {
@@ -104,6 +115,18 @@ public:
                 "Install hiprtc, which compiles Muster's kernels, from the same release of ROCm."};
         }
         compiler = std::make_unique<Compiler>(Compiler::Kind::hiprtc, library);
+    }
+
+    /// Only the one of the runtime's own release. Before ROCm 6 it had other numbers.
+    SharedLibrary load_blas() override {
+        const int major = version_number_ / 10'000'000;
+        if (major < 6) fail(ErrorCode::unsupported, "it needs ROCm 6 or later");
+        const std::string file = major == 6 ? "libhipblaslt.so.0" : "libhipblaslt.so.1";
+        Search search("libhipblaslt");
+        if (!search.try_loaded(file) && !search.try_folders(folders_beside(runtime_), file) &&
+            !search.try_folders(folders_beside(runtime_), "libhipblaslt.so"))
+            fail(ErrorCode::unsupported, "{}", search.failure(file + " is not installed with " + runtime_.path()));
+        return search.library();
     }
 
     void report(hal::Diagnosis& diagnosis) override {

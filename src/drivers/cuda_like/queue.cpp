@@ -1,5 +1,6 @@
 #include "drivers/cuda_like/queue.hpp"
 #include <cmath>
+#include <thread>
 #include <utility>
 #include "base/error.hpp"
 #include "drivers/cuda_like/blas.hpp"
@@ -46,7 +47,7 @@ void launch_on(StreamHandle stream, const Context& context, const hal::Launch& l
 Event::Event(std::shared_ptr<Context> context, StreamHandle stream) : context_(std::move(context)) {
     const Api& api = context_->api();
     const Context::Current current(*context_);
-    context_->call(api.create_event, &handle_, 0U);
+    context_->call(api.create_event, &handle_, blocking_event);
     const Result result = api.record_event(handle_, stream);
     if (result != 0) api.destroy_event(handle_);
     context_->check(result, api.record_event.name);
@@ -71,7 +72,12 @@ bool Event::is_reached() const {
 }
 
 void Event::wait() const {
-    if (is_reached_) return;
+    // Waking a thread takes tens of microseconds, which a short run would notice. A long one leaves the core to others.
+    const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
+    while (std::chrono::steady_clock::now() < patience) {
+        if (is_reached()) return;
+        std::this_thread::yield();
+    }
     const Context::Current current(*context_);
     context_->call(context_->api().synchronize_event, handle_);
     is_reached_ = true;
@@ -98,7 +104,6 @@ Queue::~Queue() {
     const Api& api = context_->api();
     context_->clean_up([&] { context_->call(api.synchronize_stream, stream_); });
     context_->clean_up([&] { context_->destroy_stream(stream_); });
-    if (workspace_ != nullptr) context_->clean_up([&] { context_->call(api.free, workspace_); });
 }
 
 void Queue::submit(std::span<const hal::Command> commands, std::span<const hal::Address> slots) {
@@ -113,21 +118,14 @@ void Queue::enqueue(const hal::Command& command, std::span<const hal::Address> s
         arguments.set(command, *launch, slots);
         return launch_on(stream, *context_, *launch, arguments);
     }
-    const auto* gemm = dynamic_cast<const VendorGemm*>(command.kernel.get());
-    require(gemm != nullptr && &gemm->blas->context() == context_.get(),
-            "{} cannot run {}, which is another device's kernel", context_->device().key, command.name);
-    const auto matrix = [&](int i) { return pointer_to(slots[command.bindings[i].slot]) + command.bindings[i].offset; };
-    gemm->blas->multiply(gemm->shape, matrix(0), matrix(1), matrix(2), stream, workspace());
-}
-
-void* Queue::workspace() {
-    const std::scoped_lock lock(mutex_);
-    if (workspace_ != nullptr) return workspace_;
-    const auto& allocate = context_->api().allocate;
-    void* memory = nullptr;
-    const Result result = allocate(&memory, Blas::workspace_bytes(context_->device()));
-    context_->dismiss(result, allocate.name);
-    return workspace_ = result == 0 ? memory : nullptr;
+    const auto* gemm = dynamic_cast<const BlasKernel*>(command.kernel.get());
+    require(gemm != nullptr && &gemm->context() == context_.get(), "{} cannot run {}, which is another device's kernel",
+            context_->device().key, command.name);
+    const auto at = [&](int i) {
+        const hal::Binding& binding = command.bindings[i];
+        return binding.slot == hal::Binding::absent ? nullptr : pointer_to(slots[binding.slot]) + binding.offset;
+    };
+    gemm->enqueue({at(0), at(1), at(2), at(3), at(4), at(5)}, stream);
 }
 
 void Queue::upload(std::span<const std::byte> source, hal::Address destination) {
@@ -193,6 +191,18 @@ void Queue::wait_for(const hal::Event& event) {
     if (own->is_reached()) return;
     const Context::Current current(*context_);
     context_->call(context_->api().stream_wait, stream_, own->handle(), 0U);
+}
+
+void Queue::wait_for_stream(void* stream) {
+    const Context::Current current(*context_);
+    context_->call(context_->api().stream_wait, stream_, Event(context_, static_cast<StreamHandle>(stream)).handle(),
+                   0U);
+}
+
+void Queue::hold_back_stream(void* stream) {
+    const Context::Current current(*context_);
+    context_->call(context_->api().stream_wait, static_cast<StreamHandle>(stream), Event(context_, stream_).handle(),
+                   0U);
 }
 
 }  // namespace muster::cuda_like

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include "drivers/cuda_like/context.hpp"
 #include "hal/native_graphs.hpp"
 #include "hal/staging.hpp"
@@ -44,19 +43,18 @@ public:
     std::shared_ptr<hal::Event> record() override;
     void wait_for(const hal::Event& event) override;
     hal::NativeHandles native() override { return {context_->handle(), stream_}; }
+    void wait_for_stream(void* stream) override;
+    void hold_back_stream(void* stream) override;
+    size_t pinned_bytes() override { return staging_.bytes(); }
+    void trim() override { staging_.trim(); }
     hal::NativeGraphs* native_graphs() override { return context_->vendor().graphs ? this : nullptr; }
 
     const std::shared_ptr<Context>& context() const { return context_; }
     StreamHandle stream() const { return stream_; }
 
-    // These two need the context to be current.
-
-    /// `stream` is this queue's, or one whose work will be replayed on it.
+    /// The context must be current. `stream` is this queue's, or one whose work will be replayed on it.
     void enqueue(const hal::Command& command, std::span<const hal::Address> slots, StreamHandle stream,
                  Arguments& arguments);
-
-    /// For cuBLAS's work on this queue. Null if there is no memory for it.
-    void* workspace();
 
 private:
     std::unique_ptr<hal::NativeGraph> instantiate(std::span<const hal::Command> commands,
@@ -66,8 +64,6 @@ private:
     std::shared_ptr<Context> context_;
     StreamHandle stream_;
     hal::StagingPool staging_;
-    std::mutex mutex_;
-    void* workspace_ = nullptr;
 };
 
 }  // namespace muster::cuda_like

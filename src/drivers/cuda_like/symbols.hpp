@@ -26,10 +26,13 @@ void visit_cuda_symbols(Api& api, Visitor& visitor) {
     visitor.required(api.copy_to_device, "cuMemcpyHtoDAsync_v2");
     visitor.required(api.copy_to_host, "cuMemcpyDtoHAsync_v2");
     visitor.required(api.copy_on_device, "cuMemcpyDtoDAsync_v2");
+    visitor.optional(api.fill, "cuMemsetD8Async");
+    visitor.optional(api.pointer_attribute, "cuPointerGetAttribute");
     visitor.optional(api.can_access_peer, "cuDeviceCanAccessPeer");
     visitor.required(api.create_stream, "cuStreamCreate");
     visitor.required(api.destroy_stream, "cuStreamDestroy_v2");
     visitor.required(api.synchronize_stream, "cuStreamSynchronize");
+    visitor.required(api.synchronize_all, "cuCtxSynchronize");
     visitor.required(api.stream_wait, "cuStreamWaitEvent");
     visitor.optional(api.launch_on_host, "cuLaunchHostFunc");
     visitor.required(api.create_event, "cuEventCreate");
@@ -72,10 +75,13 @@ void visit_hip_symbols(Api& api, Visitor& visitor) {
     visitor.required(api.copy_to_device, "hipMemcpyHtoDAsync");
     visitor.required(api.copy_to_host, "hipMemcpyDtoHAsync");
     visitor.required(api.copy_on_device, "hipMemcpyDtoDAsync");
+    visitor.optional(api.fill, "hipMemsetD8Async");
+    visitor.optional(api.pointer_attribute, "hipPointerGetAttribute");
     visitor.optional(api.can_access_peer, "hipDeviceCanAccessPeer");
     visitor.required(api.create_stream, "hipStreamCreateWithFlags");
     visitor.required(api.destroy_stream, "hipStreamDestroy");
     visitor.required(api.synchronize_stream, "hipStreamSynchronize");
+    visitor.required(api.synchronize_all, "hipDeviceSynchronize");
     visitor.required(api.stream_wait, "hipStreamWaitEvent");
     visitor.optional(api.launch_on_host, "hipLaunchHostFunc");
     visitor.required(api.create_event, "hipEventCreateWithFlags");

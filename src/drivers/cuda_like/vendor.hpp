@@ -33,6 +33,9 @@ public:
 
     virtual void load_compiler(const std::vector<hal::DeviceInfo>& devices) = 0;
 
+    /// cuBLASLt or hipBLASLt. Throws ErrorCode::unsupported if it is absent or cannot be used.
+    virtual SharedLibrary load_blas() = 0;
+
     /// The driver has usable devices.
     virtual void begin_work() {}
 
@@ -52,7 +55,7 @@ public:
     Api api;
     std::string version;
     std::unique_ptr<Compiler> compiler;
-    Stack* stack = nullptr;                       ///< where cuBLAS and CUPTI are; HIP has neither
+    Stack* stack = nullptr;                       ///< where CUDA's other libraries are
     std::shared_ptr<const GraphApi> graphs;       ///< null if programs cannot be instantiated
     std::vector<std::atomic<int>> open_contexts;  ///< Muster's own, by ordinal
 

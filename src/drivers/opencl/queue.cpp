@@ -97,6 +97,9 @@ public:
 
     hal::NativeHandles native() override { return {device_.context(), queue_.get()}; }
 
+    size_t pinned_bytes() override { return staging_.bytes(); }
+    void trim() override { staging_.trim(); }
+
 private:
     void flush() { device_.check(cl_.Flush(queue_.get()), "clFlush"); }
 

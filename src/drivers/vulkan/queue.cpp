@@ -149,6 +149,9 @@ public:
         return std::make_unique<RecordedGraph>(lane_, commands, predecessors);
     }
 
+    size_t pinned_bytes() override { return staging_.bytes(); }
+    void trim() override { staging_.trim(); }
+
 private:
     void copy(Buffer& source, VkDeviceSize from, Buffer& destination, VkDeviceSize to, VkDeviceSize bytes) {
         BatchPointer batch = device_.timeline.new_batch();
@@ -161,7 +164,10 @@ private:
         const std::shared_ptr<Buffer> block = device_.host_memory.allocate(bytes);
         const std::scoped_lock lock(mutex_);
         pinned_[block->mapped] = block.get();
-        return {block, block->mapped};
+        return {block->mapped, [this, block](std::byte* start) {
+                    const std::scoped_lock forgetting(mutex_);
+                    pinned_.erase(start);
+                }};
     }
 
     Buffer& pinned_at(const std::byte* start) {

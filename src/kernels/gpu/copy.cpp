@@ -10,6 +10,14 @@ namespace {
 
 #include "kernels/gpu/source/transpose.cl"
 
+/// With each element once: axes that are broadcast get a size of 1.
+Layout without_repeats(Layout layout) {
+    for (int axis = 0; axis < layout.rank(); ++axis) {
+        if (layout.strides[axis] == 0) layout.shape[axis] = std::min<int64_t>(layout.shape[axis], 1);
+    }
+    return layout;
+}
+
 /// Null where a plain copy does as well.
 KernelPointer transposition(Planner& planner, DType bits, std::array<Layout, 2> layouts, int64_t reach) {
     collapse_axes(layouts);
@@ -67,10 +75,7 @@ Operand in_order(Planner& planner, const Operand& operand, const Shape& order) {
 Operand coalesced_with(Planner& planner, const Operand& operand, const Layout& pattern) {
     if (!operand) return operand.viewed_as(Layout{}.broadcast_to(pattern.shape));
     const Layout broadcast = operand.layout.broadcast_to(pattern.shape);
-    Layout stored = broadcast;
-    for (int axis = 0; axis < stored.rank(); ++axis) {
-        if (stored.strides[axis] == 0) stored.shape[axis] = std::min<int64_t>(stored.shape[axis], 1);
-    }
+    const Layout stored = without_repeats(broadcast);
     // Below this, the operand stays in the cache, and another launch costs more than it saves.
     constexpr int64_t least_elements = 32 << 10;
     const int along = innermost_axis(pattern);
@@ -83,6 +88,38 @@ Operand coalesced_with(Planner& planner, const Operand& operand, const Layout& p
 Operand with_innermost(Planner& planner, const Operand& operand, int axis) {
     if (step_along(operand.layout, axis) == 0 || innermost_axis(operand.layout) == axis) return operand;
     return in_order(planner, operand, order_ending_in(operand.layout, axis));
+}
+
+bool has_aligned_rows(const Planner& planner, const Operand& operand, int axis, int64_t elements) {
+    const Layout& layout = operand.layout;
+    axis = normalize_axis(axis, layout.rank());
+    for (int other = 0; other < layout.rank(); ++other) {
+        if (other != axis && step_along(layout, other) % elements != 0) return false;
+    }
+    return planner.is_aligned(operand) && (layout.shape[axis] == 1 || layout.strides[axis] == 1);
+}
+
+Operand padded_to_chunks(Planner& planner, const Operand& operand, const Shape& order) {
+    const auto axis = static_cast<int>(order[-1]);
+    Shape shape = operand.shape();
+    shape[axis] = round_up(shape[axis], chunk_elements(operand.dtype));
+    const Layout whole = Layout::in_order(shape, order);
+    Layout used{operand.shape(), whole.strides};
+    if (operand.layout.steps_like(used) && planner.is_aligned(operand)) {
+        used.offset = operand.layout.offset;
+        return operand.viewed_as(used);
+    }
+    return planner.prepare("copy", operand, whole, Key(), [&] { return copy_kernel(planner, operand, used); })
+        .viewed_as(used);
+}
+
+Operand in_chunks(Planner& planner, const Operand& operand, int axis) {
+    axis = normalize_axis(axis, operand.layout.rank());
+    if (has_aligned_rows(planner, operand, axis, chunk_elements(operand.dtype))) return operand;
+    Layout stored = without_repeats(operand.layout);
+    stored.shape[axis] = operand.shape()[axis];
+    const Operand copy = padded_to_chunks(planner, operand.viewed_as(stored), order_ending_in(stored, axis));
+    return copy.viewed_as(copy.layout.broadcast_to(operand.shape()));
 }
 
 Operand plan(const Request& request, const op::Concat& concat) {

@@ -19,11 +19,12 @@ Operand along_channels(const Operand& bias, const Shape& shape, int axis) {
     return bias.viewed_as(layout);
 }
 
-/// Enough slices for 512 items on each compute unit, as long as each has 16 steps to pay for adding them afterwards.
-int64_t slice_depth(const Planner& planner, const TiledKernel& kernel, DType dtype, int64_t tiles, int64_t depth) {
-    const int64_t to_fill = compute_units(planner) * 512 / (tiles * kernel.tiling.items());
-    const int64_t slices = is_float(dtype) ? std::min(to_fill, depth / (16 * panel_depth)) : 1;
-    return std::max<int64_t>(round_up(ceil_div(depth, std::max<int64_t>(slices, 1)), panel_depth), panel_depth);
+/// Enough slices to fill the device, as long as each has 16 steps to pay for adding them afterwards.
+int64_t slice_depth(const Planner& planner, const Tiling& tiling, const TiledWork& work) {
+    const int64_t to_fill =
+        compute_units(planner) * items_to_fill_a_unit / (work.groups(tiling.tile()) * tiling.items());
+    const int64_t slices = is_float(work.types.data) ? std::min(to_fill, work.depth / (16 * tiling.step())) : 1;
+    return std::max(round_up(ceil_div(work.depth, std::max<int64_t>(slices, 1)), tiling.step()), tiling.step());
 }
 
 }  // namespace
@@ -38,6 +39,15 @@ Activation Epilogue::parameters(DType dtype) const {
         activation.function == Function::cast ? op::Formula{Function::clamp, -INFINITY, INFINITY} : activation;
     return {formula.function == Function::clamp ? 0 : static_cast<i64>(formula.function),
             scalar_bits(dtype, formula.alpha), scalar_bits(dtype, formula.beta)};
+}
+
+Trial Epilogue::trial(op::GpuForm form, op::Primitive primitive, const StoredTypes& types, const Shape& data,
+                      const Shape& weights, const Shape& result, int channel_axis) const {
+    Trial trial{
+        form, std::move(primitive), {{{types.data, data}}, {{types.data, weights}}, {}, {}}, {types.result, result}};
+    if (bias) trial.inputs[op::matmul_bias] = {types.bias, {result[channel_axis]}};
+    if (residual) trial.inputs[op::matmul_residual] = {types.residual, result};
+    return trial;
 }
 
 void include_epilogue(const Planner& planner, Source& source, DType dtype, std::initializer_list<op::Formula> used) {
@@ -58,7 +68,8 @@ Operand after_epilogue(Planner& planner, const Operand& result, const op::Formul
 
 void finish_gemm(Planner& planner, const Operand& slices, const Epilogue& epilogue, const Operand& result) {
     Source source("finish_gemm");
-    include_epilogue(planner, source.compute_in(result.dtype), result.dtype, {epilogue.activation});
+    include_epilogue(planner, source.compute_for(epilogue.types(slices.dtype, result.dtype)), slices.dtype,
+                     {epilogue.activation});
     const FinishParameters parameters{
         .iterator = iterate_over({result.layout, epilogue.bias.layout, epilogue.residual.layout}),
         .slices = slices.shape().numel() / result.shape().numel(),
@@ -70,31 +81,32 @@ void finish_gemm(Planner& planner, const Operand& slices, const Epilogue& epilog
 void launch_gemm(Planner& planner, const GemmLaunch& job, Gemm& gemm, Parameters parameters) {
     const TiledWork& work = job.work;
     const Epilogue& epilogue = job.epilogue;
-    const TiledKernel kernel = load_tiled(planner, work, [&](Source& source) {
-        include_epilogue(planner, source, work.dtype, {epilogue.activation});
+    const DType computed = work.types.computed();
+    const TiledKernel kernel = load_tiled(planner, work, [&](Source& source, const Tiling& tiling) {
+        const bool is_sliced = slice_depth(planner, tiling, work) < work.depth;
+        source.compute_for(is_sliced ? StoredTypes{work.types.data, computed} : work.types).include("tiles");
+        include_epilogue(planner, source, computed, {epilogue.activation});
         source.include("gemm");
         for (const char* file : job.needed_files) source.include(file);
     });
 
-    const int64_t tile = kernel.tiling.tile();
-    const int64_t tiles = work.matrices * ceil_div(work.rows, tile) * ceil_div(work.columns, tile);
     gemm.rows = work.rows;
     gemm.columns = work.columns;
-    gemm.slice_depth = slice_depth(planner, kernel, work.dtype, tiles, gemm.depth);
+    gemm.depth = work.depth;
+    gemm.slice_depth = slice_depth(planner, kernel.tiling, work);
     gemm.slices = std::max<int64_t>(ceil_div(gemm.depth, gemm.slice_depth), 1);
-    if (gemm.slices == 1) {
-        gemm.activation = epilogue.parameters(work.dtype);
-        return launch(planner, job.name, kernel.on_groups(tiles, parameters),
-                      {job.left, job.right, epilogue.bias ? epilogue.bias : job.coding[0],
-                       epilogue.residual ? epilogue.residual : job.coding[1]},
-                      {job.result});
-    }
+    const auto launch_with = [&](const Epilogue& fused, const Operand& result) {
+        gemm.activation = fused.parameters(computed);
+        std::vector reads{job.left, job.right, fused.bias, fused.residual};
+        reads.insert(reads.end(), job.coding.begin(), job.coding.end());
+        planner.launch(job.name, kernel.on_groups(work.groups(kernel.tiling.tile()) * gemm.slices, parameters), reads,
+                       {&result, 1});
+    };
+    if (gemm.slices == 1) return launch_with(epilogue, job.result);
 
     gemm.slice_step = job.result.shape().numel();
-    gemm.activation = Epilogue({}, {}, {}).parameters(work.dtype);
-    const Operand slices = planner.allocate(work.dtype, Layout::contiguous({gemm.slices, gemm.slice_step}));
-    launch(planner, job.name, kernel.on_groups(tiles * gemm.slices, parameters),
-           {job.left, job.right, job.coding[0], job.coding[1]}, {slices});
+    const Operand slices = planner.allocate(computed, Layout::contiguous({gemm.slices, gemm.slice_step}));
+    launch_with({}, slices);
     finish_gemm(planner, slices, epilogue, job.result);
 }
 

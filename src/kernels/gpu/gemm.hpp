@@ -2,6 +2,8 @@
 
 // What matmuls and convolutions share: the epilogue, and cutting the depth into slices.
 
+#include <cmath>
+
 #include "kernels/gpu/tiling.hpp"
 
 namespace muster::gpu {
@@ -12,13 +14,24 @@ namespace muster::gpu {
 
 /// activation(product + bias + residual). Either operand may be absent; both are broadcast to the result's shape.
 struct Epilogue {
+    Epilogue() = default;
+
     /// Of a primitive whose channels lie along `channel_axis`. It leaves out an activation that kernels cannot fuse.
     Epilogue(Planner& planner, Operands inputs, const op::Formula& wanted, const Layout& result, int channel_axis);
     Epilogue(const Operand& bias_operand, const Operand& residual_operand, const op::Formula& formula)
         : bias(bias_operand), residual(residual_operand), activation(formula) {}
 
     bool is_empty() const { return !bias && !residual && activation.function == op::Function::cast; }
+    bool is_relu() const { return activation == op::Formula{op::Function::clamp, 0, INFINITY}; }
     Activation parameters(DType dtype) const;
+
+    StoredTypes types(DType data, DType result) const {
+        return {data, result, bias ? bias.dtype : result, residual ? residual.dtype : result};
+    }
+
+    /// Of a primitive with this epilogue and these shapes.
+    Trial trial(op::GpuForm form, op::Primitive primitive, const StoredTypes& types, const Shape& data,
+                const Shape& weights, const Shape& result, int channel_axis) const;
 
     Operand bias;
     Operand residual;
@@ -43,10 +56,10 @@ struct GemmLaunch {
     Epilogue epilogue;
     Operand result;  ///< dense
     std::vector<const char*> needed_files;
-    std::array<Operand, 2> coding;  ///< if the epilogue is empty, what the kernel reads in place of its operands
+    std::vector<Operand> coding;  ///< what the kernel reads after the residual
 };
 
-/// `gemm` is part of `parameters`, and has its depth and its steps. This fills in the rest, and launches.
+/// `gemm` is part of `parameters`, and has its steps. This fills in the rest, and launches.
 void launch_gemm(Planner& planner, const GemmLaunch& job, Gemm& gemm, Parameters parameters);
 
 /// A matmul of operands with the batch axes of the result, which is contiguous.

@@ -19,6 +19,19 @@ op::Operand plan(Planner& planner, const op::Primitive& primitive, op::Operands 
     });
 }
 
+const char* name_of(op::GpuForm form) {
+    constexpr std::array names{"the best kernels",
+                               "tiles of 128",
+                               "tiles of 64",
+                               "tiles of 32",
+                               "tiles of 32 in teams",
+                               "tiles of 128 on tensor cores",
+                               "tiles of 64 on tensor cores",
+                               "tiles of 32 on tensor cores",
+                               "the vendor's library"};
+    return names.at(static_cast<size_t>(form));
+}
+
 void throw_fault(const FaultRecord& record) {
     if (record[0] == fault_bad_index) op::fail_index(record[1], record[2]);
     if (record[0] == fault_division_by_zero) op::fail_division_by_zero();

@@ -36,6 +36,19 @@ Operand coalesced_with(Planner& planner, const Operand& operand, const Layout& p
 /// A copy with `axis` innermost, unless the operand has it so already.
 Operand with_innermost(Planner& planner, const Operand& operand, int axis);
 
+/// The elements of one of the widest loads.
+inline int64_t chunk_elements(DType dtype) { return hal::vector_bytes / static_cast<int64_t>(size_of(dtype)); }
+
+/// Whether the operand is contiguous along `axis`, in rows that start at multiples of `elements` from an aligned
+/// address.
+bool has_aligned_rows(const Planner& planner, const Operand& operand, int axis, int64_t elements);
+
+/// As `in_order`, but with room after each innermost row up to a whole chunk. That room holds anything.
+Operand padded_to_chunks(Planner& planner, const Operand& operand, const Shape& order);
+
+/// Such a copy with `axis` innermost, unless the operand's rows along it start at whole chunks already.
+Operand in_chunks(Planner& planner, const Operand& operand, int axis);
+
 /// The operand after one function of one argument, which may be a cast. An absent one stays so.
 Operand mapped(Planner& planner, const Operand& operand, const op::Formula& formula, DType result);
 

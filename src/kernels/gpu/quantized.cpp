@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "kernels/gpu/conv.hpp"
-#include "kernels/gpu/gemm.hpp"
 
 namespace muster::gpu {
 namespace {
@@ -20,9 +19,14 @@ Operand as_image(const Operand& rows, int64_t count) {
 }
 
 void multiply_codes(Planner& planner, const char* name, const Operand& data, const CodedWeights& weights,
-                    const Operand& result) {
+                    Epilogue epilogue, const Operand& result) {
     const int64_t rows = result.shape().numel() / result.shape()[-1];
-    convolve_codes(planner, name, {op::Window(1)}, as_image(row_major(planner, data), rows), weights,
+    for (Operand* operand : {&epilogue.bias, &epilogue.residual}) {
+        if (!*operand) continue;
+        if (!operand->layout.reshaped({rows, result.shape()[-1]})) *operand = row_major(planner, *operand);
+        operand->layout = operand->layout.reshaped({rows, result.shape()[-1]}).value();
+    }
+    convolve_codes(planner, name, {op::Window(1)}, as_image(row_major(planner, data), rows), weights, epilogue,
                    as_image(result, rows));
 }
 
@@ -65,23 +69,20 @@ Operand plan(const Request& request, const op::QuantizedLayer& layer) {
                                8,
                                std::max<int64_t>(depth, 1)};
     const Operand result = request.allocate_result(order);
-    layer.window.empty() ? multiply_codes(planner, "quantized_matmul", data, weights, result)
-                         : convolve_codes(planner, "quantized_conv", conv, data, weights, result);
+    layer.window.empty() ? multiply_codes(planner, "quantized_matmul", data, weights, {}, result)
+                         : convolve_codes(planner, "quantized_conv", conv, data, weights, {}, result);
     return result;
 }
 
 Operand plan(const Request& request, const op::BlockMatMul& options) {
     Planner& planner = request.planner;
     const Shape order = identity_axes(request.result.shape.rank());
-    const Operand sums = request.allocate_result(order);
+    const Operand result = request.allocate_result(order);
     const CodedWeights weights{row_major(planner, request.inputs[op::matmul_weight]),
                                row_major(planner, request.inputs[op::block_scales]),
                                row_major(planner, request.inputs[op::block_zeros]), options.bits, options.block};
-    multiply_codes(planner, op::BlockMatMul::name, request.inputs[op::matmul_data], weights, sums);
-
-    const Epilogue epilogue(planner, request.inputs, options.activation, sums.layout, -1);
-    const Operand result = epilogue.is_empty() ? sums : request.allocate_result(order);
-    if (!epilogue.is_empty()) finish_gemm(planner, sums, epilogue, result);
+    multiply_codes(planner, op::BlockMatMul::name, request.inputs[op::matmul_data], weights,
+                   {planner, request.inputs, options.activation, result.layout, -1}, result);
     return after_epilogue(planner, result, options.activation);
 }
 

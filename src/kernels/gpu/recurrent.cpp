@@ -43,7 +43,7 @@ Operand plan(const Request& request, const op::Recurrent& options) {
         fail(ErrorCode::unsupported, "a GPU takes at most {} steps, not {}", most_recurrent_steps, parameters.steps);
 
     Source source("recurrent");
-    include_epilogue(planner, source.compute_in(sums.dtype), sums.dtype,
+    include_epilogue(planner, source.compute_for({sums.dtype}), sums.dtype,
                      {options.gate, options.candidate, options.output});
     const Compiled compiled(planner, source, reach_of({sums, weights, states}));
     const Shape items{parameters.layers, parameters.batch, parameters.units};

@@ -17,10 +17,12 @@ namespace {
 
 using op::Function;
 
+Compiled with_teams(Planner& planner, Source& source, int64_t reach) {
+    return {planner, source.share(most_items).include("combine").include("rows").include("team_total"), reach};
+}
+
 Compiled compile(Planner& planner, const char* name, DType dtype, int64_t reach) {
-    Source source(name);
-    source.compute_in(dtype).share(most_items).include("combine").include("rows").include("team_total");
-    return {planner, source, reach};
+    return with_teams(planner, Source(name).compute_in(dtype), reach);
 }
 
 u64 identity_of(Function combine, DType dtype) {
@@ -49,7 +51,7 @@ void launch_in_phases(Planner& planner, const char* name, const Teams& teams, Pa
     const KernelPointer kernel = teams.kernel(parameters);
     reads.emplace_back();
     if (teams.parts() > 1) {
-        const DType dtype = is_float(result.dtype) ? result.dtype : DType::u64;
+        const DType dtype = is_float(result.dtype) ? StoredTypes{result.dtype}.computed() : DType::u64;
         const Operand found = planner.allocate(dtype, Layout::contiguous({findings, teams.parts()}));
         planner.launch(name, kernel, reads, std::array{Operand{}, found});
         reads.back() = found;
@@ -128,7 +130,8 @@ Operand plan(const Request& request, const op::LayerNorm& norm) {
     const Operand& weight = request.inputs[1];
     const Operand& bias = request.inputs[2];
     const Operand result = request.allocate_result(data.layout.order());
-    const Compiled compiled = compile(request.planner, "layer_norm", data.dtype, reach_of(request.inputs));
+    const Compiled compiled = with_teams(request.planner, Source("layer_norm").compute_for({data.dtype, result.dtype}),
+                                         reach_of(request.inputs));
     const Teams teams(request.planner, compiled, data.layout, data.layout.rank() - 1);
     const LayerNormParameters parameters{.rows = teams.rows(result.layout, data.layout),
                                          .weight_step = weight ? step_along(weight.layout, 0) : 0,

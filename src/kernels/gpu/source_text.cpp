@@ -1,6 +1,7 @@
 #include "kernels/gpu/source_text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -54,7 +55,7 @@ Source& Source::include(std::string_view file) { return is_new(std::string(file)
 
 Source& Source::include_for(DType real, std::string_view file) {
     if (real == DType::f64) use_f64();
-    return is_new(fmt::format("{} {}", file, real)) ? append(file_text_for(real, file)) : *this;
+    return is_new(fmt::format("{} {}", file, real_name(real))) ? append(file_text_for(real, file)) : *this;
 }
 
 Source& Source::compute_in(DType dtype) {
@@ -71,8 +72,22 @@ Source& Source::compute_in(DType dtype) {
     return define("REAL", 1).define("SCALAR_OF_BITS", fmt::format("scalar_{}", real_name(dtype))).include("elements");
 }
 
-Source& Source::compute_in_32_bits() {
-    return define("T", "u32").define("AT", "U32_AT").define("SIZE_BITS", 2).include("elements");
+Source& Source::compute_for(const StoredTypes& types) {
+    if (types.data == DType::i32) {
+        define("T", "u32").define("AT", "U32_AT").define("SIZE_BITS", 2).include("elements");
+    } else {
+        compute_in(types.computed());
+    }
+    if (std::ranges::any_of(std::array{types.data, types.result, types.bias, types.residual}, is_half_float))
+        define_dtypes(types);
+    return include("stored");
+}
+
+Source& Source::define_dtypes(const StoredTypes& types) {
+    if (!is_new("dtypes")) return *this;
+    const auto number = [](DType dtype) { return static_cast<int64_t>(dtype); };
+    define("DATA_DTYPE", number(types.data)).define("RESULT_DTYPE", number(types.result));
+    return define("BIAS_DTYPE", number(types.bias)).define("RESIDUAL_DTYPE", number(types.residual)).include("halves");
 }
 
 Source& Source::share(int64_t elements, int64_t indices) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/elements.hpp"
 #include "base/integers.hpp"
 #include "hal/device_info.hpp"
 #include "muster/dtype.hpp"
@@ -26,6 +27,16 @@ using Word = std::uint64_t;
 /// The size of group that kernels get wherever the device allows it.
 inline constexpr int most_items = 256;
 
+/// The dtypes in which the operands of a kernel lie in memory. It computes half floats in f32.
+struct StoredTypes {
+    DType data;  ///< of what is multiplied or normalised
+    DType result = data;
+    DType bias = result;
+    DType residual = result;
+
+    DType computed() const { return is_half_float(data) ? DType::f32 : data; }
+};
+
 /// Puts together the text of one kernel. It must not depend on a shape, or on any number among the attributes.
 class Source {
 public:
@@ -45,8 +56,11 @@ public:
     /// Adds elements.cl, whose T is f32, f64, or Word for any integer.
     Source& compute_in(DType dtype);
 
-    /// The same with u32 for T, for int32 alone.
-    Source& compute_in_32_bits();
+    /// Adds stored.cl as well. For int32, T is u32.
+    Source& compute_for(const StoredTypes& types);
+
+    /// What stored.cl needs for half floats, whether or not there are any. It must come before that file.
+    Source& define_dtypes(const StoredTypes& types);
 
     /// Gives each group `shared_elements` of T and `shared_indices`, if there are to be any.
     Source& share(int64_t elements, int64_t indices = 0);

@@ -67,7 +67,7 @@ Operand plan(const Request& request, const op::Pool& pool) {
     const int64_t reach = describe_sliding(window, as_volume(image.layout), to.shape, parameters.axes);
     std::ranges::transform(window, parameters.pad_end, &op::WindowAxis::pad_end);
     launch_for_each(request.planner, op::Pool::name,
-                    Source("pool").compute_in(image.dtype).include("combine").include("windows"),
+                    Source("pool").compute_for({image.dtype, result.dtype}).include("combine").include("windows"),
                     parameters.iterator.count, parameters, {image}, {result}, reach);
     return result;
 }

@@ -1,22 +1,10 @@
 #pragma once
 
-// What the mock libcuda gives the mocks for cuBLAS and CUPTI, as the real one gives them private tables.
+// What the mock libcuda gives the mock for CUPTI, as the real one has private tables.
 
 #include "mocks/cuda_core/streams.hpp"
 
 namespace mock {
-
-/// Runs a library's call as one of the driver's, in the current context, and returns the driver's code.
-MOCK_API int mockServe(const char* name, const std::function<void(Card&)>& work);
-
-struct Bytes {
-    const void* address;
-    size_t count;
-};
-
-/// Queues a library's kernel, from within mockServe.
-MOCK_API void mockEnqueue(Stream* stream, const char* name, std::vector<Bytes> touched, std::function<void()> compute,
-                          double flops = 0);
 
 /// An executable graph has clones of its template's nodes.
 struct Executable : Graph {
@@ -34,7 +22,7 @@ public:
         int result = 0;
     };
 
-    /// Around the calls on graphs, without the lock.
+    /// Around the calls on graphs and cuCtxGetCurrent, without the lock.
     virtual void called(const Call& call, bool has_returned) = 0;
 
     /// With the lock.

@@ -192,6 +192,9 @@ int observed(Parameters... arguments) {
     return call.result;
 }
 
+void get_context(Card** context) { *context = current_card; }
+
+constexpr char asking[] = "cuCtxGetCurrent";
 constexpr char instantiating[] = "cuGraphInstantiateWithFlags";
 constexpr char launching[] = "cuGraphLaunch";
 constexpr char destroying[] = "cuGraphExecDestroy";
@@ -202,6 +205,7 @@ void mockObserve(Observer* next) { observer = next; }
 
 MOCK_EXPORT(cuGraphInstantiateWithFlags,
             &observed<instantiating, instantiate, Executable**, Graph*, unsigned long long>);
+MOCK_EXPORT(cuCtxGetCurrent, &observed<asking, get_context, Card**>);
 MOCK_EXPORT(cuGraphLaunch, &observed<launching, launch, Executable*, Stream*>);
 MOCK_EXPORT(cuGraphExecDestroy, &observed<destroying, destroy_executable, Executable*>);
 MOCK_CALL(cuStreamBeginCapture_v2, begin_capture);

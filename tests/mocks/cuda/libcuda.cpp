@@ -34,17 +34,10 @@ void retain_context(Card** context, int ordinal) {
 }
 
 void release_context(int ordinal) { release(card_at(ordinal)); }
-void get_context(Card** context) { *context = current_card; }
 
 void set_context(Card* context) {
     need(context == nullptr || context->retained > 0, invalid_context);
     current_card = context;
-}
-
-void synchronize_context() {
-    refuse_if_capturing();
-    finish(current());
-    current();
 }
 
 void launch(Function* function, unsigned x, unsigned y, unsigned z, unsigned group_x, unsigned group_y,
@@ -55,26 +48,6 @@ void launch(Function* function, unsigned x, unsigned y, unsigned z, unsigned gro
 }
 
 }  // namespace
-
-int mockServe(const char* name, const std::function<void(Card&)>& work) {
-    return serve(name, [&] { work(current()); });
-}
-
-void mockEnqueue(Stream* handle, const char* name, std::vector<Bytes> touched, std::function<void()> compute,
-                 double flops) {
-    Stream& stream = stream_of(handle);
-    Card& card = *stream.card;
-    const auto run = [&card, touched = std::move(touched), compute = std::move(compute)] {
-        lock();
-        for (const auto& [address, bytes] : touched) {
-            if (!can_reach(card, address, bytes)) violate(card, illegal_address, "a library's kernel is out of bounds");
-        }
-        const bool is_sound = card.lost_by == 0;
-        unlock();
-        if (is_sound) compute();
-    };
-    enqueue(stream, computation(card, name, run, flops));
-}
 
 MOCK_CALL(cuInit, initialize);
 MOCK_CALL(cuDriverGetVersion, version);
@@ -93,6 +66,8 @@ MOCK_CALL(cuMemGetInfo_v2, memory_info);
 MOCK_CALL(cuMemcpyHtoDAsync_v2, copy_to_device);
 MOCK_CALL(cuMemcpyDtoHAsync_v2, copy_to_host);
 MOCK_CALL(cuMemcpyDtoDAsync_v2, copy_on_device);
+MOCK_CALL(cuMemsetD8Async, fill);
+MOCK_CALL(cuPointerGetAttribute, pointer_attribute);
 MOCK_CALL(cuDeviceCanAccessPeer, can_access_peer);
 MOCK_CALL(cuStreamCreate, create_stream);
 MOCK_CALL(cuStreamDestroy_v2, destroy_stream);
@@ -115,9 +90,8 @@ MOCK_CALL(cuLaunchKernel, launch);
 MOCK_CALL(cuDeviceGetUuid_v2, device_uuid);
 MOCK_CALL(cuDevicePrimaryCtxRetain, retain_context);
 MOCK_CALL(cuDevicePrimaryCtxRelease_v2, release_context);
-MOCK_CALL(cuCtxGetCurrent, get_context);
 MOCK_CALL(cuCtxSetCurrent, set_context);
-MOCK_CALL(cuCtxSynchronize, synchronize_context);
+MOCK_CALL(cuCtxSynchronize, synchronize_all);
 MOCK_CALL(cuCtxEnablePeerAccess, enable_peer);
 MOCK_CALL(cuMemcpyPeerAsync, copy_between);
 

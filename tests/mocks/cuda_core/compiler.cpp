@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "mocks/cuda_core/exports.hpp"
+#include "mocks/cuda_core/inline_ptx.hpp"
 #include "mocks/cuda_core/kernel_abi.hpp"
 
 namespace mock {
@@ -95,8 +96,8 @@ std::string entries_of(const std::string& text) {
 
 /// Empty if nothing is to be kept.
 std::string cache_path(const std::string& text) {
-    static const std::string prelude =
-        read_file(CORE_FOLDER "/kernel_abi.hpp") + read_file(CORE_FOLDER "/kernel_prelude.inc");
+    static const std::string prelude = read_file(CORE_FOLDER "/kernel_abi.hpp") +
+                                       read_file(CORE_FOLDER "/kernel_prelude.inc") + read_file(CORE_FOLDER "/ptx.inc");
     std::string folder = setting("MOCK_CACHE_DIR");
     if (const std::string shared = setting("MUSTER_CACHE_DIR"); folder.empty() && !shared.empty()) {
         ::mkdir(shared.c_str(), 0777);
@@ -113,15 +114,23 @@ int compile_for_host(Program& program, const char* macro) {
     // Preprocessing first lets CUDA and HIP, and texts that differ only in what they leave out, share one result.
     const Workshop workshop;
     const std::string fault = std::string("-D") + setting("MOCK_MISCOMPILE", "nothing=nothing");
-    const std::string text =
+    std::string text =
         workshop.run(program.source + "\n;", {"-E", "-P", "-nostdinc", macro, fault.c_str()}, program.log);
     if (text.empty()) return compilation_failed;
+    // As if the fragments lay otherwise than Muster believes.
+    if (const size_t at = text.find("{%4, %5, %6, %7}"); at != std::string::npos && *setting("MOCK_PTX") != '\0')
+        text.replace(at, 7, "{%5, %4");
 
     const std::string cached = cache_path(text);
     std::string object = read_file(cached);
     if (object.empty()) {
+        const std::string translated = with_ptx_as_calls(text);
+        std::string whole =
+            (translated != text ? "#include \"" CORE_FOLDER "/ptx.inc\"\n" : "") + translated + entries_of(text);
+        if (text.find("mma.sync") != std::string::npos)
+            whole += R"(extern "C" __attribute__((visibility("default"))) const bool mock_has_mma = true;)";
         object = workshop.run(
-            text + entries_of(text),
+            whole,
             {"-include", (CORE_FOLDER "/kernel_prelude.inc"), "-Og", "-fno-strict-aliasing", "-fno-exceptions",
              "-fno-asynchronous-unwind-tables", "-fno-math-errno", "-fcf-protection=none", "-fPIC",
              "-fvisibility=hidden", "-shared", "-s", "-nostdlib", "-lm", "-lgcc"},

@@ -3,14 +3,17 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 namespace mock {
 namespace {
 
 constexpr unsigned most_threads = 1024;
+constexpr unsigned warp_size = 32;
 constexpr size_t stack_bytes = (64 << 10) + 320;  // not a power of two, so that the stacks do not share cache sets
 
 #ifdef __x86_64__
@@ -65,12 +68,14 @@ public:
     }
     ~Block() { ::munmap(stacks_, most_threads * stack_bytes); }
 
-    /// Each thread runs to its next barrier in turn, so that a missing barrier gives wrong results.
+    /// Each warp, and each thread in it, runs to its next barrier in turn, so that a missing barrier gives wrong
+    /// results.
     bool run(Grid& grid, const Entry& entry, void* const* arguments) {
         active = this;
         entry_ = &entry;
         arguments_ = arguments;
         grid.barrier = barrier;
+        grid.warp_barrier = warp_barrier;
         const Triple size = grid.block_size;
         const unsigned count = size.x * size.y * size.z;
         const auto place = [&](unsigned i) {
@@ -85,7 +90,7 @@ public:
         };
 
         // If the first thread meets no barrier then none may, and the rest need no stacks of their own.
-        finished_ = 0;
+        finished_ = at_warp_barrier_ = 0;
         resume(0, true);
         if (finished_ == 1) {
             running_ = nullptr;
@@ -95,9 +100,15 @@ public:
             }
             return finished_ == 1;
         }
-        for (unsigned i = 1; i < count; ++i) resume(i, true);
-        while (finished_ == 0) {
-            for (unsigned i = 0; i < count; ++i) resume(i, false);
+        for (bool is_new = true; is_new || finished_ == 0; is_new = false) {
+            for (unsigned first = 0; first < count; first += warp_size) {
+                const unsigned end = std::min(first + warp_size, count);
+                for (unsigned i = is_new ? std::max(first, 1U) : first; i < end; ++i) resume(i, is_new);
+                while (at_warp_barrier_ > 0) {
+                    if (std::exchange(at_warp_barrier_, 0) != end - first) return false;
+                    for (unsigned i = first; i < end; ++i) resume(i, false);
+                }
+            }
         }
         return finished_ == count;
     }
@@ -119,6 +130,11 @@ private:
         }
     }
 
+    static void warp_barrier() {
+        ++active->at_warp_barrier_;
+        barrier();
+    }
+
     static inline thread_local Block* active = nullptr;
 
     char* stacks_;
@@ -126,6 +142,7 @@ private:
     Fiber scheduler_;
     Fiber* running_ = nullptr;
     unsigned finished_ = 0;
+    unsigned at_warp_barrier_ = 0;
     const Entry* entry_ = nullptr;
     void* const* arguments_ = nullptr;
 };

@@ -13,6 +13,7 @@ struct Triple {
 struct Grid {
     Triple thread, block, block_size, size;
     void (*barrier)();
+    void (*warp_barrier)();
     char* shared_begin;
     char* shared_end;
 };

@@ -15,7 +15,7 @@ extern char __start_mock_shared[] __attribute__((visibility("hidden")));
 extern char __stop_mock_shared[] __attribute__((visibility("hidden")));
 __attribute__((used, section("mock_shared"))) static char mock_section_is_never_empty[1];
 __attribute__((visibility("protected"))) mock::Grid mock_grid = {
-    {}, {}, {}, {}, nullptr, __start_mock_shared, __stop_mock_shared};
+    {}, {}, {}, {}, nullptr, nullptr, __start_mock_shared, __stop_mock_shared};
 }
 
 #define threadIdx mock_grid.thread

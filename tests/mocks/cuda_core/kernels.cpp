@@ -153,7 +153,8 @@ Work kernel_work(const Launch& launch) {
         violate(card, launch_failed, "not all threads of " + function->name + " met a barrier");
         unlock();
     };
-    Work work = computation(card, function->name, run);
+    const bool has_mma = ::dlsym(function->module->library, "mock_has_mma") != nullptr;
+    Work work = computation(card, function->name + (has_mma ? "/mma" : ""), run);
     work.function = function;
     return work;
 }

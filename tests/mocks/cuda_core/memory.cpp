@@ -88,12 +88,12 @@ void memory_info(size_t* free, size_t* total) {
 
 void copy_to_device(void* to, const void* from, size_t bytes, Stream* stream) {
     need(is_on(*stream_of(stream).card, to, bytes), invalid_value);
-    copy_with_host(*stream, to, from, bytes, from);
+    copy_with_host(stream_of(stream), to, from, bytes, from);
 }
 
 void copy_to_host(void* to, const void* from, size_t bytes, Stream* stream) {
     need(is_on(*stream_of(stream).card, from, bytes), invalid_value);
-    copy_with_host(*stream, to, from, bytes, to);
+    copy_with_host(stream_of(stream), to, from, bytes, to);
 }
 
 void copy_on_device(void* to, const void* from, size_t bytes, Stream* stream) {
@@ -103,6 +103,17 @@ void copy_on_device(void* to, const void* from, size_t bytes, Stream* stream) {
 void copy_between(void* to, Card* to_card, const void* from, Card* from_card, size_t bytes, Stream* stream) {
     need(is_on(*to_card, to, bytes) && is_on(*from_card, from, bytes), invalid_value);
     enqueue_copy(stream_of(stream), to, from, bytes, to_card != from_card);
+}
+
+void fill(void* to, unsigned char value, size_t bytes, Stream* stream) {
+    need(is_on(*stream_of(stream).card, to, bytes), invalid_value);
+    enqueue(stream_of(stream), {Work::copy, [=] { std::memset(to, value, bytes); }});
+}
+
+void pointer_attribute(int* value, int attribute, const void* address) {
+    const Object* holder = holder_of(address, 0, "allocations");
+    need(attribute == 9 && holder != nullptr, invalid_value);
+    *value = holder->card->ordinal;
 }
 
 void can_access_peer(int* can, int ordinal, int peer) {

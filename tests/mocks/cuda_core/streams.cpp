@@ -12,6 +12,7 @@ struct Event {
         Clock::time_point time{};
     };
     std::shared_ptr<Mark> mark;  // of its last recording
+    bool spins = true;           // while a thread waits for it
 };
 
 namespace {
@@ -65,6 +66,16 @@ double processor_seconds() {
     return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 
+std::shared_ptr<Stream> new_stream() {
+    static std::uint32_t last_id = 6;
+    auto stream = std::make_shared<Stream>();
+    stream->card = &current();
+    stream->id = ++last_id;
+    std::thread(serve_stream, stream).detach();
+    all_streams().push_back(stream.get());
+    return stream;
+}
+
 /// Of an event that may be of any card.
 std::shared_ptr<Event::Mark> mark_of(Event* event) {
     const int lost_by = object_of(event, "events").card->lost_by;
@@ -82,6 +93,13 @@ Node* Graph::add(Work work, std::vector<Node*> dependencies) {
 }
 
 Stream& stream_of(Stream* handle) {
+    if (reinterpret_cast<std::uintptr_t>(handle) <= 2) {
+        static auto* const defaults = new std::map<const Card*, std::shared_ptr<Stream>>;
+        std::shared_ptr<Stream>& stream = (*defaults)[&current()];
+        if (!stream) stream = new_stream();
+        ++counter("default_stream_calls");
+        return *stream;
+    }
     need(&current() == object_of(handle, "streams").card, invalid_context);
     return *handle;
 }
@@ -127,8 +145,9 @@ void spend(Clock::time_point start, double seconds) {
 }
 
 Work computation(Card& card, std::string name, std::function<void()> compute, double flops) {
-    const auto run = [&card, flops, compute = std::move(compute)] {
+    const auto run = [&card, flops, count_name = "ran:" + name, compute = std::move(compute)] {
         lock();
+        ++counter(count_name);
         const auto count = static_cast<double>(++card.launches);
         const double factor = count > card.number("slow_after") ? card.number("slow_by") : 1;
         const double slowdown = card.number("slowdown"), latency = 1e-6 * card.number("launch_us");
@@ -148,14 +167,9 @@ Work computation(Card& card, std::string name, std::function<void()> compute, do
 }
 
 void create_stream(Stream** handle, unsigned flags) {
-    static std::uint32_t last_id = 6;
     need(flags <= 1, invalid_value);
-    auto stream = std::make_shared<Stream>();
-    stream->card = &current();
-    stream->id = ++last_id;
+    const std::shared_ptr<Stream> stream = new_stream();
     counter("blocking_streams") += flags == 0;
-    std::thread(serve_stream, stream).detach();
-    all_streams().push_back(stream.get());
     // However the object goes, by a call or with a lost context, the stream is closed.
     const auto close = [stream](Stream*) {
         std::erase(all_streams(), stream.get());
@@ -176,6 +190,12 @@ void synchronize_stream(Stream* handle) {
     current();
 }
 
+void synchronize_all() {
+    refuse_if_capturing();
+    finish(current());
+    current();
+}
+
 void stream_wait(Stream* stream, Event* event, unsigned flags) {
     need(flags == 0, invalid_value);
     const auto mark = mark_of(event);
@@ -187,6 +207,7 @@ void stream_wait(Stream* stream, Event* event, unsigned flags) {
 }
 
 void launch_on_host(Stream* stream, void (*function)(void*), void* argument) {
+    ++counter("host_functions:" + std::to_string(reinterpret_cast<std::uintptr_t>(stream)));
     enqueue(
         stream_of(stream),
         {.type = Work::host, .run = [=] { function(argument); }, .host_function = function, .host_argument = argument});
@@ -194,7 +215,9 @@ void launch_on_host(Stream* stream, void (*function)(void*), void* argument) {
 
 void exchange_capture_mode(int* mode) { std::swap(*mode, capture_mode); }
 
-void create_event(Event** event, unsigned) { *event = adopt("events", &current(), std::make_shared<Event>()); }
+void create_event(Event** event, unsigned flags) {
+    *event = adopt("events", &current(), std::make_shared<Event>(Event{nullptr, (flags & 1) == 0}));
+}
 
 void destroy_event(Event* event) {
     mark_of(event);
@@ -220,6 +243,7 @@ void query_event(Event* event) {
 void synchronize_event(Event* event) {
     const auto mark = mark_of(event);
     refuse_if_capturing();
+    counter("spinning_waits") += event->spins;
     if (mark) wait_through(*mark->stream, mark->ticket);
     mark_of(event);
 }

@@ -61,7 +61,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
     } capture;
 };
 
-/// Must be of the current context. There is no default stream: nothing under test may use it.
+/// Must be of the current context. The handles 0, 1 and 2 all name the card's default stream.
 Stream& stream_of(Stream* handle);
 
 /// Queues the work, or adds it to the stream's capture.
@@ -85,6 +85,7 @@ bool can_reach(const Card& card, const void* address, size_t bytes);
 void create_stream(Stream** stream, unsigned flags);
 void destroy_stream(Stream* stream);
 void synchronize_stream(Stream* stream);
+void synchronize_all();
 void stream_wait(Stream* stream, Event* event, unsigned flags);
 void launch_on_host(Stream* stream, void (*function)(void*), void* argument);
 void exchange_capture_mode(int* mode);
@@ -104,6 +105,8 @@ void copy_to_device(void* to, const void* from, size_t bytes, Stream* stream);
 void copy_to_host(void* to, const void* from, size_t bytes, Stream* stream);
 void copy_on_device(void* to, const void* from, size_t bytes, Stream* stream);
 void copy_between(void* to, Card* to_card, const void* from, Card* from_card, size_t bytes, Stream* stream);
+void fill(void* to, unsigned char value, size_t bytes, Stream* stream);
+void pointer_attribute(int* value, int attribute, const void* address);
 void can_access_peer(int* can, int ordinal, int peer);
 void enable_peer(Card* peer, unsigned flags);
 

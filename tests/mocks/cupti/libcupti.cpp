@@ -8,6 +8,7 @@
 
 #include "drivers/cuda_like/graphs/cupti.hpp"
 #include "mocks/cuda/for_libraries.hpp"
+#include "mocks/cuda_core/libraries.hpp"
 
 namespace mock {
 namespace {
@@ -51,6 +52,7 @@ struct Profiler final : Observer {
                                      call.correlation};
         tell(cupti::driver_domain,
              name == "cuGraphLaunch"        ? cupti::launch
+             : name == "cuCtxGetCurrent"    ? cupti::get_context
              : name == "cuGraphExecDestroy" ? cupti::destroy_executable
                                             : cupti::instantiate_with_flags,
              &data);
@@ -119,6 +121,20 @@ int unsubscribe(Profiler* subscriber) {
     mockObserve(nullptr);
     subscriber->callback = nullptr;
     subscriber->callbacks.clear();
+    return 0;
+}
+
+int version(std::uint32_t* number) {
+    *number = behaves("older") ? 22 : 130001;
+    return 0;
+}
+
+int finalize() {
+    mockServe("cuptiFinalize", [](Card&) {});  // which counts it
+    unsubscribe(&profiler());
+    const std::scoped_lock held(profiler().mutex);
+    profiler().wanted = nullptr;
+    profiler().kinds.clear();
     return 0;
 }
 
@@ -194,6 +210,8 @@ int executable_id(const Executable* executable, std::uint32_t* id) {
 }  // namespace
 
 MOCK_EXPORT(cuptiSubscribe, subscribe);
+MOCK_EXPORT(cuptiGetVersion, version);
+MOCK_EXPORT(cuptiFinalize, finalize);
 MOCK_EXPORT(cuptiUnsubscribe, unsubscribe);
 MOCK_EXPORT(cuptiEnableCallback, enable_callback);
 MOCK_EXPORT(cuptiActivityRegisterCallbacks, register_buffers);

@@ -1,2 +1,5 @@
 muster_mock(hip FOLDER hip SONAME libamdhip64.so.7 SOURCES libamdhip64.cpp LINKS mock_machine)
 muster_mock(hiprtc FOLDER hip SONAME libhiprtc.so.7 SOURCES libhiprtc.cpp LINKS mock_compiler)
+muster_mock(hipblaslt FOLDER hip SONAME libhipblaslt.so.1 SOURCES ../blas/libblaslt.cpp LINKS mock_hip)
+target_compile_definitions(mock_hipblaslt PRIVATE HIP)
+target_include_directories(mock_hipblaslt PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -8,6 +8,11 @@ const Flavour flavour{"MOCK_HIP_DEVICES", "HIP_VISIBLE_DEVICES", "gfx90a:sramecc
 
 namespace {
 
+void start(unsigned flags) {
+    counter("would_abort_on_a_fault") = std::atoi(setting("HIP_SKIP_ABORT_ON_GPU_ERROR", "0")) == 0;
+    initialize(flags);
+}
+
 void version(int* number) { *number = std::atoi(setting("MOCK_HIP_VERSION", "70051831")); }
 
 void device_attribute(int* value, int attribute, int ordinal) {
@@ -56,7 +61,7 @@ int take_last_error() { return std::exchange(last_error, 0); }
 }  // namespace
 
 MOCK_EXPORT(hipGetLastError, take_last_error);
-MOCK_CALL(hipInit, initialize);
+MOCK_CALL(hipInit, start);
 MOCK_CALL(hipRuntimeGetVersion, version);
 MOCK_CALL(hipGetDeviceCount, device_count);
 MOCK_CALL(hipDeviceGetName, device_name);
@@ -73,6 +78,9 @@ MOCK_CALL(hipMemGetInfo, memory_info);
 MOCK_CALL(hipMemcpyHtoDAsync, copy_to_device);
 MOCK_CALL(hipMemcpyDtoHAsync, copy_to_host);
 MOCK_CALL(hipMemcpyDtoDAsync, copy_on_device);
+MOCK_CALL(hipMemsetD8Async, fill);
+MOCK_CALL(hipPointerGetAttribute, pointer_attribute);
+MOCK_CALL(hipDeviceSynchronize, synchronize_all);
 MOCK_CALL(hipDeviceCanAccessPeer, can_access_peer);
 MOCK_CALL(hipStreamCreateWithFlags, create_stream);
 MOCK_CALL(hipStreamDestroy, destroy_stream);

@@ -22,6 +22,7 @@ constexpr size_t buffer_bytes = 1 << 20;
 thread_local bool is_instantiating = false;
 thread_local std::unordered_map<std::uint64_t, std::uint64_t> original_of_clone;
 
+thread_local bool is_finalizing = false;
 thread_local const TimedLaunch* launch_being_timed = nullptr;
 
 /// Given the numbers of a template's nodes by id, those of the executable's.
@@ -52,11 +53,31 @@ Result Profiler::enable_callbacks() {
     return 0;
 }
 
+// Merely unsubscribed, CUPTI stays in the way of every launch. NVIDIA wants it finalised on the way out of a driver
+// call.
+bool Profiler::finalize() {
+    std::uint32_t version = 0;
+    if (!cupti_.finalize || !cupti_.version || cupti_.version(&version) != 0 ||
+        version < cupti::first_version_to_finalize ||
+        cupti_.enable_callback(1, subscriber_, cupti::driver_domain, cupti::get_context) != 0)
+        return false;
+    const int before = finalizations_;
+    ContextHandle unused = nullptr;
+    is_finalizing = true;
+    vendor_->api.get_context(&unused);
+    is_finalizing = false;
+    return finalizations_ != before;
+}
+
 void Profiler::on_event(void* profiler, int domain, std::uint32_t id, const void* data) noexcept try {
     Profiler& self = *static_cast<Profiler*>(profiler);
     if (domain == cupti::resource_domain) return self.on_resource(id, *static_cast<const cupti::Resource*>(data));
     if (domain != cupti::driver_domain) return;
     const auto& call = *static_cast<const cupti::DriverCall*>(data);
+    if (id == cupti::get_context) {
+        if (is_finalizing && call.site != cupti::on_entry && self.cupti_.finalize() == 0) ++self.finalizations_;
+        return;
+    }
     if (id == cupti::launch || id == cupti::launch_per_thread) return self.on_launch(call);
     if (id != cupti::destroy_executable) return self.on_instantiation(call);
     if (call.site == cupti::on_entry) self.on_destruction(*static_cast<const ExecutableHandle*>(call.parameters));

@@ -30,12 +30,16 @@ enum Number : int {
     launch = 514,
     launch_per_thread = 515,
     destroy_executable = 516,
+    get_context = 304,
 
     copy_record = 1,
     fill_record = 2,
     kernel_record = 10,  ///< the kind that does not make kernels take turns
     host_record = 56,    ///< newer than CUDA 13.0
     forced_flush = 1,
+
+    /// CUDA 12.6's. Before it, starting again after cuptiFinalize may crash a process that has graphs.
+    first_version_to_finalize = 24,
 };
 
 struct DriverCall {
@@ -118,6 +122,8 @@ struct Api {
     Call<std::uint64_t*> timestamp;
     Call<NodeHandle, std::uint64_t*> node_id;
     Call<ExecutableHandle, std::uint32_t*> executable_id;
+    Call<std::uint32_t*> version;
+    Call<> finalize;
 };
 
 template <class Visitor>
@@ -134,6 +140,8 @@ void visit_symbols(Api& api, Visitor& visitor) {
     visitor.required(api.timestamp, "cuptiGetTimestamp");
     visitor.required(api.node_id, "cuptiGetGraphNodeId");
     visitor.optional(api.executable_id, "cuptiGetGraphExecId");
+    visitor.optional(api.version, "cuptiGetVersion");
+    visitor.optional(api.finalize, "cuptiFinalize");
 }
 
 }  // namespace muster::cuda_like::cupti

@@ -59,7 +59,6 @@ struct GraphApi {
     Call<NodeHandle, EventHandle*> event_of;
     Call<const char**, FunctionHandle> function_name;
     Call<const char**, KernelHandle> kernel_name;
-    Call<> synchronize_context;
 
     /// Throws ErrorCode::device_error.
     std::vector<NodeHandle> nodes_of(GraphHandle graph) const;
@@ -86,7 +85,6 @@ void visit_graph_symbols(GraphApi& api, Visitor& visitor) {
     visitor.required(api.event_of, "cuGraphEventRecordNodeGetEvent");
     visitor.optional(api.function_name, "cuFuncGetName");
     visitor.optional(api.kernel_name, "cuKernelGetName");
-    visitor.required(api.synchronize_context, "cuCtxSynchronize");
 }
 
 inline std::vector<NodeHandle> GraphApi::nodes_of(GraphHandle graph) const {

@@ -45,12 +45,10 @@ void Instance::build(Queue& queue, std::span<const std::vector<int>> predecessor
     graph_ = graph;
 
     Arguments arguments;
-    int last_product = -1;
     for (int i = 0; i < std::ssize(commands_); ++i) {
         const hal::Command& command = commands_[i];
         const bool is_launch = dynamic_cast<const hal::Launch*>(command.kernel.get()) != nullptr;
         std::vector<int> earlier = predecessors[i];
-        if (!is_launch && last_product >= 0) earlier.push_back(last_product);  // they share the queue's workspace
         sort_without_repeats(earlier);
         std::vector<NodeHandle> dependencies;
         for (const int each : earlier)
@@ -68,7 +66,6 @@ void Instance::build(Queue& queue, std::span<const std::vector<int>> predecessor
             nodes_.push_back({node});
         } else {
             nodes_.push_back(capture(queue, command, dependencies));
-            last_product = i;
         }
     }
     sort_without_repeats(fixed_slots_);
@@ -81,15 +78,10 @@ void Instance::build(Queue& queue, std::span<const std::vector<int>> predecessor
 std::vector<NodeHandle> Instance::capture(Queue& queue, const hal::Command& command,
                                           const std::vector<NodeHandle>& dependencies) {
     if (!api_.begin_capture) fail(ErrorCode::unsupported, "cuBLAS can be part of a graph only from CUDA 12.3 on");
-    if (queue.workspace() == nullptr) fail(ErrorCode::out_of_memory, "there is no room for cuBLAS's workspace");
     std::vector<NodeHandle> before = api_.nodes_of(graph_);
 
-    // Not one of the context's streams, for which any thread may wait at any time.
-    const Api& api = context_->api();
-    StreamHandle handle = nullptr;
-    context_->call(api.create_stream, &handle, non_blocking_stream);
-    const std::unique_ptr<OpaqueStream, Result (*)(StreamHandle)> stream(handle, api.destroy_stream.pointer);
-
+    const Context::OwnedStream stream = context_->create_private_stream();
+    StreamHandle handle = stream.get();
     context_->call(api_.begin_capture, handle, graph_, dependencies.empty() ? nullptr : dependencies.data(), nullptr,
                    dependencies.size(), relaxed_capture);
     std::exception_ptr failure;

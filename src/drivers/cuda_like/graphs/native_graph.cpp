@@ -50,6 +50,7 @@ public:
             if (!choose(slots, true)) {
                 variants_.remove_if([&](const Variant& each) { return each.instance.can_move_to(slots); });
                 Variant& made = instantiate(slots);
+                made.finalizations = profiler.finalizations();
                 made.commands = std::make_shared<const NodeNumbers>(
                     profiler.number_commands(made.instance.executable(), made.instance.nodes()));
             }
@@ -70,12 +71,15 @@ private:
 
         Instance instance;
         std::shared_ptr<const NodeNumbers> commands;  ///< if it can be timed
+        int finalizations = 0;                        ///< of CUPTI, before those were learnt
     };
 
     /// Brings one with these addresses to the front, if there is one that can have them.
     bool choose(std::span<const hal::Address> slots, bool is_timed) {
         const auto found = std::find_if(variants_.begin(), variants_.end(), [&](const Variant& each) {
-            return (each.commands || !is_timed) && each.instance.can_move_to(slots);
+            const bool suits =
+                !is_timed || (each.commands && each.finalizations == Profiler::instance().finalizations());
+            return suits && each.instance.can_move_to(slots);
         });
         if (found == variants_.end()) return false;
         std::list<Variant> taken;  // and dropped if it cannot be moved

@@ -52,7 +52,9 @@ std::string Profiler::subscribe() {
 }
 
 void Profiler::unsubscribe() {
-    if (subscriber_ != nullptr) cupti_.unsubscribe(std::exchange(subscriber_, nullptr));
+    if (subscriber_ == nullptr) return;
+    if (!finalize()) cupti_.unsubscribe(subscriber_);
+    subscriber_ = nullptr;
 }
 
 std::string Profiler::start_recording() {
@@ -108,7 +110,7 @@ void Profiler::flush() noexcept {
     const Api& api = vendor_->api;
     if (ContextHandle previous = nullptr; !foreign.empty() && api.get_context(&previous) == 0) {
         for (ContextHandle context : foreign) {
-            if (api.set_context(context) == 0) vendor_->graphs->synchronize_context();
+            if (api.set_context(context) == 0) api.synchronize_all();
         }
         api.set_context(previous);
     }

@@ -28,6 +28,9 @@ public:
     /// For the executable that this thread has just instantiated, after `can_time`: the command of each of its nodes.
     NodeNumbers number_commands(ExecutableHandle executable, std::span<const std::vector<NodeHandle>> nodes) const;
 
+    /// Such numbers hold only for as long as this stays the same.
+    int finalizations() const { return finalizations_; }
+
     /// The graph that `launch` launches on this thread is reported as `timed` says.
     void time(const std::shared_ptr<Context>& context, const TimedLaunch& timed, FunctionRef<void()> launch);
 
@@ -46,6 +49,7 @@ private:
     void unsubscribe();
 
     // In callbacks.cpp.
+    bool finalize();  // false if CUPTI is still attached
     static void on_event(void* profiler, int domain, std::uint32_t id, const void* data) noexcept;
     static void on_buffer_wanted(std::uint8_t** buffer, size_t* bytes, size_t* most_records) noexcept;
     static void on_buffer_filled(ContextHandle context, std::uint32_t stream, std::uint8_t* buffer, size_t,
@@ -68,6 +72,7 @@ private:
     std::atomic<bool> is_armed_ = false;
     std::atomic<bool> is_recording_ = false;
     std::atomic<std::int64_t> clock_offset_ = 0;
+    std::atomic<int> finalizations_ = 0;
 
     std::mutex contexts_mutex_;  // where there has been work to wait for
     std::vector<std::weak_ptr<Context>> own_contexts_;

@@ -23,11 +23,12 @@ KERNEL(attend_parts, PartsParameters) {
 
     T score = -POSITIVE_INFINITY;
     if (LOCAL_ID < count) {
-        const Pointer left = moved(query, at[1] + row * p.query.row);
-        const Pointer right = moved(key, at[2] + (first + LOCAL_ID) * p.key.row);
+        const Pointer left = moved_as(query, at[1] + row * p.query.row, DATA_DTYPE);
+        const Pointer right = moved_as(key, at[2] + (first + LOCAL_ID) * p.key.row, DATA_DTYPE);
         T product = 0;
         UNROLL_BY_FOUR for (Index i = 0; i < p.scoring.features; ++i) {
-            product += AT(left, i * p.query.column) * scalar(p.scoring.prescale) * AT(right, i * p.key.column);
+            const T scaled = load_as(left, i * p.query.column, DATA_DTYPE) * scalar(p.scoring.prescale);
+            product += scaled * load_as(right, i * p.key.column, DATA_DTYPE);
         }
         score = masked(p.scoring, masks, row, first + LOCAL_ID, product);
     }
@@ -47,7 +48,7 @@ KERNEL(attend_parts, PartsParameters) {
         const Index column = at[3] + feature * p.value.column;
         T sum = 0;
         UNROLL_BY_FOUR for (int i = 0; i < count; ++i) {
-            sum += IN_SHARED(shared_elements, i) * AT(value, column + (first + i) * p.value.row);
+            sum += IN_SHARED(shared_elements, i) * load_as(value, column + (first + i) * p.value.row, DATA_DTYPE);
         }
         AT(own, feature) = sum;
     }

@@ -86,15 +86,10 @@ KERNEL(attention, AttentionParameters) {
     // From the last, which has the most to do under a causal mask.
     const Index first_query = (query_tiles - 1 - GROUP_ID / widths % query_tiles) * TILE;
     const Index matrix = GROUP_ID / widths / query_tiles;
-    const Index end_query = lesser(first_query + TILE, p.scoring.queries);
     Index at[7];
     LOCATE(p.scoring.matrices, matrix, 7, at)
     MASKS_AT(masks, at)
-    Index keys = keys_seen(p.scoring, masks, end_query - 1);
-    for (Index row = first_query; lengths != NO_POINTER && row < end_query; ++row) {
-        const Index seen = keys_seen(p.scoring, masks, row);
-        keys = seen > keys ? seen : keys;
-    }
+    const Index keys = keys_seen_by_any(p.scoring, masks, first_query, lesser(first_query + TILE, p.scoring.queries));
 
     T sums[attention_slabs][SUMS];
     T largest[EACH];
@@ -105,11 +100,11 @@ KERNEL(attention, AttentionParameters) {
         totals[i] = 0;
     }
 
-    const Strip left = strip_of(moved(query, at[1]), first_query, p.scoring.queries, p.query);
+    const Strip left = strip_of(moved_as(query, at[1], DATA_DTYPE), first_query, p.scoring.queries, p.query);
     const Index features = keys > 0 ? p.scoring.features : 0;
     Index first_key = 0;
     do {
-        const Strip right = strip_of(moved(key, at[2]), first_key, keys, p.key);
+        const Strip right = strip_of(moved_as(key, at[2], DATA_DTYPE), first_key, keys, p.key);
         T scores[SUMS];
         clear(scores);
         MULTIPLY(fetch, left, scalar(p.scoring.prescale), fetch, right, 0, features, panels, scores)
@@ -130,7 +125,7 @@ KERNEL(attention, AttentionParameters) {
                 T weight = exp(scores[i * EACH + j] - shift);
                 totals[i] += weight;
                 if (p.scoring.clears_nan != 0 && weight != weight) weight = 0;
-                if (p.dropped_below != word(0)) {
+                if (DROPS != 0) {
                     const Index query_row = first_query + ITEM_ROW + i * SIDE;
                     const Word row = plus(times(word(matrix), word(p.scoring.queries)), word(query_row));
                     const Word position = plus(times(row, word(p.scoring.keys)), word(first_key + column));
@@ -142,7 +137,8 @@ KERNEL(attention, AttentionParameters) {
 
         Strip values[attention_slabs];
         UNROLL for (int slab = 0; slab < attention_slabs; ++slab) {
-            values[slab] = strip_of(moved(value, at[3]), first_feature + slab * TILE, p.scoring.value_features, p.value);
+            values[slab] = strip_of(moved_as(value, at[3], DATA_DTYPE), first_feature + slab * TILE,
+                                    p.scoring.value_features, p.value);
         }
         const int slabs = first_feature + TILE < p.scoring.value_features ? 2 : 1;
         add_values(weights, values, slabs, first_key, lesser(first_key + TILE, keys), panels, sums);
@@ -156,7 +152,7 @@ KERNEL(attention, AttentionParameters) {
             const Index feature = first_feature + ITEM_COLUMN + j * SIDE;
             if (row >= p.scoring.queries || feature >= p.scoring.value_features) continue;
             const Index to = at[0] + row * p.scoring.result.row + feature * p.scoring.result.column;
-            AT(result, to) = averaged(p.scoring, sums[j / EACH][i * EACH + j % EACH], totals[i]);
+            store_as(result, to, RESULT_DTYPE, averaged(p.scoring, sums[j / EACH][i * EACH + j % EACH], totals[i]));
         }
     }
 }

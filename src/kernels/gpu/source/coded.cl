@@ -47,10 +47,11 @@ HELPER void fetch_codes(const Codes from, Index first, Index end, INOUT T values
     }
 }
 
-#define BUFFERS(INPUT, OUTPUT) INPUT(image) INPUT(codes) INPUT(scales) INPUT(zeros) OUTPUT(result)
+#define BUFFERS(INPUT, OUTPUT) \
+    INPUT(image) INPUT(codes) INPUT(bias) INPUT(residual) INPUT(scales) INPUT(zeros) OUTPUT(result)
 KERNEL(coded, CodedParameters) {
     const Tile tile = tile_of_group(p.gemm);
-    const Patches left = patches_of(p.image, image, tile, p.gemm.rows, shared_indices);
+    const Patches left = patches_of(p.image, image, tile, p.gemm.rows);
     const Index channel = tile.matrix * p.gemm.columns;
     Codes right;
     right.coding = p.coding;
@@ -65,7 +66,7 @@ KERNEL(coded, CodedParameters) {
     T sums[SUMS];
     clear(sums);
     MULTIPLY(fetch_patches, left, ONE, fetch_codes, right, tile.from, tile.end, shared_elements, sums)
-    store_tile(p.gemm, tile, sums, moved(result, channel), NO_POINTER, 0, NO_POINTER, 0);
+    store_tile(p.gemm, tile, sums, moved(result, channel), bias, 0, residual, 0);
 }
 
 #endif

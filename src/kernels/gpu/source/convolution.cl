@@ -11,15 +11,15 @@ STRUCT(ConvolutionParameters) {
 #define BUFFERS(INPUT, OUTPUT) INPUT(image) INPUT(weights) INPUT(bias) INPUT(residual) OUTPUT(result)
 KERNEL(convolution, ConvolutionParameters) {
     const Tile tile = tile_of_group(p.gemm);
-    const Patches left = patches_of(p.image, image, tile, p.gemm.rows, shared_indices);
-    const Strip right =
-        strip_of(moved(weights, tile.matrix * p.weight_group_step), tile.column, p.gemm.columns, p.gemm.right);
+    const Patches left = patches_of(p.image, image, tile, p.gemm.rows);
+    const Pointer of_group = moved_as(weights, tile.matrix * p.weight_group_step, DATA_DTYPE);
+    const Strip right = strip_of(of_group, tile.column, p.gemm.columns, p.gemm.right);
     T sums[SUMS];
     clear(sums);
     MULTIPLY(fetch_patches, left, ONE, fetch, right, tile.from, tile.end, shared_elements, sums)
 
     const Index channel = tile.matrix * p.gemm.columns;
-    store_tile(p.gemm, tile, sums, moved(result, channel), bias, channel * p.gemm.bias_step, residual,
+    store_tile(p.gemm, tile, sums, moved_as(result, channel, RESULT_DTYPE), bias, channel * p.gemm.bias_step, residual,
                channel * p.gemm.residual_column_step);
 }
 

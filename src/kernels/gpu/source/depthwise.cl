@@ -25,11 +25,11 @@ HELPER void add_row(const DepthwiseParameters p, Pointer row, Index x, Pointer w
     Index weight_at = 0;
     for (Index tap = 0; tap < axis.taps.value; ++tap, x += axis.dilation) {
         NEVER_UNROLL for (Index channel = 0; channel < p.channels; ++channel, weight_at += p.weight_step) {
-            const T weight = AT(weights, weight_at);
+            const T weight = load_as(weights, weight_at, DATA_DTYPE);
             UNROLL for (int i = 0; i < depthwise_run; ++i) {
                 const Index column = x + i * p.gap * axis.stride;
                 const Index at = column * axis.image_step + channel * p.channel_step;
-                sums[i] += weight * (is_inside(axis, column) ? AT(row, at) : 0);
+                sums[i] += weight * (is_inside(axis, column) ? load_as(row, at, DATA_DTYPE) : 0);
             }
         }
     }
@@ -51,7 +51,8 @@ KERNEL(depthwise, DepthwiseParameters) {
             for (Index row = 0; row < p.axes[1].taps.value; ++row, y += p.axes[1].dilation) {
                 if (is_inside(p.axes[0], z) && is_inside(p.axes[1], y)) {
                     const Index row_at = at[1] + z * p.axes[0].image_step + y * p.axes[1].image_step;
-                    add_row(p, moved(image, row_at), window_start(p.axes[2], at[7]), moved(weights, weight_at), sums);
+                    add_row(p, moved_as(image, row_at, DATA_DTYPE), window_start(p.axes[2], at[7]),
+                            moved_as(weights, weight_at, DATA_DTYPE), sums);
                 }
                 weight_at += weight_row;
             }
@@ -62,7 +63,7 @@ KERNEL(depthwise, DepthwiseParameters) {
             if (at[7] + further >= p.axes[2].positions.value) continue;
             const Index beside = at[4] + further * p.residual_step;
             const T value = after_product(sums[i], bias, at[3], residual, beside, p.activation);
-            AT(result, at[0] + further * p.result_step) = value;
+            store_as(result, at[0] + further * p.result_step, RESULT_DTYPE, value);
         }
     }
 }

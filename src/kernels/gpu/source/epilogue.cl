@@ -9,7 +9,9 @@ STRUCT(Activation) {
 #ifdef KERNEL
 
 HELPER T activate(T x, const Activation chosen) {
-#ifdef REAL
+#ifdef ONLY_ACTIVATION
+    return ONLY_ACTIVATION(x, 0, scalar(chosen.alpha), scalar(chosen.beta));
+#elif defined(REAL)
     const T alpha = scalar(chosen.alpha);
     const T beta = scalar(chosen.beta);
     return chosen.function == 0 ? CLAMP(x, 0, alpha, beta) : activation(int(chosen.function), x, 0, alpha, beta);
@@ -20,8 +22,8 @@ HELPER T activate(T x, const Activation chosen) {
 
 HELPER T after_product(T sum, Pointer bias, Index bias_at, Pointer residual, Index residual_at,
                        const Activation chosen) {
-    if (bias != NO_POINTER) sum = add(sum, AT(bias, bias_at));
-    if (residual != NO_POINTER) sum = add(sum, AT(residual, residual_at));
+    if (bias != NO_POINTER) sum = add(sum, load_as(bias, bias_at, BIAS_DTYPE));
+    if (residual != NO_POINTER) sum = add(sum, load_as(residual, residual_at, RESIDUAL_DTYPE));
     return activate(sum, chosen);
 }
 

@@ -1,4 +1,4 @@
-// Adds the slices of a matmul, or takes a vendor's result as one slice, and applies the epilogue.
+// Adds the slices of a matmul, or takes a library's bare product as one slice, and applies the epilogue.
 
 STRUCT(FinishParameters) {
     StridedIterator iterator;  // result (and each slice), bias, residual
@@ -16,7 +16,7 @@ KERNEL(finish_gemm, FinishParameters) {
         T sum = ZERO;
         for (Index slice = 0; slice < p.slices; ++slice)
             sum = add(sum, AT(slices, at[0] + slice * p.iterator.count));
-        AT(result, at[0]) = after_product(sum, bias, at[1], residual, at[2], p.activation);
+        store_as(result, at[0], RESULT_DTYPE, after_product(sum, bias, at[1], residual, at[2], p.activation));
     }
 }
 

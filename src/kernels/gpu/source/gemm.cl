@@ -43,19 +43,23 @@ HELPER Tile tile_of_group(const Gemm gemm) {
     return tile;
 }
 
+#ifndef CHUNKS  // mma_tiles.cl has its own
+
 // Each `at` is where the tile's matrix starts.
 HELPER void store_tile(const Gemm gemm, const Tile tile, const T sums[SUMS], Pointer result, Pointer bias,
                        Index bias_at, Pointer residual, Index residual_at) {
-    result = moved(result, tile.slice * gemm.slice_step);
+    if (TEAM != 0) return;
     UNROLL for (int i = 0; i < SUMS; ++i) {
         const Index row = tile.row + ITEM_ROW + i / EACH * SIDE;
         const Index column = tile.column + ITEM_COLUMN + i % EACH * SIDE;
         if (row >= gemm.rows || column >= gemm.columns) continue;
         const Index beside = row * gemm.residual_row_step + column * gemm.residual_column_step;
-        AT(result, row * gemm.result_row_step + column) =
-            after_product(sums[i], bias, bias_at + column * gemm.bias_step, residual, residual_at + beside,
-                          gemm.activation);
+        const T value = after_product(sums[i], bias, bias_at + column * gemm.bias_step, residual, residual_at + beside,
+                                      gemm.activation);
+        store_as(result, tile.slice * gemm.slice_step + row * gemm.result_row_step + column, RESULT_DTYPE, value);
     }
 }
+
+#endif
 
 #endif

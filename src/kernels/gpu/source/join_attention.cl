@@ -27,7 +27,7 @@ KERNEL(join_attention, JoinParameters) {
         Index at[7];
         LOCATE(p.scoring.matrices, row / p.scoring.queries, 7, at)
         const Index to = at[0] + row % p.scoring.queries * p.scoring.result.row + feature * p.scoring.result.column;
-        AT(result, to) = averaged(p.scoring, sum, total);
+        store_as(result, to, RESULT_DTYPE, averaged(p.scoring, sum, total));
     }
 }
 

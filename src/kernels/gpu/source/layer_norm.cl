@@ -18,7 +18,7 @@ HELPER T length_of_part(const Rows rows, Index part) {
 #define BUFFERS(INPUT, OUTPUT) INPUT(data) INPUT(weight) INPUT(bias) INPUT(known) OUTPUT(result) OUTPUT(found)
 KERNEL(layer_norm, LayerNormParameters) {
     JOIN_TEAM(team, p.rows)
-    const Pointer x = moved(data, team.at[1]);
+    const Pointer x = moved_as(data, team.at[1], DATA_DTYPE);
     const Index x_step = p.rows.data_step;
     const Index pairs = 2 * team.row * p.rows.parts;
     const T count = known != NO_POINTER ? T(p.rows.row_length) : T(team.end - team.begin);
@@ -27,7 +27,7 @@ KERNEL(layer_norm, LayerNormParameters) {
     if (known != NO_POINTER) {
         FOR_OWN_PARTS(part, team, p.rows.parts) sum += AT(known, pairs + 2 * part) * length_of_part(p.rows, part);
     } else if (p.centres != 0) {
-        FOR_OWN_ELEMENTS(i, team) sum += AT(x, i * x_step);
+        FOR_OWN_ELEMENTS(i, team) sum += load_as(x, i * x_step, DATA_DTYPE);
     }
     const T mean = team_total(team, shared_elements, combine_add, sum, 0) / count;
 
@@ -39,7 +39,7 @@ KERNEL(layer_norm, LayerNormParameters) {
         }
     } else {
         FOR_OWN_ELEMENTS(i, team) {
-            const T apart = AT(x, i * x_step) - mean;
+            const T apart = load_as(x, i * x_step, DATA_DTYPE) - mean;
             squares += apart * apart;
         }
     }
@@ -48,10 +48,10 @@ KERNEL(layer_norm, LayerNormParameters) {
     if (result != NO_POINTER) {
         const T scale = 1 / sqrt(squares / count + scalar(p.epsilon));
         FOR_OWN_ELEMENTS(i, team) {
-            T value = (AT(x, i * x_step) - mean) * scale;
+            T value = (load_as(x, i * x_step, DATA_DTYPE) - mean) * scale;
             if (weight != NO_POINTER) value *= AT(weight, i * p.weight_step);
             if (bias != NO_POINTER) value += AT(bias, i * p.bias_step);
-            AT(result, team.at[0] + i * p.rows.result_step) = value;
+            store_as(result, team.at[0] + i * p.rows.result_step, RESULT_DTYPE, value);
         }
     } else if (leads(team)) {
         AT(found, pairs + 2 * team.part) = mean;

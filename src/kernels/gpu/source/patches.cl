@@ -1,15 +1,7 @@
-// The left operand of a convolution as a matmul: pixels by (tap, channel). It exists only as the panels that are
-// gathered from the image, whose channels should be innermost.
+// An image as the left operand of tiles.cl. It exists only as the panels that are gathered from the image, whose
+// channels should be innermost.
 
-// Where the window of one row of the product starts, which may be in the padding: its offset, and three coordinates.
-CONSTANT(corner_indices, 4);
-
-STRUCT(Image) {
-    Sliding axes[3];
-    Divisor channels;  // of one group
-    INDEX(channel_step);
-    INDEX(image_step);
-};
+CONSTANT(corner_indices, 4);  // of a Point
 
 #ifdef KERNEL
 
@@ -20,52 +12,38 @@ STRUCT(Patches) {
     Share share;
 };
 
-HELPER void find_corner(const Image image, Index row, SharedIndices corner) {
-    Index at = 0;
-    UNROLL for (int axis = 2; axis >= 0; --axis) {
-        const Division along = divide(row, image.axes[axis].positions);
-        const Index start = window_start(image.axes[axis], along.remainder);
-        row = along.quotient;
-        INDEX_IN_SHARED(corner, 1 + axis) = start;
-        at += start * image.axes[axis].image_step;
-    }
-    INDEX_IN_SHARED(corner, 0) = at + row * image.image_step;
-}
-
 // As `fetch`. All of an item's elements have one tap and one channel.
 HELPER void fetch_patches(const Patches patches, Index from, Index end, INOUT T values[LOADS]) {
     const Index depth = from + patches.share.depth;
-    Division tap = divide(depth, patches.image.channels);
-    Index at = tap.remainder * patches.image.channel_step;
-    Index shift[3];
-    UNROLL for (int axis = 2; axis >= 0; --axis) {
-        tap = divide(tap.quotient, patches.image.axes[axis].taps);
-        shift[axis] = tap.remainder * patches.image.axes[axis].dilation;
-        at += shift[axis] * patches.image.axes[axis].image_step;
-    }
+    const Point shift = shift_of(patches.image, divide(depth, patches.image.channels));
     UNROLL for (int i = 0; i < LOADS; ++i) {
-        const int slot = patches.share.slot + i * patches.share.slot_gap;
-        Index corner[corner_indices];
-        UNROLL for (int k = 0; k < corner_indices; ++k)
-            corner[k] = INDEX_IN_SHARED(patches.corners, slot * corner_indices + k);
-        int is_pixel = int(depth < end);
+        const int first = (patches.share.slot + i * patches.share.slot_gap) * corner_indices;
+        Point corner;
+        corner.at = INDEX_IN_SHARED(patches.corners, first);
         UNROLL for (int axis = 0; axis < 3; ++axis)
-            is_pixel &= int(is_inside(patches.image.axes[axis], corner[1 + axis] + shift[axis]));
-        values[i] = is_pixel != 0 ? AT(patches.pixels, corner[0] + at) : ZERO;
+            corner.coordinates[axis] = INDEX_IN_SHARED(patches.corners, first + 1 + axis);
+        const bool is_there = is_pixel(patches.image, corner, shift) && depth < end;
+        values[i] = is_there ? load_as(patches.pixels, corner.at + shift.at, DATA_DTYPE) : ZERO;
     }
 }
 
-// The whole group must call it.
-HELPER Patches patches_of(const Image image, Pointer pixels, const Tile tile, Index rows, SharedIndices corners) {
-    if (LOCAL_ID < TILE)
-        find_corner(image, lesser(tile.row + line_in(u32(LOCAL_ID)), rows - 1), corners + LOCAL_ID * corner_indices);
+HELPER Patches find_patches(const Image image, Pointer pixels, const Tile tile, Index rows, SharedIndices corners) {
+    if (LOCAL_ID < TILE) {
+        const Point corner = corner_of(image, lesser(tile.row + line_in(u32(LOCAL_ID)), rows - 1));
+        INDEX_IN_SHARED(corners, LOCAL_ID * corner_indices) = corner.at;
+        UNROLL for (int axis = 0; axis < 3; ++axis)
+            INDEX_IN_SHARED(corners, LOCAL_ID * corner_indices + 1 + axis) = corner.coordinates[axis];
+    }
     BARRIER;
     Patches patches;
     patches.image = image;
-    patches.pixels = moved(pixels, tile.matrix * image.channels.value * image.channel_step);
+    patches.pixels = channels_of_group(image, pixels, tile.matrix);
     patches.corners = corners;
     patches.share = share_of_item(true);
     return patches;
 }
+
+// The whole group must call it.
+#define patches_of(image, pixels, tile, rows) find_patches(image, pixels, tile, rows, shared_indices)
 
 #endif

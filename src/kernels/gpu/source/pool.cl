@@ -33,12 +33,12 @@ KERNEL(pool, PoolParameters) {
         for (Index z = 0; z < taps[0]; ++z) {
             for (Index y = 0; y < taps[1]; ++y) {
                 for (Index x = 0; x < taps[2]; ++x) {
-                    const T value = AT(image, first + z * gaps[0] + y * gaps[1] + x * gaps[2]);
+                    const T value = load_as(image, first + z * gaps[0] + y * gaps[1] + x * gaps[2], DATA_DTYPE);
                     total = combine(p.is_max != 0 ? combine_max : combine_add, value, total, 0);
                 }
             }
         }
-        AT(result, at[0]) = p.is_max != 0 ? total : total / divisor;
+        store_as(result, at[0], RESULT_DTYPE, p.is_max != 0 ? total : total / divisor);
     }
 }
 

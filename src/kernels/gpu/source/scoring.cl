@@ -50,6 +50,15 @@ HELPER Index keys_seen(const Scoring scoring, const Masks masks, Index query) {
     return is_less_signed(given, word(0)) ? Index(0) : is_less(given, word(most)) ? Index(given) : most;
 }
 
+HELPER Index keys_seen_by_any(const Scoring scoring, const Masks masks, Index first_query, Index end_query) {
+    Index keys = keys_seen(scoring, masks, end_query - 1);
+    for (Index row = first_query; masks.lengths != NO_POINTER && row < end_query; ++row) {
+        const Index seen = keys_seen(scoring, masks, row);
+        keys = seen > keys ? seen : keys;
+    }
+    return keys;
+}
+
 HELPER T masked(const Scoring scoring, const Masks masks, Index query, Index key, T product) {
     T score = product * scalar(scoring.scale);
     if (masks.visible != NO_POINTER) {

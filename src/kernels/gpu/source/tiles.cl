@@ -1,28 +1,27 @@
 // What matmuls, convolutions and attention are made of. A group of SIDE by SIDE items makes a square tile of a
 // product, and each item keeps EACH by EACH sums in registers. The operands pass through shared memory in panels of
-// `panel_depth` steps along the depth. A "line" is a row of the left operand, or a column of the right one.
+// `panel_depth` steps along the depth.
+//
+// Where there are too few tiles to fill the device, a group has several such TEAMS, which take the steps in turn.
 
 // 32 bytes of f32, which is one memory transaction if an operand is contiguous along the depth.
 CONSTANT(panel_depth, 8);
 // Moves each step of a panel on by four banks, and keeps runs of four slots aligned.
 CONSTANT(panel_padding, 4);
 
-STRUCT(StripSteps) {
-    INDEX(line);
-    INDEX(depth);
-    INDEX(is_along_depth);  // whether elements lie closer together that way
-};
-
 #ifdef KERNEL
 
 #define TILE (SIDE * EACH)
 #define PITCH (TILE + panel_padding)
-#define PANEL (panel_depth * PITCH)
-#define LOADS (panel_depth * TILE / GROUP)  // of each item, for one panel
+#define PANEL (TEAMS * panel_depth * PITCH)
+#define TEAM_ITEMS (SIDE * SIDE)
+#define LOADS (panel_depth * TILE / TEAM_ITEMS)  // of each item, for one panel
 #define SUMS (EACH * EACH)
 
-#define ITEM_ROW int(u32(LOCAL_ID) / SIDE)
-#define ITEM_COLUMN int(u32(LOCAL_ID) % SIDE)
+#define TEAM (TEAMS > 1 ? int(u32(LOCAL_ID) / TEAM_ITEMS) : 0)
+#define ITEM u32(LOCAL_ID - TEAM * TEAM_ITEMS)
+#define ITEM_ROW int(ITEM / SIDE)
+#define ITEM_COLUMN int(ITEM % SIDE)
 
 // An item's lines are SIDE apart, so that neighbouring items write neighbouring results. In a panel, four of them lie
 // side by side, so that one instruction reads them.
@@ -38,12 +37,12 @@ STRUCT(Share) {
 };
 
 HELPER Share share_of_item(bool is_along_depth) {
-    const u32 item = u32(LOCAL_ID);
+    const u32 item = ITEM;
     Share share;
-    share.depth = int(is_along_depth ? item % panel_depth : item / TILE);
+    share.depth = TEAM * panel_depth + int(is_along_depth ? item % panel_depth : item / TILE);
     share.slot = int(is_along_depth ? item / panel_depth : item % TILE);
-    share.depth_gap = is_along_depth ? 0 : GROUP / TILE;
-    share.slot_gap = is_along_depth ? GROUP / panel_depth : 0;
+    share.depth_gap = is_along_depth ? 0 : TEAM_ITEMS / TILE;
+    share.slot_gap = is_along_depth ? TEAM_ITEMS / panel_depth : 0;
     return share;
 }
 
@@ -72,7 +71,7 @@ HELPER Strip strip_of(Pointer data, Index first, Index lines, const StripSteps s
 HELPER void fetch(const Strip strip, Index from, Index end, INOUT T values[LOADS]) {
     UNROLL for (int i = 0; i < LOADS; ++i) {
         const Index depth = from + strip.share.depth + i * strip.share.depth_gap;
-        values[i] = depth < end ? AT(strip.data, strip.at[i] + depth * strip.depth_step) : ZERO;
+        values[i] = depth < end ? load_as(strip.data, strip.at[i] + depth * strip.depth_step, DATA_DTYPE) : ZERO;
     }
 }
 
@@ -86,8 +85,8 @@ HELPER void clear(INOUT T sums[SUMS]) { UNROLL for (int i = 0; i < SUMS; ++i) su
 
 HELPER void accumulate(Shared left, Shared right, INOUT T sums[SUMS]) {
     // With constant offsets from these, compilers see that four reads are neighbours.
-    left += slot_of(ITEM_ROW, 0);
-    right += slot_of(ITEM_COLUMN, 0);
+    left += TEAM * panel_depth * PITCH + slot_of(ITEM_ROW, 0);
+    right += TEAM * panel_depth * PITCH + slot_of(ITEM_COLUMN, 0);
     UNROLL for (int depth = 0; depth < panel_depth; ++depth) {
         T rows[EACH];
         T columns[EACH];
@@ -97,6 +96,19 @@ HELPER void accumulate(Shared left, Shared right, INOUT T sums[SUMS]) {
         }
         UNROLL for (int i = 0; i < SUMS; ++i) sums[i] = multiply_add(rows[i / EACH], columns[i % EACH], sums[i]);
     }
+}
+
+// Gives the first team the sums of all.
+HELPER void join_teams(Shared exchange, INOUT T sums[SUMS]) {
+#if TEAMS > 1
+    BARRIER;
+    UNROLL for (int i = 0; i < SUMS; ++i) IN_SHARED(exchange, i * GROUP + LOCAL_ID) = sums[i];
+    BARRIER;
+    for (int team = 1; team < TEAMS && TEAM == 0; ++team) {
+        UNROLL for (int i = 0; i < SUMS; ++i)
+            sums[i] = add(sums[i], IN_SHARED(exchange, i * GROUP + team * TEAM_ITEMS + LOCAL_ID));
+    }
+#endif
 }
 
 // Adds the product of two strips from `from` to `end` along the depth. The next panels are on their way while these
@@ -117,12 +129,13 @@ HELPER void accumulate(Shared left, Shared right, INOUT T sums[SUMS]) {
             stash(left.share, next_left, panels + pair);                                         \
             stash(right.share, next_right, panels + pair + PANEL);                               \
             BARRIER;                                                                             \
-            done += panel_depth;                                                                 \
+            done += TEAMS * panel_depth;                                                         \
             fetch_left(left, done, end, next_left);                                              \
             fetch_right(right, done, end, next_right);                                           \
             accumulate(panels + pair, panels + pair + PANEL, sums);                              \
             pair = 2 * PANEL - pair;                                                             \
         } while (done < end);                                                                    \
+        join_teams(panels, sums);                                                                \
     }
 
 #endif

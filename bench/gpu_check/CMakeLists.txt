@@ -1,2 +1,0 @@
-add_executable(time_device time_device.cpp)
-target_link_libraries(time_device PRIVATE muster)
