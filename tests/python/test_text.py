@@ -222,6 +222,19 @@ def test_embed_writes_a_row_for_each_line(out, read, tmp_path):
     assert "truncated to 80 tokens" in result.stderr
 
 
+def test_embed_says_that_blank_lines_get_rows(tmp_path):
+    words = ["embed", embedding_folder(tmp_path), "-", "-o", tmp_path / "v.npy"]
+    assert "blank" not in muster(*words, input="One\nTwo\n").stderr
+    assert "blank lines, which get rows too: 2, from line 2" in muster(*words, input="One\n \nTwo\n\n").stderr
+    assert len(np.load(tmp_path / "v.npy")) == 4
+
+
+@pytest.mark.parametrize(("length", "quoted"), [("12", '"12"'), (float("nan"), "NaN")])
+def test_a_length_that_is_no_number_is_refused_and_not_ignored(length, quoted, tmp_path):
+    with pytest.raises(InvalidFileError, match=f"config.json' needs a number for max_seq_length, not {quoted}"):
+        Embedder(embedding_folder(tmp_path, max_seq_length=length))
+
+
 def test_embed_writes_tables_with_each_line_as_text(tmp_path):
     lines = ["=1+1", 'a, "b"', "", "é"]
     for out in ("v.csv", "v.jsonl"):

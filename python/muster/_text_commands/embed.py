@@ -44,8 +44,10 @@ def _text_of(name: str) -> Iterator[IO[str]]:
 
 def _count_lines(text: IO[str], name: str) -> int:
     """So that a bad line is found before any work is done."""
-    count = 0
+    count = blanks = first_blank = 0
     for count, line in enumerate(text, 1):
+        if line.isspace():
+            blanks, first_blank = blanks + 1, first_blank or count
         try:
             is_text = b"\0" not in line.encode()
         except UnicodeEncodeError:
@@ -54,6 +56,8 @@ def _count_lines(text: IO[str], name: str) -> int:
             raise InvalidFileError(f"line {count} of '{name}' is not UTF-8 text; save the file as that")
     if count == 0:
         raise InvalidFileError(f"'{name}' has no lines")
+    if blanks:
+        tell("note", f"blank lines, which get rows too: {blanks:,}, from line {first_blank}")
     text.seek(0)
     return count
 

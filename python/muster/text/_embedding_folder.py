@@ -1,5 +1,7 @@
 """What sentence-transformers' files in a folder say about making vectors."""
 
+import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,9 +45,14 @@ def _pooling(settings: dict[str, Any]) -> str:
     return modes if isinstance(modes, str) else " and ".join(map(str, modes))
 
 
-def _length(value: object) -> int | None:
+def _length(path: Path, key: str) -> int | None:
     """transformers writes a huge number where there is no limit."""
-    return int(value) if isinstance(value, int | float) and 0 < value < 2**31 else None
+    value = read_json(path).get(key)
+    if value is None:
+        return None
+    if not isinstance(value, int | float) or (isinstance(value, float) and math.isnan(value)):
+        raise InvalidFileError(f"'{path}' needs a number for {key}, not {json.dumps(value)}")
+    return int(value) if 0 < value < 2**31 else None
 
 
 def read_embedding_folder(path: Path) -> EmbeddingFolder:
@@ -56,7 +63,7 @@ def read_embedding_folder(path: Path) -> EmbeddingFolder:
 
     general = read_json(folder / "config_sentence_transformers.json")
     found.prompt = (general.get("prompts") or {}).get(general.get("default_prompt_name")) or ""
-    found.dimensions = _length(general.get("truncate_dim"))
+    found.dimensions = _length(folder / "config_sentence_transformers.json", "truncate_dim")
     for module in read_json(folder / "modules.json", list):
         if not isinstance(module, dict) or "type" not in module:
             raise InvalidFileError(f"'{folder / 'modules.json'}' has a module without a type")
@@ -72,11 +79,11 @@ def read_embedding_folder(path: Path) -> EmbeddingFolder:
         elif kind not in ("Transformer", "Dropout"):
             found.more_modules += (kind,)
 
-    transformer = read_json(folder / "sentence_bert_config.json")
-    found.lower_case = bool(transformer.get("do_lower_case"))
+    transformer = folder / "sentence_bert_config.json"
+    found.lower_case = bool(read_json(transformer).get("do_lower_case"))
     limits = [
-        _length(read_json(folder / "tokenizer_config.json").get("model_max_length")),
-        _length(read_json(folder / "config.json").get("max_position_embeddings")),
+        _length(folder / "tokenizer_config.json", "model_max_length"),
+        _length(folder / "config.json", "max_position_embeddings"),
     ]
-    found.max_length = _length(transformer.get("max_seq_length")) or min(filter(None, limits), default=None)
+    found.max_length = _length(transformer, "max_seq_length") or min(filter(None, limits), default=None)
     return found
