@@ -5,7 +5,7 @@ if(NOT some_compiler AND NOT CMAKE_TOOLCHAIN_FILE)
   message(FATAL_ERROR "Muster needs a C++20 compiler. On Debian or Ubuntu:\n apt-get install g++")
 endif()
 
-project(muster VERSION 0.1.0 DESCRIPTION "Tensor and neural-network work on every device a machine has" LANGUAGES C CXX)
+project(muster VERSION 0.2.0 DESCRIPTION "Tensor and neural-network work on every device a machine has" LANGUAGES C CXX)
 
 option(MUSTER_BUILD_TESTS "Build the C++ tests and the profiler" OFF)
 option(MUSTER_BUILD_PYTHON "Build the Python module" OFF)

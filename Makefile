@@ -1,9 +1,10 @@
-# Everyday commands, thin over CMake. Each installs what it needs. docs/development.md describes them.
+# Everyday commands, thin over CMake. Each installs what it needs. docs/internals/development.md describes them.
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster-dev
 TOOLS := $(CACHE)/tools
 RIVALS := $(CACHE)/rivals
 BUILT := PYTHONPATH="$(CURDIR)/build/dev/python:$(CURDIR)/bench" MUSTER_COMMAND="$(CURDIR)/build/dev/bin/muster"
+DOCS_PYTHON := PYTHONPATH=build/dev/python:bench:scripts "$(CACHE)/docs/bin/python"
 
 # Kernels that the tests compile stay out of the user's own caches, and are there for the next run.
 export MUSTER_CACHE_DIR ?= $(CACHE)/cache
@@ -14,7 +15,7 @@ export MOCK_CACHE_DIR ?= $(CACHE)/mocks
 SOURCES = git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' '*.inc'
 
 .PHONY: build demo test test-all test-avx512 test-intel-opencl test-torch test-ray test-package sanitize sanitize-threads \
-    fuzz compare zoo dist test-dist gpu-check record-api lint format clean configure-dev build-dev build-sanitize rival-libraries linters
+    fuzz compare zoo docs test-guides dist test-dist gpu-check record-api lint format clean configure-dev build-dev build-sanitize rival-libraries linters
 .NOTPARALLEL:
 
 build:
@@ -86,6 +87,18 @@ zoo: build-dev
 	@scripts/install-packages zoo
 	@scripts/python-env "$(CACHE)/zoo" zoo
 	@ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1 $(BUILT) "$(CACHE)/zoo/bin/python" -m zoo $(ARGS)
+
+docs: build-dev
+	@scripts/install-packages docs
+	@scripts/python-env "$(CACHE)/docs" docs
+	$(DOCS_PYTHON) -m generate_docs
+	$(DOCS_PYTHON) -m sphinx --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/site
+	@echo "The site is at build/site/index.html"
+
+# The zoo's environment has the programs that download and export.
+test-guides: build-dev
+	@scripts/python-env "$(CACHE)/zoo" zoo
+	MUSTER_EXPORTERS="$(CACHE)/zoo/bin" $(BUILT) "$(TOOLS)/bin/python" -m pytest -q tests/python/test_manual.py -k as_typed $(ARGS)
 
 dist:
 	@scripts/install-packages build dist

@@ -1,4 +1,4 @@
-# One target per folder, lowest layer first. docs/architecture.md says which may include which.
+# One target per folder, lowest layer first. docs/internals/architecture.md says which may include which.
 
 muster_layer(base base LINKS Threads::Threads)
 muster_layer(sys sys USES base LINKS ${CMAKE_DL_LIBS})

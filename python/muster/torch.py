@@ -104,7 +104,7 @@ def _run(inference_mode: bool, fn: Callable[..., T], args: Any, kwargs: Any) -> 
 
 
 class DeviceThreadPool:
-    """Workers for each of PyTorch's devices. Devices are strings, string enums, integers or `torch.device`s."""
+    """Workers for each of PyTorch's devices. A device is a string, a string enum, an integer or a `torch.device`."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Builds the archive and the wheels that need nothing but glibc 2.28, into dist/. docs/shipping.md describes them."""
+"""Builds the archive and the wheels that need nothing but glibc 2.28, into dist/. docs/guides/shipping.md describes them."""
 
 import argparse
 import re

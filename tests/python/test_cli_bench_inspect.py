@@ -72,7 +72,7 @@ def test_inspect_lists_unsupported_operators_and_escapes_names():
 def test_the_manual_covers_every_option_in_the_help(command):
     assert command in muster("--help").stdout
     options = set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", muster(command, "--help").stdout)) - {"-h"}
-    manual = (ROOT / "docs" / "command.md").read_text()
+    manual = (ROOT / "docs/reference/command.md").read_text()
     assert "--json" in options
     assert [option for option in options if f"`{option}" not in manual] == []
 

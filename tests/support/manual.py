@@ -1,6 +1,7 @@
 """The examples in README.md, docs/ and the demo's page, for the tests that run them.
 
-Where a line that prints ends in a comment, that comment is what it prints. Likewise for the lines under a `$` command.
+Where a line that prints ends in a comment, that comment is what it prints. Likewise for the lines under a `$` command,
+in which `...` stands for anything.
 """
 
 import re
@@ -8,59 +9,65 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples/digits/README.md"]
+GUIDES = [*sorted(ROOT.glob("docs/start/*.md")), *sorted(ROOT.glob("docs/guides/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md")), ROOT / "examples/digits/README.md"]
 RELEASED_PAGES = sorted(ROOT.glob("tests/released/examples-*.md"))
 
+_BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 _CLAIM = re.compile(
     r"(?:\bprint\(|\bprintf\(|\bputs\(|std::cout).*?(?:  # (.*)|  // (.*)| /\* (.*) \*/)$", re.MULTILINE
 )
-# A command, its continuation lines, and the lines before the next command or blank line.
-_COMMAND = re.compile(
-    r"^    (\$ )?(muster (?:.*\\\n)*.*\n(?: {5,}\[.*\n)*)((?:    (?!\$ |muster ).*\n)*)", re.MULTILINE
-)
+# A command, its continuation lines, and its output. Released pages indent their commands and have no blocks for them.
+_COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*\n)((?:(?!\$ ).*\n)*)", re.MULTILINE)
+_RELEASED_COMMAND = re.compile(r"^    (?:\$ )?(muster (?:.*\\\n)*.*\n)((?:    (?!\$ |muster ).*\n)*)", re.MULTILINE)
+_SAVED_AS = re.compile(r"Save this (?:program )?as\s+`([\w.]+)`[^`]*\Z")
 
 
 @dataclass(frozen=True)
 class Example:
-    place: str
-    heading: str
+    page: Path
+    line: int
     language: str
     text: str
-    claims: tuple[str, ...]
+    claims: tuple[str, ...] = ()
+    saved_as: str | None = None
 
     def __str__(self):
-        return self.place
+        return f"{self.page.relative_to(ROOT)}:{self.line}"
 
     def check(self, output):
         """An example that claims anything claims all of its output."""
-        assert not self.claims or tuple(output.splitlines()) == self.claims, f"{self} printed:\n{output}"
+        pattern = ".*".join(map(re.escape, "\n".join(self.claims).split("...")))
+        matches = re.fullmatch(pattern, output.removesuffix("\n"), re.DOTALL)
+        assert matches or not self.claims, f"{self} printed:\n{output}"
 
 
-def _example(page, match, language, text, claims):
-    before = match.string[: match.start()]
-    headings = re.findall(r"^#+ (.*)", before, re.MULTILINE)
-    return Example(f"{page.relative_to(ROOT)}:{before.count(chr(10)) + 1}", headings[-1], language, text, tuple(claims))
+def examples(page):
+    """In the page's order. Each command of a console block is one."""
+    text = page.read_text()
+
+    def line(position):
+        return text.count("\n", 0, position) + 1
+
+    def command(match):
+        return Example(page, line(match.start()), "console", match[1], tuple(match[2].splitlines()))
+
+    for block in _BLOCK.finditer(text):
+        if block[1] == "console":
+            assert block[2].startswith("$ "), f"{page}:{line(block.start())} has no command"
+            yield from map(command, _COMMAND.finditer(text, *block.span(2)))
+        else:
+            claims = tuple(map("".join, _CLAIM.findall(block[2])))
+            saved = _SAVED_AS.search(text, 0, block.start())
+            yield Example(page, line(block.start()), block[1], block[2], claims, saved and saved[1])
+    if page in RELEASED_PAGES:
+        for match in _RELEASED_COMMAND.finditer(text):
+            output = tuple(each[4:] for each in match[2].splitlines())
+            yield Example(page, line(match.start()), "console", match[1], output)
 
 
 def blocks():
     """Those of today's manual, and those of a release that it no longer has."""
-    current = _blocks_in(PAGES)
-    return current + [each for each in _blocks_in(RELEASED_PAGES) if each.text not in {block.text for block in current}]
-
-
-def _blocks_in(pages):
-    return [
-        _example(page, match, match[1], match[2], map("".join, _CLAIM.findall(match[2])))
-        for page in pages
-        for match in re.finditer(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(), re.MULTILINE | re.DOTALL)
-    ]
-
-
-def commands(page):
-    """Those with options in brackets are synopses. A log line, such as `muster info: ...`, is neither."""
-    return [
-        _example(page, match, "synopsis" if " [-" in match[2] else "command", match[2], claims)
-        for match in _COMMAND.finditer(page.read_text())
-        if not re.match(r"muster \w+:", match[2])
-        for claims in [[line[4:] for line in match[3].splitlines()] if match[1] else []]
-    ]
+    current = [each for page in PAGES for each in examples(page)]
+    texts = {each.text for each in current}
+    return current + [each for page in RELEASED_PAGES for each in examples(page) if each.text not in texts]

@@ -12,7 +12,7 @@ from transformers.models.auto.image_processing_auto import IMAGE_PROCESSOR_MAPPI
 
 import muster
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "files.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/formats.md").read_text()
 CLASSES = re.split(r",\s|\sand\s", re.search(r"The classes\sare\s([^.]*)", MANUAL)[1])
 SMALL = {"size": {"height": 41, "width": 33}, "crop_size": {"height": 30, "width": 27}}
 CHANGES = [
