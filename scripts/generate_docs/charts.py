@@ -19,7 +19,7 @@ class Chart:
 
     def digest(self) -> str:
         """The drawing holds this, which tells whether it is stale without drawing it again."""
-        return hashlib.sha256(repr(self).encode()).hexdigest()
+        return hashlib.sha256(repr(self).encode() + Path(__file__).read_bytes()).hexdigest()
 
     def draw(self, path: Path) -> None:
         """A panel for each group, since their sizes differ too much to share an axis."""
