@@ -40,7 +40,7 @@ def check_with_itself(job: Job) -> None:
             SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__)
         ),
     }
-    ops.neg(x, out=x)
+    ops.mul(x, -1, out=x)
     for name, view in views.items():
         verdict(f"{name}, with itself", np.array_equal(view.numpy(), -VALUES), "a write shows through the view")
 
@@ -104,13 +104,14 @@ def pytorch_has_a_card() -> bool:
 
 
 def check(job: Job) -> None:
-    checks = [check_idle_trimming]
-    if job.has_streams:
-        checks.append(check_with_itself)
-        if pytorch_has_a_card():
-            checks += [check_with_pytorch, check_recorder] if job.device.startswith("cuda") else [check_with_pytorch]
-        else:
-            tell("note", "not checked", text="sharing with PyTorch and recording its graphs: it has no card here")
-    for each in checks:
+    for each in (check_idle_trimming, check_with_itself) if job.has_streams else (check_idle_trimming,):
+        with reporting_failure(each.__name__):
+            each(job)
+    if not job.has_streams:
+        return
+    if not pytorch_has_a_card():
+        tell("note", "not checked", text="sharing with PyTorch and recording its graphs: it has no card here")
+        return
+    for each in (check_with_pytorch, check_recorder) if job.device.startswith("cuda") else (check_with_pytorch,):
         with reporting_failure(each.__name__):
             each(job)

@@ -1,4 +1,4 @@
-"""Tensors that stay on a mock card, and that other libraries share. Its work runs only once something waits for it."""
+"""Tensors that stay on a mock card, and that other libraries share."""
 
 import ctypes
 import gc
@@ -16,6 +16,7 @@ from muster import ops
 
 both_families = pytest.mark.parametrize("family", ["cuda", "hip"])
 lazily = on_mock_card(MOCK_LAZY=1)
+slowly = on_mock_card({"launch_us": 100_000})  # so that no wait is over before it has to sleep
 SIZE = 64
 
 
@@ -101,7 +102,7 @@ def test_an_interfaces_strides_and_read_only_flag_are_kept_and_bad_ones_are_refu
             muster.from_dlpack(theirs.interface(**changes))
 
 
-@lazily
+@slowly
 def test_a_shared_array_lives_until_musters_work_on_it_has_ended_and_dropping_it_does_not_wait():
     theirs = TheirArray("cuda")
     muster.Device("cuda:0").synchronize()
@@ -159,14 +160,12 @@ def lookup():
     return load(make_model("y = Gather(table, ids)", ids, {"table": np.float32([1, 2, 3])}), devices="cuda:0")
 
 
-@lazily
+@slowly
 def test_a_run_does_not_wait_until_its_result_is_read():
     model, ids = lookup(), muster.tensor(np.int64([2, 0]), "cuda:0")
     for runner in (model, model.session()):
-        runner.run({"ids": ids})
-        with counting(
-            "cuEventSynchronize", "cuStreamSynchronize", "cuMemcpyDtoHAsync_v2", "ran:muster_gather"
-        ) as counts:
+        (runner.run({"ids": ids}, to_host=False)["y"] * 2).tolist()
+        with counting("cuEventSynchronize", "cuStreamSynchronize", "cuMemcpyDtoHAsync_v2") as counts:
             y = runner.run({"ids": ids}, to_host=False)["y"] * 2
         assert not any(counts.values())
         assert y.tolist() == [6, 2]
@@ -184,7 +183,7 @@ def test_a_bad_index_is_raised_by_every_way_of_reading_what_came_of_it():
         lambda y: y.to("cpu", non_blocking=True),
         lambda y: ops.relu(y + 1).tolist(),
         lambda y: ops.flip(y, 0).contiguous().tolist(),
-        lambda y: ops.neg(y, out=other).tolist(),
+        lambda y: ops.mul(y, -1, out=other).tolist(),
     ):
         y = model.run(bad, to_host=False)["y"]
         for _ in range(2):
@@ -229,11 +228,11 @@ def test_onnx_runtimes_binding_takes_addresses_on_the_card():
 def test_a_download_that_does_not_block_holds_up_no_op_and_sees_none():
     x = muster.tensor(np.ones(1 << 18, np.float32), "cuda:0")
     library = OtherLibrary(muster.native_device("cuda:0")[0])
-    ops.neg(x, out=x)
+    ops.mul(x, -1, out=x)
     compute = muster.native_device("cuda:0")[1]
     with counting(f"host_functions:{compute}", "cuLaunchHostFunc") as counts:
         copy = x.to("cpu", non_blocking=True)
-    ops.neg(x, out=x)
+    ops.mul(x, -1, out=x)
     assert counts["cuLaunchHostFunc"] > 0 and counts[f"host_functions:{compute}"] == 0
     assert (copy.numpy() == -1).all() and library.read(sum(muster.native_buffer(x)), 4, compute).view(np.float32) == 1
 

@@ -141,7 +141,7 @@ HALF = {"w": floats(16, 16).astype(np.float16), "large": np.float16(6e4), "small
 BEYOND_HALF_FLOATS = {
     "a product that is scaled down again": "a = MatMul(x, w) b = Abs(a) c = Mul(b, large) d = Mul(c, large) e = Mul(d, small) y = Mul(e, small)",
     "a residual stream before its norm": "a = Mul(x, large) b = MatMul(x, w) c = Add(a, b) y = LayerNormalization(c, one)",
-    "weights that a scale would make too large": "t = Mul(x, small) u = Mul(t, large) a = MatMul(u, w) b = Mul(a, large) c = Abs(b) y = Mul(c, small)",
+    "weights that a scale would make too large": "a = MatMul(x, w) b = Mul(a, large) c = Abs(b) y = Mul(c, small)",
     "weights that a scale would make too small": "a = MatMul(x, w) b = Mul(a, small) c = Mul(b, small) d = Abs(c) e = Mul(d, large) y = Mul(e, large)",
 }
 

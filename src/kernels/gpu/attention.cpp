@@ -135,7 +135,7 @@ private:
         const TiledWork work{"attention",      types_,        scoring_.matrices.count,
                              scoring_.queries, scoring_.keys, scoring_.features,
                              reach_,           true};
-        // Dropout's hash takes a quarter of the registers, and so is left out of the text that inference needs.
+        // Dropout's hash takes some 25 registers, and so is left out of the text that inference needs.
         const TiledKernel kernel = load_tiled(planner_, work, [&](Source& source, const Tiling&) {
             source.define("DROPS", dropout > 0 ? 1 : 0).compute_for(types_).include("tiles").include("scoring");
         });

@@ -1,4 +1,4 @@
-// The dialect in OpenCL C 1.2, and in CUDA and HIP. docs/gpu-kernels.md says what each name is for.
+// The dialect in OpenCL C 1.2, and in CUDA and HIP. docs/internals/gpu-kernels.md says what each name is for.
 
 #ifdef __OPENCL_C_VERSION__
 

@@ -73,6 +73,12 @@ HELPER void add_values(Shared weights, const Strip values[attention_slabs], int 
     BARRIER;
 }
 
+#if defined(__CUDACC_RTC__) && GROUP == 256 && SIZE_BITS == 2 && DROPS == 0
+// It can then do with 128 registers, which leaves room for a second group.
+#undef ENTRY
+#define ENTRY extern "C" __global__ void __launch_bounds__(GROUP, 2)
+#endif
+
 #define BUFFERS(INPUT, OUTPUT) \
     INPUT(query) INPUT(key) INPUT(value) INPUT(mask) INPUT(seed) INPUT(visible) INPUT(lengths) OUTPUT(result)
 KERNEL(attention, AttentionParameters) {

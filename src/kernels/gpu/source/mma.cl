@@ -28,7 +28,9 @@ HELPER u32 chunk_in(u32 panel, int line, int chunk) {
 }
 
 // How much of a chunk there is, where so many elements are left from its start.
-HELPER int bytes_of_chunk(Index elements) { return elements > 0 ? int(lesser(elements, CHUNK_ELEMENTS)) * ELEMENT_BYTES : 0; }
+HELPER int bytes_of_chunk(Index elements) {
+    return elements > 0 ? int(lesser(elements, CHUNK_ELEMENTS)) * ELEMENT_BYTES : 0;
+}
 
 // Starts to copy a chunk, with zeros after the first `bytes`.
 HELPER void start_copy(u32 to, Pointer data, Index at, int bytes) {
@@ -54,7 +56,8 @@ HELPER Fragment fragment_at(u32 address) {
                  : "memory");
 #if DATA_DTYPE == 0
     // Tensor cores would cut the last 13 bits off, which biases every product.
-    UNROLL for (int i = 0; i < 4; ++i) asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(f.words[i]) : "f"(F32_OF_BITS(f.words[i])));
+    UNROLL for (int i = 0; i < 4; ++i)
+        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(f.words[i]) : "f"(F32_OF_BITS(f.words[i])));
 #endif
     return f;
 }
@@ -102,6 +105,8 @@ HELPER u32 packed(T low, T high, int dtype) {
     return pair;
 }
 
-HELPER T unpacked(u32 pair, int which, int dtype) { return f32_of_half(which == 0 ? pair & 0xffffu : pair >> 16, dtype); }
+HELPER T unpacked(u32 pair, int which, int dtype) {
+    return f32_of_half(which == 0 ? pair & 0xffffu : pair >> 16, dtype);
+}
 
 #endif

@@ -16,12 +16,13 @@ STRUCT(MmaAttentionParameters) {
 #define TILE mma_attention_tile
 #define PANEL_BYTES (TILE * CHUNKS * chunk_bytes)
 #define FEATURE_BLOCKS (CHUNKS / 2)
-#define KEY_BLOCKS (TILE / 16)
+#define KEY_BLOCKS (CHUNKS < 16 ? 4 : 2)  // the widest heads leave registers for fewer scores
+#define KEY_TILE (16 * KEY_BLOCKS)
 
 // Starts to copy a tile of rows, with zeros from row `end` on.
-HELPER void fetch_rows(u32 panel, Pointer data, Index step, Index first, Index end, Index features) {
+HELPER void fetch_rows(u32 panel, int tile, Pointer data, Index step, Index first, Index end, Index features) {
     const int bytes = bytes_of_chunk(features - ITEM_CHUNK * CHUNK_ELEMENTS);
-    UNROLL for (int line = 0; line < TILE; line += LINE_GAP) {
+    UNROLL for (int line = 0; line < tile; line += LINE_GAP) {
         const Index row = first + line + ITEM_LINE;
         start_copy(chunk_in(panel, line + ITEM_LINE, ITEM_CHUNK), data, row * step + ITEM_CHUNK * CHUNK_ELEMENTS,
                    row < end ? bytes : 0);
@@ -63,9 +64,9 @@ KERNEL(mma_attention, MmaAttentionParameters) {
     const Index keys = keys_seen_by_any(p.scoring, masks, first_query, lesser(first_query + TILE, p.scoring.queries));
     const Pointer all_keys = moved_as(key, at[2], DATA_DTYPE);
     const Pointer all_values = moved_as(value, at[3], DATA_DTYPE);
-    fetch_rows(query_panel, moved_as(query, at[1], DATA_DTYPE), p.query_step, first_query, p.scoring.queries,
+    fetch_rows(query_panel, TILE, moved_as(query, at[1], DATA_DTYPE), p.query_step, first_query, p.scoring.queries,
                p.scoring.features);
-    fetch_rows(key_panel, all_keys, p.key_step, 0, keys, p.scoring.features);
+    fetch_rows(key_panel, KEY_TILE, all_keys, p.key_step, 0, keys, p.scoring.features);
 
     T sums[8 * FEATURE_BLOCKS];
     UNROLL for (int i = 0; i < 8 * FEATURE_BLOCKS; ++i) sums[i] = 0;
@@ -92,8 +93,8 @@ KERNEL(mma_attention, MmaAttentionParameters) {
     }
 
     // The values arrive while the keys are used, and the next keys while the values are.
-    NEVER_UNROLL for (Index first_key = 0; first_key < keys; first_key += TILE) {
-        fetch_rows(value_panel, all_values, p.value_step, first_key, keys, p.scoring.value_features);
+    NEVER_UNROLL for (Index first_key = 0; first_key < keys; first_key += KEY_TILE) {
+        fetch_rows(value_panel, KEY_TILE, all_values, p.value_step, first_key, keys, p.scoring.value_features);
         T scores[8 * KEY_BLOCKS];
         UNROLL for (int i = 0; i < 8 * KEY_BLOCKS; ++i) scores[i] = 0;
         UNROLL for (int i = 0; i < FEATURE_BLOCKS * KEY_BLOCKS; ++i) {
@@ -101,12 +102,18 @@ KERNEL(mma_attention, MmaAttentionParameters) {
             multiply_fragments(queries[i / KEY_BLOCKS], right, scores + i % KEY_BLOCKS * 8);
         }
 
+        if (mask == NO_POINTER && visible == NO_POINTER) {
+            UNROLL for (int i = 0; i < 8 * KEY_BLOCKS; ++i) scores[i] *= scalar(p.scoring.scale);
+        } else {
+            UNROLL for (int i = 0; i < 8 * KEY_BLOCKS; ++i) {
+                const Index column = lesser(first_key + column_of_sum(i), keys - 1);
+                scores[i] = masked(p.scoring, masks, rows[row_of_sum(i)], column, scores[i]);
+            }
+        }
         T raised[2] = {largest[0], largest[1]};
         UNROLL for (int i = 0; i < 8 * KEY_BLOCKS; ++i) {
             const int row = row_of_sum(i);
-            const Index column = first_key + column_of_sum(i);
-            const T score = masked(p.scoring, masks, rows[row], lesser(column, keys - 1), scores[i]);
-            scores[i] = column < seen[row] ? score : -POSITIVE_INFINITY;
+            if (first_key + column_of_sum(i) >= seen[row]) scores[i] = -POSITIVE_INFINITY;
             raised[row] = fmax(raised[row], scores[i]);
         }
         T shifts[2];
@@ -126,7 +133,8 @@ KERNEL(mma_attention, MmaAttentionParameters) {
         }
 
         wait_for_rows();
-        if (first_key + TILE < keys) fetch_rows(key_panel, all_keys, p.key_step, first_key + TILE, keys, p.scoring.features);
+        if (first_key + KEY_TILE < keys)
+            fetch_rows(key_panel, KEY_TILE, all_keys, p.key_step, first_key + KEY_TILE, keys, p.scoring.features);
         UNROLL for (int block = 0; block < KEY_BLOCKS; ++block) {
             Fragment weights;
             UNROLL for (int i = 0; i < 4; ++i)

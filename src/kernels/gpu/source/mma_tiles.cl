@@ -23,7 +23,8 @@ STRUCT(Strip) {
 HELPER Strip strip_of(Pointer data, Index first, Index lines, const StripSteps steps) {
     Strip strip;
     strip.data = data;
-    UNROLL for (int i = 0; i < LOADS; ++i) strip.at[i] = lesser(first + ITEM_LINE + i * LINE_GAP, lines - 1) * steps.line;
+    UNROLL for (int i = 0; i < LOADS; ++i)
+        strip.at[i] = lesser(first + ITEM_LINE + i * LINE_GAP, lines - 1) * steps.line;
     return strip;
 }
 
@@ -62,26 +63,26 @@ HELPER void accumulate(u32 left, u32 right, INOUT T sums[SUMS]) {
 
 // Two stages are on their way while the third is multiplied. The barrier says that one has arrived, and that nobody
 // needs the one before it any more.
-#define MULTIPLY(fetch_left, left, scale, fetch_right, right, from, end, panels, sums)            \
-    {                                                                                             \
-        const Index step = CHUNKS * CHUNK_ELEMENTS;                                               \
-        u32 filled = 0;                                                                           \
-        NEVER_UNROLL for (Index next = from; next < end + (stages - 1) * step; next += step) {    \
-            const u32 free = address_of(panels) + filled * stage_bytes;                           \
-            filled = filled + 1 < stages ? filled + 1 : 0;                                        \
-            const u32 oldest = address_of(panels) + filled * stage_bytes;                         \
-            const bool has_arrival = next >= from + (stages - 1) * step;                          \
-            if (has_arrival) {                                                                    \
-                wait_for_all_but_last_batch();                                                    \
-                BARRIER;                                                                          \
-            }                                                                                     \
-            if (next < end) {                                                                     \
-                const Index depth = next + ITEM_CHUNK * CHUNK_ELEMENTS;                           \
+#define MULTIPLY(fetch_left, left, scale, fetch_right, right, from, end, panels, sums)                   \
+    {                                                                                                    \
+        const Index step = CHUNKS * CHUNK_ELEMENTS;                                                      \
+        u32 filled = 0;                                                                                  \
+        NEVER_UNROLL for (Index next = from; next < end + (stages - 1) * step; next += step) {           \
+            const u32 free = address_of(panels) + filled * stage_bytes;                                  \
+            filled = filled + 1 < stages ? filled + 1 : 0;                                               \
+            const u32 oldest = address_of(panels) + filled * stage_bytes;                                \
+            const bool has_arrival = next >= from + (stages - 1) * step;                                 \
+            if (has_arrival) {                                                                           \
+                wait_for_all_but_last_batch();                                                           \
+                BARRIER;                                                                                 \
+            }                                                                                            \
+            if (next < end) {                                                                            \
+                const Index depth = next + ITEM_CHUNK * CHUNK_ELEMENTS;                                  \
                 fetch_columns(right, depth, fetch_left(left, depth, end, free), free + stage_bytes / 2); \
-            }                                                                                     \
-            end_batch();                                                                          \
-            if (has_arrival) accumulate(oldest, oldest + stage_bytes / 2, sums);                  \
-        }                                                                                         \
+            }                                                                                            \
+            end_batch();                                                                                 \
+            if (has_arrival) accumulate(oldest, oldest + stage_bytes / 2, sums);                         \
+        }                                                                                                \
     }
 
 struct __attribute__((aligned(16))) Four {
@@ -120,7 +121,9 @@ HELPER void store_four(Pointer data, Index at, Index count, int dtype, const Fou
 }
 
 // Where a lane keeps the sum of its row number `row`, which are 8 apart, and the `i`-th of its four columns in a block.
-HELPER int sum_at(int row, int block, int i) { return (row / 2 * BLOCKS + block) * 8 + i / 2 * 4 + row % 2 * 2 + i % 2; }
+HELPER int sum_at(int row, int block, int i) {
+    return (row / 2 * BLOCKS + block) * 8 + i / 2 * 4 + row % 2 * 2 + i % 2;
+}
 
 HELPER void store_tile(const Gemm gemm, const Tile tile, INOUT T sums[SUMS], Pointer result, Pointer bias,
                        Index bias_at, Pointer residual, Index residual_at) {
