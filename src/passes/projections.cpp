@@ -16,6 +16,9 @@ namespace {
 
 using op::Value;
 
+/// All their results are in memory at once, and weights that other layers use too are there twice.
+constexpr size_t most_siblings = 4;
+
 struct Siblings {
     op::Values layers;
     Value merged;
@@ -62,6 +65,7 @@ void merge_projections(Graph& graph) {
     for (const Value value : graph.ancestry(graph.roots())) {
         if (!is_projection(value)) continue;
         Siblings& family = families[family_of(value)];
+        if (family.layers.size() == most_siblings) continue;
         family.layers.push_back(value);
         family_by_layer[value.id()] = &family;
     }

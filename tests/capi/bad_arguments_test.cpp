@@ -105,12 +105,17 @@ void BadArguments::spoil_devices() {
     SPOIL(muster_current_device, &text);
     SPOIL(muster_set_current_device, "cpu");
     SPOIL(muster_memory_stats, "cpu", &memory);
+    uint64_t pinned = 0;
+    SPOIL(muster_pinned_memory, "cpu", &pinned);
     SPOIL(muster_reset_peak_stats, "cpu");
     SPOIL(muster_set_memory_limit, "cpu", Any{MUSTER_NO_MEMORY_LIMIT});
     SPOIL(muster_trim, "cpu");
     tested.insert("muster_set_idle_trim");
     ok(muster_set_idle_trim(10));
     fails(muster_set_idle_trim(-1), "at least 0");
+    tested.insert("muster_set_op_precision");
+    ok(muster_set_op_precision(MUSTER_PRECISION_STRICT));
+    fails(muster_set_op_precision(3), "precision");
     void* handle = nullptr;
     SPOIL(muster_device_native, "cpu", &handle, &handle);
     device.size = 0;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <deque>
+#include <map>
 #include <memory>
 #include <tuple>
 #include <vector>
@@ -15,7 +16,7 @@
 namespace muster::testing {
 namespace {
 
-int matmuls_given_to_library = 0;
+std::map<int64_t, int> matmuls_by_depth;
 
 /// Reads a hal::Gemm without an epilogue as its header describes it, and nothing like the portable kernels do.
 constexpr auto library_source = R"(
@@ -58,7 +59,7 @@ public:
         if (!card_.has_library || product.dtype != DType::f32 || product.has_bias || product.residual ||
             product.has_relu)
             return {};
-        ++matmuls_given_to_library;
+        ++matmuls_by_depth[product.depth];
         if (!library_) library_ = load(compile(library_source, "library"), "library");
         const auto [batch, rows, columns, depth] =
             std::tie(product.batch, product.rows, product.columns, product.depth);
@@ -144,7 +145,7 @@ runtime::Device* vulkan_device(int compute_units) {
     return &posing->emplace_back(*driver, found[0], Card{"vulkan", compute_units, found[0].limits}).device;
 }
 
-int library_matmuls() { return matmuls_given_to_library; }
+int library_matmuls(int64_t depth) { return matmuls_by_depth[depth]; }
 
 void avoid_users_caches() {
     ::setenv("MUSTER_CACHE_DIR", FALLBACK_CACHE, 0);

@@ -54,8 +54,8 @@ runtime::Device* opencl_device(const std::string& name, const Card& card);
 /// Likewise the first Vulkan device, which keeps its own limits.
 runtime::Device* vulkan_device(int compute_units);
 
-/// How many products have been given to the library of any card that has one.
-int library_matmuls();
+/// How many products of a depth have been given to the library of any card that has one. Trials have their own depths.
+int library_matmuls(int64_t depth);
 
 /// Keeps kernels and verdicts in the build folder, unless the environment names other caches.
 void avoid_users_caches();

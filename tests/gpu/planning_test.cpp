@@ -63,7 +63,7 @@ TEST(GpuPlanning, TheTableNeedsFewTextsAndKeepsWithinEveryLimit) {
         run_case(runner, Way::eager, cramped.device());
         for (const Launched& launch : cramped.take()) ASSERT_EQ(launch.group_size, 64) << launch.entry;
     }
-    EXPECT_LE(sources.size(), 90U);
+    EXPECT_LE(sources.size(), 96U);
 }
 
 TEST(GpuPlanning, NewShapesAndAttributesStopBringingNewTexts) {
@@ -94,7 +94,7 @@ TEST(GpuPlanning, NewShapesAndAttributesStopBringingNewTexts) {
         return sources.size();
     };
     const size_t settled = plan_rounds(250);
-    EXPECT_LE(settled, 18U);
+    EXPECT_LE(settled, 19U);
     EXPECT_EQ(plan_rounds(250), settled);
 }
 
@@ -105,7 +105,9 @@ TEST(GpuPlanning, SmallMatMulsAndFewLongRowsAreCutToFillALargeCard) {
     };
     EXPECT_EQ(groups(op::MatMul{}, {{4096, 4096}, {4096, 4096}}, 4), 32 * 32) << "the large tile";
     EXPECT_GE(groups(op::MatMul{}, {{512, 64}, {64, 512}}, 4), 132);
-    EXPECT_GE(groups(op::MatMul{}, {{49, 4608}, {4608, 512}}, 4), 4 * 132);
+    const Launched deep = launches_of(recorder, op::MatMul{}, {{49, 4608}, {4608, 512}}, 4).at(0);
+    EXPECT_GE(deep.groups, 132);
+    EXPECT_GE(deep.groups * deep.group_size, 4 * 132 * 64) << "four of the small tile's teams to a unit";
     EXPECT_GE(groups(op::Reduce{Function::add, {0}}, {{1 << 24}}, 1), 132);
     EXPECT_GE(groups(op::LayerNorm{1e-5}, {{8, 1 << 20}}, 3), 132);
     EXPECT_GE(groups(op::CumSum{0}, {{1 << 20, 4}}, 1), 132);

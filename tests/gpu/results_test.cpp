@@ -135,9 +135,12 @@ TEST_F(OnGpu, AVendorsLibraryIsToldWhereTheMatricesAre) {
     selftest::add_library_matmuls(cases);
     for (const selftest::OpCase& op_case : cases) {
         const selftest::CaseRunner runner(op_case);
-        const int before = library_matmuls();
+        const Shape& left = op_case.inputs[0].shape;
+        const int64_t depth = left[left.size() - 1];
+        const int before = library_matmuls(depth);
         for (const Way way : all_ways) EXPECT_EQ(run_case(runner, way, device), std::nullopt) << op_case.name;
-        EXPECT_EQ(library_matmuls(), before + 2) << "it cannot take the strided operands, and must take the others";
+        EXPECT_EQ(library_matmuls(depth), before + 2)
+            << "it cannot take the strided operands, and must take the others";
     }
 }
 

@@ -140,6 +140,7 @@ def test_views_that_start_between_chunks_get_plans_of_their_own():
 HALF = {"w": floats(16, 16).astype(np.float16), "large": np.float16(6e4), "small": np.float16(1 / 6e4)}
 BEYOND_HALF_FLOATS = {
     "a product that is scaled down again": "a = MatMul(x, w) b = Abs(a) c = Mul(b, large) d = Mul(c, large) e = Mul(d, small) y = Mul(e, small)",
+    "a product before a function that kernels do not fuse": "a = Abs(x) b = MatMul(a, huge) y = Sqrt(b)",
     "a residual stream before its norm": "a = Mul(x, large) b = MatMul(x, w) c = Add(a, b) y = LayerNormalization(c, one)",
     "weights that a scale would make too large": "a = MatMul(x, w) b = Mul(a, large) c = Abs(b) y = Mul(c, small)",
     "weights that a scale would make too small": "a = MatMul(x, w) b = Mul(a, small) c = Mul(b, small) d = Abs(c) e = Mul(d, large) y = Mul(e, large)",
@@ -150,7 +151,7 @@ BEYOND_HALF_FLOATS = {
 def test_only_what_is_multiplied_is_rounded_to_half_floats():
     x = {"x": 4 * floats(3, 16).astype(np.float16)}
     for name, body in BEYOND_HALF_FLOATS.items():
-        model = make_model(body, x, HALF | {"one": np.ones(16, np.float16)})
+        model = make_model(body, x, HALF | {"huge": np.full((16, 16), 6e4, np.float16), "one": np.ones(16, np.float16)})
         expected, got = (load(model, devices=key).run(x)["y"] for key in ("cpu", CARD))
         assert np.isfinite(expected).all() and expected.any()
         np.testing.assert_allclose(got, expected, rtol=2**-9, atol=2**-9, err_msg=name)

@@ -200,8 +200,9 @@ bool has_narrow_groups(int64_t groups, const Shape& weights) {
 
 Operand plan(const Request& request, const op::Conv& conv) {
     const bool is_narrow = has_narrow_groups(conv.groups, request.inputs[op::matmul_weight].shape());
-    const Operand result = is_narrow ? plan_depthwise(request, conv) : plan_tiled(request, conv);
-    return after_epilogue(request.planner, result, conv.activation);
+    return with_activation(request, conv.activation, [&](const Request& sums) {
+        return is_narrow ? plan_depthwise(sums, conv) : plan_tiled(sums, conv);
+    });
 }
 
 Operand plan(const Request& request, const op::SeparableConv& chain) {

@@ -62,8 +62,12 @@ void include_epilogue(const Planner& planner, Source& source, DType dtype, std::
     source.include("epilogue");
 }
 
-Operand after_epilogue(Planner& planner, const Operand& result, const op::Formula& activation) {
-    return is_activation(activation.function) ? result : mapped(planner, result, activation, result.dtype);
+Operand with_activation(const Request& request, const op::Formula& activation,
+                        FunctionRef<Operand(const Request&)> plan_product) {
+    if (activation.function == Function::cast || is_activation(activation.function)) return plan_product(request);
+    const op::Type wide{StoredTypes{request.result.dtype}.computed(), request.result.shape};
+    const Operand sums = plan_product({{}, request.planner, request.inputs, wide});
+    return mapped(request.planner, sums, activation, request.result.dtype);
 }
 
 void finish_gemm(Planner& planner, const Operand& slices, const Epilogue& epilogue, const Operand& result) {

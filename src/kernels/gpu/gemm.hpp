@@ -41,8 +41,9 @@ struct Epilogue {
 /// Adds epilogue.cl, and the activations that are `used`; or all, where one text can serve them all.
 void include_epilogue(const Planner& planner, Source& source, DType dtype, std::initializer_list<op::Formula> used);
 
-/// Applies the activation if an Epilogue leaves it out.
-Operand after_epilogue(Planner& planner, const Operand& result, const op::Formula& activation);
+/// What `plan_product` gives, and then the activation if an Epilogue leaves it out. Nothing is rounded between the two.
+Operand with_activation(const Request& request, const op::Formula& activation,
+                        FunctionRef<Operand(const Request&)> plan_product);
 
 /// Adds dense slices, each laid out like the result, and applies the epilogue.
 void finish_gemm(Planner& planner, const Operand& slices, const Epilogue& epilogue, const Operand& result);

@@ -43,6 +43,22 @@ Trial matmul_trial(const Planner& planner, op::GpuForm form, const GemmLaunch& j
                               {depth, columns}, {rows, columns}, -1);
 }
 
+Operand plan_product(const Request& request, const op::MatMul& matmul) {
+    Planner& planner = request.planner;
+    const Shape& shape = request.result.shape;
+    // Integers of any width wrap as 64-bit ones do, so one text serves all.
+    const auto widened = [](DType dtype) { return is_float(dtype) ? dtype : DType::i64; };
+    std::array<Operand, 4> inputs;
+    std::ranges::transform(request.inputs, inputs.begin(),
+                           [&](const Operand& input) { return mapped(planner, input, {}, widened(input.dtype)); });
+
+    const Operand result = planner.allocate(widened(request.result.dtype), Layout::contiguous(shape));
+    multiply(planner, op::MatMul::name, batched_like(inputs[op::matmul_data], shape),
+             batched_like(inputs[op::matmul_weight], shape),
+             Epilogue(planner, inputs, matmul.activation, result.layout, -1), result);
+    return mapped(planner, result, {}, request.result.dtype);
+}
+
 }  // namespace
 
 void multiply(Planner& planner, const char* name, Operand left, Operand right, Epilogue epilogue, Operand result) {
@@ -82,19 +98,7 @@ void multiply(Planner& planner, const char* name, Operand left, Operand right, E
 }
 
 Operand plan(const Request& request, const op::MatMul& matmul) {
-    Planner& planner = request.planner;
-    const Shape& shape = request.result.shape;
-    // Integers of any width wrap as 64-bit ones do, so one text serves all.
-    const auto widened = [](DType dtype) { return is_float(dtype) ? dtype : DType::i64; };
-    std::array<Operand, 4> inputs;
-    std::ranges::transform(request.inputs, inputs.begin(),
-                           [&](const Operand& input) { return mapped(planner, input, {}, widened(input.dtype)); });
-
-    const Operand result = planner.allocate(widened(request.result.dtype), Layout::contiguous(shape));
-    multiply(planner, op::MatMul::name, batched_like(inputs[op::matmul_data], shape),
-             batched_like(inputs[op::matmul_weight], shape),
-             Epilogue(planner, inputs, matmul.activation, result.layout, -1), result);
-    return mapped(planner, after_epilogue(planner, result, matmul.activation), {}, request.result.dtype);
+    return with_activation(request, matmul.activation, [&](const Request& sums) { return plan_product(sums, matmul); });
 }
 
 }  // namespace muster::gpu

@@ -8,6 +8,8 @@
 namespace muster::gpu {
 namespace {
 
+#include "kernels/gpu/source/coded_rows.cl"
+
 Operand row_major(Planner& planner, const Operand& operand) {
     return in_order(planner, operand, identity_axes(operand.layout.rank()));
 }
@@ -18,16 +20,51 @@ Operand as_image(const Operand& rows, int64_t count) {
     return rows.viewed_as({{1, channels, count}, {0, 1, channels}, rows.layout.offset});
 }
 
-void multiply_codes(Planner& planner, const char* name, const Operand& data, const CodedWeights& weights,
-                    Epilogue epilogue, const Operand& result) {
-    const int64_t rows = result.shape().numel() / result.shape()[-1];
+/// With its operands as matrices, of all the rows by the columns.
+Epilogue for_rows(Planner& planner, Epilogue epilogue, const Shape& matrix) {
     for (Operand* operand : {&epilogue.bias, &epilogue.residual}) {
-        if (!*operand) continue;
-        if (!operand->layout.reshaped({rows, result.shape()[-1]})) *operand = row_major(planner, *operand);
-        operand->layout = operand->layout.reshaped({rows, result.shape()[-1]}).value();
+        if (!operand->layout.reshaped(matrix)) *operand = row_major(planner, *operand);
+        operand->layout = operand->layout.reshaped(matrix).value();
     }
+    return epilogue;
+}
+
+void multiply_codes(Planner& planner, const char* name, const Operand& data, const CodedWeights& weights,
+                    const Epilogue& epilogue, const Operand& result) {
+    const int64_t rows = result.shape().numel() / result.shape()[-1];
     convolve_codes(planner, name, {op::Window(1)}, as_image(row_major(planner, data), rows), weights, epilogue,
                    as_image(result, rows));
+}
+
+/// Each row reads all the weights, though after the first from the cache. False where tiles do better, or must do.
+bool multiply_few_rows(Planner& planner, const Operand& data, const CodedWeights& weights, const Epilogue& epilogue,
+                       const Operand& result) {
+    constexpr int64_t most_rows = 4;
+    constexpr int items = 64;  // a word each for a depth of 512
+    const int64_t columns = result.shape()[-1];
+    const int64_t rows = result.shape().numel() / columns;
+    const int64_t depth = data.shape()[-1];
+    if (rows > most_rows || depth == 0 || !planner.is_aligned(weights.codes)) return false;
+
+    Source source("coded_rows");
+    source.define("BITS", weights.bits).share(items * coded_rows_columns).compute_for({DType::f32});
+    include_epilogue(planner, source, DType::f32, {epilogue.activation});
+    const Compiled compiled(planner, source, reach_of({data, weights.codes, epilogue.residual, result}));
+    if (compiled.group_size(items) < coded_rows_columns) return false;
+    const CodedRowsParameters parameters{.block = divisor_of(weights.block),
+                                         .blocks = ceil_div(depth, weights.block),
+                                         .column_words = weights.codes.shape().numel() / columns / 4,
+                                         .columns = columns,
+                                         .depth = depth,
+                                         .bias_step = step_along(epilogue.bias.layout, 1),
+                                         .residual_row_step = step_along(epilogue.residual.layout, 0),
+                                         .residual_column_step = step_along(epilogue.residual.layout, 1),
+                                         .activation = epilogue.parameters(DType::f32)};
+    launch(planner, op::BlockMatMul::name,
+           compiled.on_groups(rows * ceil_div(columns, coded_rows_columns), parameters, items),
+           {row_major(planner, data), weights.codes, epilogue.bias, epilogue.residual, weights.scales, weights.zeros},
+           {result});
+    return true;
 }
 
 /// x - zero in `dtype`, where the zero broadcasts from the first axis on.
@@ -39,6 +76,22 @@ Operand centred(Planner& planner, const Operand& x, Operand zero, DType dtype) {
     }
     const op::Map difference{{{{}, dtype, {0}}, {{}, dtype, {1}}, {{op::Function::sub}, dtype, {2, 3}}}};
     return plan(Request{{}, planner, std::array{x, zero}, {dtype, x.shape()}}, difference);
+}
+
+Operand plan_blocks(const Request& request, const op::BlockMatMul& options) {
+    Planner& planner = request.planner;
+    const Shape order = identity_axes(request.result.shape.rank());
+    const Operand result = request.allocate_result(order);
+    const CodedWeights weights{row_major(planner, request.inputs[op::matmul_weight]),
+                               row_major(planner, request.inputs[op::block_scales]),
+                               row_major(planner, request.inputs[op::block_zeros]), options.bits, options.block};
+    const Operand& data = request.inputs[op::matmul_data];
+    const int64_t columns = result.shape()[-1];
+    const Epilogue epilogue = for_rows(planner, {planner, request.inputs, options.activation, result.layout, -1},
+                                       {result.shape().numel() / columns, columns});
+    if (!multiply_few_rows(planner, data, weights, epilogue, result))
+        multiply_codes(planner, op::BlockMatMul::name, data, weights, epilogue, result);
+    return result;
 }
 
 }  // namespace
@@ -75,15 +128,8 @@ Operand plan(const Request& request, const op::QuantizedLayer& layer) {
 }
 
 Operand plan(const Request& request, const op::BlockMatMul& options) {
-    Planner& planner = request.planner;
-    const Shape order = identity_axes(request.result.shape.rank());
-    const Operand result = request.allocate_result(order);
-    const CodedWeights weights{row_major(planner, request.inputs[op::matmul_weight]),
-                               row_major(planner, request.inputs[op::block_scales]),
-                               row_major(planner, request.inputs[op::block_zeros]), options.bits, options.block};
-    multiply_codes(planner, op::BlockMatMul::name, request.inputs[op::matmul_data], weights,
-                   {planner, request.inputs, options.activation, result.layout, -1}, result);
-    return after_epilogue(planner, result, options.activation);
+    return with_activation(request, options.activation,
+                           [&](const Request& sums) { return plan_blocks(sums, options); });
 }
 
 }  // namespace muster::gpu

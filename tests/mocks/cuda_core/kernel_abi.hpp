@@ -31,7 +31,8 @@ struct Entry {
     int max_group_size;
 };
 
+/// Muster's cache may hold images from before a change to these structs, so the word changes with them.
 /// An image is this word, a space, the architecture, a space, the size of a shared object, a newline, and that object.
-constexpr char image_magic[] = "mock-1";
+constexpr char image_magic[] = "mock-2";
 
 }  // namespace mock
