@@ -1,7 +1,10 @@
 # One target per folder, lowest layer first. docs/architecture.md says which may include which.
 
 muster_layer(base base LINKS Threads::Threads)
-muster_layer(sys sys USES base LINKS ${CMAKE_DL_LIBS})
+muster_layer(sys sys USES base LINKS deps::xxhash ${CMAKE_DL_LIBS})
+# xxHash is compiled in, and checks all of a model's cached weights as it starts.
+set_source_files_properties(sys/digest.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_OPTIONS -O3)
 muster_layer(hal hal USES base)
 muster_layer(parallel parallel USES sys)
 muster_layer(trace trace USES sys LINKS nlohmann_json::nlohmann_json)
@@ -69,6 +72,8 @@ target_include_directories(muster PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 # The compute pool's threads run the library's code until the process ends, so it must never be unloaded.
 target_link_options(muster PRIVATE LINKER:-z,nodelete ${MUSTER_NO_UNDEFINED})
 target_link_options(muster PRIVATE ${MUSTER_WRAP_CONDITION_WAIT})
+# It tells the weights that this build has cached from those of any other.
+target_link_options(muster PRIVATE LINKER:--build-id)
 
 # The library runs this program, from its own folder, to try a vendor's driver before it loads it.
 add_executable(muster_probe probe/main.cpp)

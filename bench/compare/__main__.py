@@ -29,6 +29,7 @@ SECTIONS = {
     "growth": ("growth", []),
     "control": ("control", named("vit", "resnet50")),
     "memory": ("footprint", HEADLINE),
+    "caching": ("caching", HEADLINE),
     "ops": ("operations", []),
     "pool": ("pool", []),
     "gpu": ("gpu", named("resnet18", "minilm")),

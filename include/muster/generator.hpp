@@ -19,6 +19,7 @@ struct GeneratorOptions {
     std::string devices = "auto";
     std::optional<int> threads;
     Precision precision = Precision::standard;
+    std::filesystem::path cache;
 };
 
 /// What is not set comes from the folder's generation config. Setting a temperature, top_k or top_p turns sampling on.

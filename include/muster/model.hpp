@@ -40,6 +40,10 @@ struct ModelOptions {
     /// the model does not show its mask, say which tokens count: "mean:valid=1", "cls:ids!=0" or "mean:all".
     std::string pool;
     bool normalize = false;  ///< scales the vectors of each float output to length 1
+
+    /// A folder for the CPU's packed weights, which is made if need be. Later processes start sooner, and all of them
+    /// share one copy in memory. Without it, weights are never written anywhere.
+    std::filesystem::path cache;
 };
 
 struct RunOptions {

@@ -84,11 +84,19 @@ class Predictor:
         pool: str | None = None,
         normalize: bool = False,
         timeout: float | None = None,
+        cache: str | os.PathLike[str] | None = None,
     ) -> None:
         self.devices, self.threads = _within_grant()
         source = ray.get(model) if isinstance(model, ray.ObjectRef) else model
         self.model = muster.Model(
-            source, ",".join(self.devices), self.threads, precision, outputs, pool=pool, normalize=normalize
+            source,
+            ",".join(self.devices),
+            self.threads,
+            precision,
+            outputs,
+            pool=pool,
+            normalize=normalize,
+            cache=cache,
         )
         self._columns = {value.name: value.name for value in self.model.inputs} | dict(columns or {})
         self._preprocess = preprocess

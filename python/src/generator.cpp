@@ -118,13 +118,16 @@ void bind_generator(nb::module_& module) {
     generator
         .def(
             "__init__",
-            [](Generator* self, nb::handle source, nb::handle devices, nb::handle threads, nb::handle precision) {
+            [](Generator* self, nb::handle source, nb::handle devices, nb::handle threads, nb::handle precision,
+               nb::handle cache) {
                 const std::filesystem::path path = as_path(source, "folder_or_file");
-                const ModelOptions options = as_model_options(devices, threads, precision);
-                new (self) Generator(
-                    unlocked([&] { return Generator(path, {options.devices, options.threads, options.precision}); }));
+                const ModelOptions options = as_model_options(devices, threads, precision, cache);
+                new (self) Generator(unlocked([&] {
+                    return Generator(path, {options.devices, options.threads, options.precision, options.cache});
+                }));
             },
-            "folder_or_file"_a, "devices"_a = "auto", "threads"_a = nb::none(), "precision"_a = "standard")
+            "folder_or_file"_a, "devices"_a = "auto", "threads"_a = nb::none(), "precision"_a = "standard",
+            "cache"_a = nb::none())
         .def_prop_ro(
             "context_length",
             [](const Generator& self) {

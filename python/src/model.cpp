@@ -32,8 +32,8 @@ std::vector<std::string> output_names(nb::handle outputs) {
 }
 
 void construct(Model* self, nb::handle source, nb::handle devices, nb::handle threads, nb::handle precision,
-               nb::handle outputs, nb::handle pool, bool normalize) {
-    ModelOptions options = as_model_options(devices, threads, precision);
+               nb::handle outputs, nb::handle pool, bool normalize, nb::handle cache) {
+    ModelOptions options = as_model_options(devices, threads, precision, cache);
     options.outputs = output_names(outputs);
     options.pool = pool.is_none() ? std::string() : as_text(pool, "pool");
     options.normalize = normalize;
@@ -235,7 +235,8 @@ void bind_model(nb::module_& module) {
                          nb::handle cancel) { return run_on(self, self, inputs, out, to_host, timeout, cancel); });
     model
         .def("__init__", construct, "path_or_bytes"_a, "devices"_a = "auto", "threads"_a = nb::none(),
-             "precision"_a = "standard", "outputs"_a = nb::none(), "pool"_a = nb::none(), "normalize"_a = false)
+             "precision"_a = "standard", "outputs"_a = nb::none(), "pool"_a = nb::none(), "normalize"_a = false,
+             "cache"_a = nb::none())
         .def_prop_ro(
             "devices", [](const Model& self) { return texts(self.devices()); }, "The keys that a run may use.")
         .def_prop_ro("inputs", [](const Model& self) { return value_infos(self.inputs()); })

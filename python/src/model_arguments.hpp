@@ -12,12 +12,16 @@
 
 namespace muster::python {
 
-inline ModelOptions as_model_options(nb::handle devices, nb::handle threads, nb::handle precision) {
+inline ModelOptions as_model_options(nb::handle devices, nb::handle threads, nb::handle precision, nb::handle cache) {
     ModelOptions options{.devices = as_device_list(devices),
                          .precision = parse_precision(as_text(precision, "precision"))};
     if (!threads.is_none()) {
         using Limits = std::numeric_limits<int>;
         options.threads = std::clamp<std::int64_t>(as_integer(threads, "threads"), Limits::min(), Limits::max());
+    }
+    if (!cache.is_none()) {
+        options.cache = as_path(cache, "cache");
+        if (options.cache.empty()) throw Error(ErrorCode::invalid_argument, "cache must be a folder or None, not ''");
     }
     return options;
 }

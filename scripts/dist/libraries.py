@@ -15,7 +15,7 @@ ROOT = CACHE / "libraries"
 PREFIX = ROOT / "usr"
 NOTICES = ROOT / "notices"
 
-HEADER_ONLY = ["nlohmann-json3-dev", "libcli11-dev", "libprotozero-dev", "libvulkan-dev", "libstb-dev"]
+HEADER_ONLY = ["nlohmann-json3-dev", "libcli11-dev", "libprotozero-dev", "libvulkan-dev", "libstb-dev", "libxxhash-dev"]
 
 # Source packages, each after those that it needs, with the CMake options to turn off.
 WITH_CMAKE = {

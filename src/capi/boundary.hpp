@@ -2,6 +2,7 @@
 
 // What every C function needs: checked arguments on the way in, and errors as values on the way out.
 
+#include <cstring>
 #include <functional>
 #include <span>
 #include <vector>
@@ -56,12 +57,21 @@ const auto& choice(const Values& values, int index, const char* what) {
     return values[index];
 }
 
-/// A struct that begins with its size. Should one ever grow, its older sizes must be accepted too.
+/// A struct that begins with its size.
 template <class Struct>
 Struct& sized(Struct* pointer, const char* what) {
     const size_t size = not_null(pointer, what)->size;
     require(size == sizeof(Struct), "the size in {} must be {}, not {}", what, sizeof(Struct), size);
     return *pointer;
+}
+
+/// The same for one that had `first_size` when it was released. The fields that a caller's lacks are zero.
+template <class Struct>
+Struct grown(const Struct* pointer, size_t first_size, const char* what) {
+    if (not_null(pointer, what)->size != first_size) return sized(pointer, what);
+    Struct whole{};
+    std::memcpy(&whole, pointer, first_size);
+    return whole;
 }
 
 inline Device device_from(const char* key) { return not_null(key, "the device key"); }

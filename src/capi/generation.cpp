@@ -51,7 +51,7 @@ muster_error* muster_generator_load(const char* path, const muster_model_options
         require(chosen.outputs.empty() && chosen.pool.empty() && !chosen.normalize,
                 "a generator takes no outputs, pool or normalize");
         return new muster_generator{
-            Generator(not_null(path, "path"), {chosen.devices, chosen.threads, chosen.precision})};
+            Generator(not_null(path, "path"), {chosen.devices, chosen.threads, chosen.precision, chosen.cache})};
     });
 }
 

@@ -32,7 +32,7 @@ muster_value_info info_of(const ValueInfo& value, const muster_value_info* out) 
 ModelOptions capi::model_options(const muster_model_options* pointer) {
     ModelOptions options;
     if (pointer == nullptr) return options;
-    const muster_model_options& chosen = sized(pointer, "options");
+    const muster_model_options chosen = grown(pointer, offsetof(muster_model_options, cache), "options");
     if (chosen.devices != nullptr) options.devices = chosen.devices;
     if (chosen.threads != 0) options.threads = chosen.threads;
     options.precision = choice(precisions, chosen.precision, "precision");
@@ -41,6 +41,7 @@ ModelOptions capi::model_options(const muster_model_options* pointer) {
     }
     if (chosen.pool != nullptr) options.pool = chosen.pool;
     options.normalize = chosen.normalize != 0;
+    if (chosen.cache != nullptr) options.cache = chosen.cache;
     return options;
 }
 

@@ -60,6 +60,14 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
                                           "strict (no Winograd or Strassen), standard (the default) or\n"
                                           "fast (also reduced precision, on devices that have it)")
         ->type_name("LEVEL");
+    const auto set_cache = [&options](const std::string& folder) {
+        require(!folder.empty(), "--cache takes a folder, not an empty name");
+        options.cache = folder;
+    };
+    command
+        .add_option_function<std::string>("--cache", set_cache,
+                                          "Keep the CPU's packed weights there, for later runs to share")
+        ->type_name("FOLDER");
 }
 
 void add_inputs(CLI::App& command, InputArguments& options) {

@@ -38,7 +38,11 @@ public:
 private:
     static Model load(const VerifyOptions& options, const std::string& device, Precision precision,
                       const std::vector<std::string>& values) {
-        return Model(std::filesystem::path(options.model), {device, options.model_options.threads, precision, values});
+        return Model(std::filesystem::path(options.model), {.devices = device,
+                                                            .threads = options.model_options.threads,
+                                                            .precision = precision,
+                                                            .outputs = values,
+                                                            .cache = options.model_options.cache});
     }
 
     Model tried_;

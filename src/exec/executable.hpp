@@ -49,6 +49,11 @@ public:
     const ir::Function& function() const { return *function_; }
     runtime::Device& device() const { return weights_->target.device; }
 
+    /// For it and its siblings, before any of them runs.
+    void cache_weights_in(std::shared_ptr<ir::WeightCache> cache) {
+        weights_->target.constants.cache_in(std::move(cache));
+    }
+
     /// Tensors are on the device. Those returned are contiguous, in memory of their own.
     ir::Objects call(ir::Objects inputs, const Bindings& bindings = {});
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/key.hpp"
+#include "ir/weight_cache.hpp"
 #include "parallel/compute_pool.hpp"
 #include "runtime/registry.hpp"
 #include "sys/input_file.hpp"
@@ -18,6 +19,8 @@ struct Constant::Data {
     op::Type type;
     int depth = 0;
     double weight_elements = 0;  // of the weights that it derives from
+    int64_t largest_weight = 0;  // likewise in elements
+    std::optional<Digest> digest;
     bool is_claimed = false;
 
     std::shared_ptr<const op::Weight> weight;
@@ -39,6 +42,9 @@ constexpr size_t small_bytes = 256;
 
 /// Evaluating and destroying a constant recurse through its inputs, so longer chains are cut.
 constexpr int max_depth = 64;
+
+/// Less is made again as quickly as a file is opened and mapped.
+constexpr size_t least_cached_bytes = 16 << 10;
 
 /// A weight that is read only to be prepared leaves its block in the allocator's cache for the next. No other would
 /// fill that of a very large one.
@@ -63,6 +69,27 @@ StridedTensor load(const op::Weight& weight, runtime::Device& device, runtime::L
         device.queue().upload(staged, {tensor.storage->buffer(), range.begin});
     });
     return tensor;
+}
+
+/// Identifies it in any process, by the contents of the files that it comes from and all that is done to them.
+Key lasting_key(const Constant& constant, WeightCache& cache) {
+    Key key;
+    if (!constant) return key;
+    Constant::Data& data = *constant.data;
+    if (!data.digest) {
+        Key origin;
+        origin << data.type.dtype << data.type.shape;
+        if (data.weight) {
+            origin << 'w' << to_hex(cache.digest(data.weight->file)) << data.weight->offset;
+        } else if (data.inputs.empty()) {
+            origin << std::string_view(data.key);
+        } else {
+            origin << 'p' << data.primitive;
+            for (const Constant& input : data.inputs) origin << lasting_key(input, cache).bytes();
+        }
+        data.digest = digest_of(origin.bytes());
+    }
+    return key << to_hex(*data.digest) << constant.dtype << constant.layout;
 }
 
 }  // namespace
@@ -106,6 +133,7 @@ Constant ConstantPool::weight(const std::shared_ptr<const op::Weight>& weight) {
     Constant constant = intern(Key() << 'w' << weight.get(), weight->type, [&](Constant::Data& data) {
         data.weight = weight;
         data.weight_elements = static_cast<double>(weight->type.shape.numel());
+        data.largest_weight = weight->type.shape.numel();
         is_new = true;
     });
     // No program holds the small ones that only steer planning, but the next plan will want them again.
@@ -124,12 +152,14 @@ Constant ConstantPool::apply(const op::Primitive& primitive, std::vector<Constan
             if (!input) continue;
             data.depth = std::max(data.depth, input.data->depth + 1);
             data.weight_elements += input.data->weight_elements;
+            data.largest_weight = std::max(data.largest_weight, input.data->largest_weight);
         }
         data.primitive = primitive;
         data.inputs = std::move(inputs);
     });
     if (Constant::Data& data = *constant.data; data.depth > max_depth) {
         data.kept = value(constant).storage;
+        if (cache_) lasting_key(constant, *cache_);  // while it has its inputs
         data.inputs.clear();
         data.depth = 0;
     }
@@ -183,8 +213,31 @@ StridedTensor ConstantPool::evaluate(const Constant& constant, runtime::Lifetime
     return {whole.storage, constant.dtype, constant.layout};
 }
 
+/// What is generated or repeated, as a mask is, would fill the folder with a copy for each shape of the inputs.
+/// Unpacking two-bit weights makes four elements of one.
+bool ConstantPool::is_cached(const Constant& constant) const {
+    const int64_t elements = constant.layout.shape.numel();
+    return cache_ && elements * size_of(constant.dtype) >= least_cached_bytes &&
+           elements <= constant.data->type.shape.numel() &&
+           static_cast<double>(elements) <= 4 * constant.data->weight_elements;
+}
+
 std::shared_ptr<Storage> ConstantPool::storage_on(runtime::Device& device, const Constant& constant,
                                                   runtime::Lifetime lifetime) {
+    Constant::Data& data = *constant.data;
+    const Constant whole{constant.data, data.type.dtype, Layout::contiguous(data.type.shape)};
+    // Some rows of a table, such as one of positions, are also particular to one shape.
+    if (!device.is_host() || !is_cached(whole) || data.type.shape.numel() < data.largest_weight)
+        return load_on(device, constant, lifetime);
+    std::shared_ptr<Storage> storage = data.uploaded[&device].lock();
+    if (storage) return storage;
+    storage = cache_->storage(lasting_key(whole, *cache_) << 's', [&] { return load_on(device, whole, lifetime); });
+    data.resident = data.uploaded[&device] = storage;
+    return storage;
+}
+
+std::shared_ptr<Storage> ConstantPool::load_on(runtime::Device& device, const Constant& constant,
+                                               runtime::Lifetime lifetime) {
     if (device.is_host()) return value(constant, lifetime).storage;
     Constant::Data& data = *constant.data;
     std::shared_ptr<Storage> storage = data.uploaded[&device].lock();
@@ -231,8 +284,13 @@ int64_t ConstantPool::inspected(const Constant& constant, std::string_view name,
     auto& findings = constant.data->findings;
     const std::string key((Key() << name << constant.layout).bytes());
     if (const auto found = findings.find(key); found != findings.end()) return found->second;
-    const std::optional<StridedTensor> part = load_part(constant, runtime::host_device());
-    return findings[key] = look(part ? *part : value(constant, lifetime_to_prepare(constant)));
+    const auto find_out = [&] {
+        const std::optional<StridedTensor> part = load_part(constant, runtime::host_device());
+        return look(part ? *part : value(constant, lifetime_to_prepare(constant)));
+    };
+    const int64_t found =
+        is_cached(constant) ? cache_->number(lasting_key(constant, *cache_) << 'i' << name, find_out) : find_out();
+    return findings[key] = found;
 }
 
 std::shared_ptr<Storage> ConstantPool::prepared(runtime::Device& device, const Constant& constant, const Key& format,
@@ -246,11 +304,16 @@ std::shared_ptr<Storage> ConstantPool::prepared(runtime::Device& device, const C
         std::erase_if(forms, [](const auto& form) { return form.second.expired(); });
         constant.data->sweep_prepared_at = 2 * forms.size();
     }
-    const std::optional<StridedTensor> part = load_part(constant, device);
+    const auto prepare = [&] {
+        const std::optional<StridedTensor> part = load_part(constant, device);
+        return make(part ? *part
+                         : StridedTensor{load_on(device, constant, lifetime_to_prepare(constant)), constant.dtype,
+                                         constant.layout});
+    };
     std::shared_ptr<Storage> storage =
-        make(part ? *part
-                  : StridedTensor{storage_on(device, constant, lifetime_to_prepare(constant)), constant.dtype,
-                                  constant.layout});
+        device.is_host() && is_cached(constant)
+            ? cache_->storage(lasting_key(constant, *cache_) << 'p' << format.bytes(), prepare)
+            : prepare();
     forms[key] = storage;
     return storage;
 }

@@ -14,6 +14,8 @@
 
 namespace muster::ir {
 
+class WeightCache;
+
 /// A view of data that no input affects: a literal, a weight, or a primitive of other constants. Nothing is read or
 /// computed until it is needed. So a weight that is scaled and then packed stays in memory only in its packed form.
 struct Constant {
@@ -56,6 +58,9 @@ public:
 
     const Evaluator& evaluator() const { return evaluator_; }
 
+    /// From now on, what the host holds of the weights is mapped from there. Call it before any constant is computed.
+    void cache_in(std::shared_ptr<WeightCache> cache) { cache_ = std::move(cache); }
+
     Constant literal(const op::Type& type, std::span<const std::byte> bytes);
     Constant weight(const std::shared_ptr<const op::Weight>& weight);
     Constant apply(const op::Primitive& primitive, std::vector<Constant> inputs, const op::Type& result);
@@ -95,10 +100,13 @@ public:
 private:
     Constant intern(const Key& key, const op::Type& type, FunctionRef<void(Constant::Data&)> define);
     std::optional<StridedTensor> load_part(const Constant& constant, runtime::Device& device) const;
+    std::shared_ptr<Storage> load_on(runtime::Device& device, const Constant& constant, runtime::Lifetime lifetime);
+    bool is_cached(const Constant& constant) const;
     StridedTensor evaluate(const Constant& constant, runtime::Lifetime lifetime, std::vector<StridedTensor>& in_use);
 
     const Evaluator& evaluator_;
     op::PlanOptions options_;
+    std::shared_ptr<WeightCache> cache_;
     std::unordered_multimap<size_t, std::weak_ptr<Constant::Data>> known_;  // by the hash of their keys
     size_t sweep_at_ = 0;
     std::vector<Constant> small_weights_;

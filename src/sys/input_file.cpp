@@ -1,11 +1,14 @@
 #include "sys/input_file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -79,6 +82,17 @@ void wait_out_unseen_writes(const ReadDescriptor& descriptor, const Status& stat
     ::lseek(descriptor.number(), 0, SEEK_DATA);  // unlike a read, this takes the lock that a write holds
 }
 
+/// Whether every write sets the time of the last change, to a fraction of a second, and nothing else can choose it.
+/// Images such as SquashFS have any times they like, network and FUSE mounts report old ones, and tmpfs misses writes
+/// through a mapping.
+bool keeps_true_times(const ReadDescriptor& descriptor, const Status& status) {
+    constexpr std::array<std::uint32_t, 5> trusted{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                                   F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
+    struct statfs system{};
+    return status.st_ctim.tv_nsec != 0 && ::fstatfs(descriptor.number(), &system) == 0 &&
+           std::ranges::count(trusted, static_cast<std::uint32_t>(system.f_type)) > 0;
+}
+
 std::vector<std::byte> read_to_end(const ReadDescriptor& descriptor, const std::filesystem::path& path) {
     constexpr std::size_t chunk = 1 << 16;
     for (std::vector<std::byte> contents;;) {
@@ -122,6 +136,16 @@ public:
         }
         if (target.empty() && is_unchanged(status_of(descriptor, name_))) return;
         fail(ErrorCode::invalid_file, "'{}' was rewritten after it was opened; load it again", name_.string());
+    }
+
+    std::optional<std::string> stamp() const {
+        if (!kept_ || !keeps_true_times(*kept_, opened_)) return std::nullopt;
+        return fmt::format("{} {} {} {} {}", opened_.st_dev, opened_.st_ino, opened_.st_size,
+                           since_epoch(opened_.st_mtim).count(), since_epoch(opened_.st_ctim).count());
+    }
+
+    void settle() const {
+        if (kept_) ::fdatasync(kept_->number());
     }
 
 private:
@@ -180,6 +204,12 @@ std::vector<std::byte> InputFile::read(std::uint64_t offset, std::uint64_t count
 }
 
 void InputFile::check_unchanged() const { read(0, std::span<std::byte>()); }
+
+std::optional<std::string> InputFile::stamp() const { return on_disk_ ? on_disk_->stamp() : std::nullopt; }
+
+void InputFile::settle() const {
+    if (on_disk_) on_disk_->settle();
+}
 
 std::span<const std::byte> ReadAhead::view(std::uint64_t offset, std::size_t count) {
     if (offset < start_ || offset + count > start_ + buffer_.size()) {

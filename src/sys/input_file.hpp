@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace muster {
@@ -34,6 +36,13 @@ public:
     /// Throws ErrorCode::invalid_file, naming the file, if it was written to since it was opened. Deleting it, or
     /// renaming another over it, leaves it as it was.
     void check_unchanged() const;
+
+    /// Something that is the same for another InputFile, in any process, only if it has the contents that this one has
+    /// after settle(). Nothing unless the file system can be trusted with that.
+    std::optional<std::string> stamp() const;
+
+    /// A write through a mapping sets the file's times only if the page was clean, so this makes all pages clean.
+    void settle() const;
 
 private:
     class OnDisk;

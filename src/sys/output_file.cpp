@@ -158,12 +158,23 @@ void OutputFile::commit() {
     struct stat old{};
     if (::stat(destination_.c_str(), &old) == 0) ::fchmod(descriptor_, old.st_mode & 0777U);
     flush();
-    // A link cannot replace a file, so a nameless one has a staging name for a moment.
+    give_a_name();
+    check(::rename(staging_.c_str(), destination_.c_str()) == 0);
+    staging_.clear();
+}
+
+void OutputFile::offer() {
+    give_a_name();
+    if (::link(staging_.c_str(), destination_.c_str()) == 0 || errno == EEXIST) return;
+    check(::rename(staging_.c_str(), destination_.c_str()) == 0);  // some file systems have no links
+    staging_.clear();
+}
+
+/// A link cannot replace a file, so a nameless one has a staging name for a moment.
+void OutputFile::give_a_name() {
     name_staging([&](const char* name) {
         return ::linkat(AT_FDCWD, path_of_descriptor(descriptor_).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
     });
-    check(::rename(staging_.c_str(), destination_.c_str()) == 0);
-    staging_.clear();
 }
 
 void OutputFile::fail_because(std::string_view reason) const {

@@ -42,9 +42,14 @@ public:
     /// Flushes and takes the destination's place, and its permissions if it existed.
     void commit();
 
+    /// In place of commit(), for contents that carry a checksum: it does not wait for the disk, and leaves a file that
+    /// is there already.
+    void offer();
+
 private:
     void check(bool succeeded) const;
     bool open_nameless();
+    void give_a_name();
     void name_staging(FunctionRef<bool(const char* name)> create);
 
     std::filesystem::path path_;         // as given, for messages

@@ -4,6 +4,8 @@
 
 #include "base/value_info.hpp"
 #include "exec/eager.hpp"
+#include "ir/weight_cache.hpp"
+#include "kernels/cpu/simd/target.hpp"
 #include "parallel/compute_pool.hpp"
 #include "tasks/batch_axis.hpp"
 #include "tasks/model_inputs.hpp"
@@ -20,6 +22,12 @@ op::PlanOptions plan_options(const ModelOptions& options, bool decodes) {
     require(threads >= 1, "threads must be at least 1, not {}", threads);
     require(options.precision <= Precision::fast, "{} is not a precision", static_cast<int>(options.precision));
     return {std::min(threads, available), options.precision, decodes};
+}
+
+std::shared_ptr<ir::WeightCache> weight_cache(const std::filesystem::path& folder, const op::PlanOptions& options) {
+    Key target;
+    target << std::string_view(runtime::host_device().info().name) << cpu::simd_target_id() << options.precision;
+    return std::make_shared<ir::WeightCache>(folder, target, options.threads);
 }
 
 std::vector<Shape> shapes_of(const std::vector<op::Type>& types) {
@@ -78,6 +86,8 @@ LoadedModel::LoadedModel(onnx::Imported model, const ModelOptions& options, sche
         positions_[input_at(position).name] = position;
     for (const onnx::PrunedInput& input : model.pruned) positions_[input.info.name];
     if (!ports.caches.empty() && ports.tokens) decoder_ = std::make_unique<Decoder>(function_, ports);
+    if (!options.cache.empty())
+        executable_on(runtime::host_device()).cache_weights_in(weight_cache(options.cache, options_));
 }
 
 std::optional<size_t> LoadedModel::find_input(std::string_view name) const {

@@ -33,6 +33,18 @@ TEST(OutputFile, ReplacesTheOldFileOnlyOnCommitAndKeepsItsPermissions) {
     EXPECT_EQ(files_in(folder.path()), 1);
 }
 
+TEST(OutputFile, OfSeveralOffersTheFirstStays) {
+    const testing::TemporaryFolder folder;
+    const fs::path path = folder.path() / "out";
+    for (const char* contents : {"first", "second"}) {
+        OutputFile file(path);
+        file.write(contents);
+        file.offer();
+    }
+    EXPECT_EQ(read_system_file(path), "first");
+    EXPECT_EQ(files_in(folder.path()), 1);
+}
+
 TEST(OutputFile, LeavesNothingBehindWhenTheDiskIsFull) {
     const testing::TemporaryFolder folder;
     const fs::path path = folder.write("out", "old");

@@ -62,6 +62,9 @@ TEST(CModels, CheckTheirOptionsAndReportTheirRuns) {
     options.size = offsetof(muster_model_options, pool);
     fails(muster_model_load(digits, &options, &model), "the size in options");
     options.size = sizeof options;
+    options.cache = digits;
+    fails(muster_model_load(digits, &options, &model), "as the cache folder", MUSTER_ERROR_IO);
+    options.size = offsetof(muster_model_options, cache);  // as released, without that field
     ok(muster_model_load(digits, &options, &model));
 
     muster_report* report = nullptr;

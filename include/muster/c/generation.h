@@ -10,8 +10,8 @@ extern "C" {
 /* A decoder that Optimum or ONNX Runtime GenAI exported. Threads may share it. */
 typedef struct muster_generator muster_generator;
 
-/* Takes the export's folder, or the decoder's file in it. Of the options, which may be NULL, the devices, threads and
- * precision apply. */
+/* Takes the export's folder, or the decoder's file in it. Of the options, which may be NULL, the devices, threads,
+ * precision and cache apply. */
 MUSTER_API muster_error* muster_generator_load(const char* path, const muster_model_options* options,
                                                muster_generator** out);
 

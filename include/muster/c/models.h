@@ -20,8 +20,9 @@ typedef struct muster_model_options {
     muster_precision precision;
     const char* const* outputs; /* any values of the graph, in place of the model's outputs */
     int output_count;
-    const char* pool; /* "cls" or "mean" turns each output of [rows, tokens, features] into one vector a row */
-    int normalize;    /* scales the vectors of each float output to length 1 */
+    const char* pool;  /* "cls" or "mean" turns each output of [rows, tokens, features] into one vector a row */
+    int normalize;     /* scales the vectors of each float output to length 1 */
+    const char* cache; /* a folder for the CPU's packed weights, which processes then share; by default none */
 } muster_model_options;
 
 /* `options` may be NULL. A run that needs weights from a file rewritten since fails; bytes are copied. */

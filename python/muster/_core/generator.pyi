@@ -32,6 +32,7 @@ class Generator:
         devices: Device | str | Iterable[Device | str] = "auto",
         threads: int | None = None,
         precision: Literal["strict", "standard", "fast"] = "standard",
+        cache: _Path | None = None,
     ) -> None: ...
     @property
     def context_length(self) -> int | None: ...

@@ -104,6 +104,7 @@ class Model:
         outputs: Iterable[str] | None = None,
         pool: str | None = None,
         normalize: bool = False,
+        cache: _Path | None = None,
     ) -> None: ...
     @property
     def devices(self) -> list[str]: ...

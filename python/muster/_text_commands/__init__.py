@@ -65,6 +65,9 @@ def _dispatch(name: str, words: list[str]) -> None:
     parser.add_argument(
         "--precision", default="standard", metavar="LEVEL", help="One of strict, standard (the default) and fast"
     )
+    parser.add_argument(
+        "--cache", metavar="FOLDER", help="Keep the CPU's packed weights there, for later runs to share"
+    )
     parser.add_argument("--json", action="store_true", help="Print the result as JSON")
     arguments = parser.parse_intermixed_args(words)
     # Only now, so that help needs no extra.

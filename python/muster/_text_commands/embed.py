@@ -128,7 +128,7 @@ def embed(arguments: Namespace) -> None:
     _check_destination(out, arguments)
     with _text_of(arguments.text_file) as text, _replacing(out) as file:
         count = _count_lines(text, arguments.text_file)
-        names = ("pool", "normalize", "max_length", "devices", "threads", "precision")
+        names = ("pool", "normalize", "max_length", "devices", "threads", "precision", "cache")
         embedder = Embedder(arguments.folder, **{name: getattr(arguments, name) for name in names})
         lines, embedded = itertools.tee(line.removesuffix("\n") for line in text)
         windows = embedder.windows(lines)

@@ -13,7 +13,9 @@ _OPTIONS = ("max_new_tokens", "temperature", "top_k", "top_p", "repetition_penal
 
 class _Conversation:
     def __init__(self, arguments: Namespace) -> None:
-        self._model = TextGenerator(arguments.folder, arguments.devices, arguments.threads, arguments.precision)
+        self._model = TextGenerator(
+            arguments.folder, arguments.devices, arguments.threads, arguments.precision, arguments.cache
+        )
         self._options: dict[str, Any] = {name: getattr(arguments, name) for name in _OPTIONS}
         self._as_json = arguments.json
         self._chats = self._model.has_chat_template and not arguments.raw

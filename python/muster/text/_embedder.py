@@ -65,6 +65,7 @@ class Embedder:
         devices: Device | str | Iterable[Device | str] = "auto",
         threads: int | None = None,
         precision: Literal["strict", "standard", "fast"] = "standard",
+        cache: str | os.PathLike[str] | None = None,
     ) -> None:
         self._found = found = read_embedding_folder(Path(folder))
         self.max_length = found.max_length if max_length is None else operator.index(max_length)
@@ -73,7 +74,7 @@ class Embedder:
         if self.max_length is not None and self.max_length <= special:
             raise InvalidArgumentError(f"max_length must be more than {special}, not {self.max_length}")
         normalize = found.normalize if normalize is None else normalize
-        self.model = _load(found, pool, normalize, devices=devices, threads=threads, precision=precision)
+        self.model = _load(found, pool, normalize, devices=devices, threads=threads, precision=precision, cache=cache)
         self.truncated: list[int] = []
         """The positions of the texts that the last `embed` cut to `max_length` tokens."""
 

@@ -61,8 +61,9 @@ class TextGenerator:
         devices: Device | str | Iterable[Device | str] = "auto",
         threads: int | None = None,
         precision: Literal["strict", "standard", "fast"] = "standard",
+        cache: str | os.PathLike[str] | None = None,
     ) -> None:
-        self.generator = Generator(folder, devices, threads, precision)
+        self.generator = Generator(folder, devices, threads, precision, cache)
         self._tokenizer = Tokenizer(self.generator.folder)
         self._template = ChatTemplate(self.generator.folder)
 

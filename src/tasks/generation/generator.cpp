@@ -16,7 +16,8 @@ constexpr int64_t chunk_tokens = 256;
 constexpr int64_t tokens_for_one = 8;
 
 ModelOptions model_options(const GeneratorOptions& options) {
-    return {options.devices, options.threads, options.precision};
+    return {
+        .devices = options.devices, .threads = options.threads, .precision = options.precision, .cache = options.cache};
 }
 
 void check_prompt(const TokenIds& prompt, std::optional<int64_t> context, std::optional<int64_t> vocabulary) {
