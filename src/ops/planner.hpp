@@ -59,6 +59,13 @@ public:
     /// A new buffer for a dense layout. It shares the arena with those that are not in use at the same time.
     virtual Operand allocate(DType dtype, const Layout& layout) = 0;
 
+    /// The same for the primitive's result, a channels-last image, if its kernel can leave gaps between the pixels. One
+    /// that is only concatenated along its channels then lies in that result.
+    virtual Operand allocate_image(DType dtype, const Layout& layout) = 0;
+
+    /// The result of the concatenation that is being planned, if some of its parts lie in it already.
+    virtual Operand begun_result() const = 0;
+
     /// Adds a command, whose kernel gets the operands that it reads and then those that it writes.
     virtual void launch(const char* name, std::shared_ptr<const hal::Kernel> kernel, Operands reads,
                         Operands writes) = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -31,6 +32,13 @@ struct WindowAxis {
 
     /// Where a tap of a window falls, with 0 at the first unpadded element.
     int64_t coordinate(int64_t position, int64_t tap) const { return position * stride - pad_begin + tap * dilation; }
+
+    /// Of `count` window positions, the one whose given tap falls on `place`, if any does.
+    std::optional<int64_t> position_of(int64_t tap, int64_t place, int64_t count) const {
+        const int64_t distance = place - coordinate(0, tap);
+        if (distance < 0 || distance % stride != 0 || distance / stride >= count) return std::nullopt;
+        return distance / stride;
+    }
 
     /// The taps of a window that fall inside 0 to `length`.
     Range taps_inside(int64_t position, int64_t length) const {

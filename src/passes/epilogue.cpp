@@ -20,6 +20,7 @@ struct Host {
 
     op::Formula* activation() {
         if (auto* conv = std::get_if<op::Conv>(&primitive)) return &conv->activation;
+        if (auto* conv = std::get_if<op::TransposedConv>(&primitive)) return &conv->activation;
         if (auto* blocks = std::get_if<op::BlockMatMul>(&primitive)) return &blocks->activation;
         auto* matmul = std::get_if<op::MatMul>(&primitive);
         return matmul != nullptr ? &matmul->activation : nullptr;
@@ -29,10 +30,12 @@ struct Host {
     Value emit() { return op::emit(std::move(primitive), std::move(inputs)); }
 };
 
+bool is_convolution(Value value) { return made_by<op::Conv>(value) || made_by<op::TransposedConv>(value); }
+
 /// Nothing can follow an activation.
 std::optional<Host> host_of(Value value) {
     if (!is_used_once(value) || !is_float(value.dtype())) return std::nullopt;
-    if (!made_by<op::Conv>(value) && !made_by<op::MatMul>(value) && !made_by<op::LayerNorm>(value) &&
+    if (!is_convolution(value) && !made_by<op::MatMul>(value) && !made_by<op::LayerNorm>(value) &&
         !made_by<op::BlockMatMul>(value))
         return std::nullopt;
     Host host{node_of(value).primitive, node_of(value).inputs};
@@ -43,7 +46,7 @@ std::optional<Host> host_of(Value value) {
 
 /// `operand` as one value per channel of `layer`, if it varies along no other axis.
 Value as_channels(Value operand, Value layer) {
-    return along_axis(operand, layer, made_by<op::Conv>(layer) != nullptr ? 1 : layer.rank() - 1);
+    return along_axis(operand, layer, is_convolution(layer) ? 1 : layer.rank() - 1);
 }
 
 Value add_bias(Value layer, Value operand) {
@@ -72,7 +75,7 @@ Value scale_weights(Value layer, Value operand) {
     if (!scale || ((weight || bias) && !is_finite(scale))) return {};
 
     Shape along_outputs = scale.shape();
-    while (host->primitive.as<op::Conv>() && along_outputs.rank() < weight.rank()) along_outputs.push_back(1);
+    while (is_convolution(layer) && along_outputs.rank() < weight.rank()) along_outputs.push_back(1);
     weight = weight ? weight * op::reshape(scale, along_outputs) : scale;
     if (bias) bias = bias * scale;
     return host->emit();

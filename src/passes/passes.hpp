@@ -32,6 +32,9 @@ op::Value fuse_requantization(Graph& graph, op::Value value);
 /// Turns the powers of one half that are left into square roots.
 op::Value simplify_root(Graph& graph, op::Value value);
 
+/// Joins a matmul and the Fold of its result, so that the shares of a transposed convolution stay in a CPU's cache.
+op::Value fuse_transposed_conv(Graph& graph, op::Value value);
+
 /// Moves scales, biases, residuals and activations into the convolution, matmul or normalisation before them.
 op::Value fuse_epilogue(Graph& graph, op::Value value);
 

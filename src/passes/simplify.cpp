@@ -62,10 +62,13 @@ Value simplify_root(Graph& /*graph*/, Value value) {
 }
 
 void optimize(Graph& graph, const runtime::Device& device, bool decodes) {
-    for (const Graph::Rule rule : {simplify, recognize_activation, recognize_normalization, recognize_attention,
-                                   recognize_rotary, recognize_quantized, recognize_weight_blocks, fuse_requantization,
-                                   simplify_root, fuse_epilogue, narrow_to_slice, fuse_separable}) {
-        if ((rule != fuse_separable && rule != fuse_requantization) || device.is_host()) graph.rewrite(rule);
+    for (const Graph::Rule rule :
+         {simplify, recognize_activation, recognize_normalization, recognize_attention, recognize_rotary,
+          recognize_quantized, recognize_weight_blocks, fuse_requantization, simplify_root, fuse_transposed_conv,
+          fuse_epilogue, narrow_to_slice, fuse_separable}) {
+        const bool is_for_the_cpu =
+            rule == fuse_requantization || rule == fuse_transposed_conv || rule == fuse_separable;
+        if (!is_for_the_cpu || device.is_host()) graph.rewrite(rule);
     }
     if (decodes) merge_repeats(graph);
     graph.rewrite(&fuse_maps);

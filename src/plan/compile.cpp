@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_map>
 
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
@@ -30,6 +31,12 @@ struct Buffer {
     size_t last_use = 0;  // of any value that views it, as a position in the order of planning
 };
 
+/// Where a value goes in a concatenation.
+struct Part {
+    const Node* concat;
+    int64_t channel;
+};
+
 hal::Binding binding_of(const Operand& operand, bool writes) {
     return operand ? bind(operand.buffer, operand.dtype, operand.layout, writes) : hal::Binding{};
 }
@@ -45,6 +52,7 @@ public:
     Program compile() && {
         const op::Values order = graph_.ancestry(graph_.roots());
         find_last_uses(order);
+        find_parts(order);
         for (const op::Value effect : graph_.effects()) {
             while (!operands_[effect.id()]) add(order[position_]);
             const Operand& operand = operands_[effect.id()];
@@ -97,6 +105,17 @@ public:
         return add_buffer({.place = {bytes}}, dtype, layout);
     }
 
+    Operand allocate_image(DType dtype, const Layout& layout) override {
+        const auto part = parts_.find(node_);
+        if (part == parts_.end()) return allocate(dtype, layout);
+        const auto [concat, channel] = part->second;
+        Operand& whole = begun_[concat];
+        if (!whole) whole = allocate(dtype, Layout::channels_last(concat->type.shape));
+        return whole.viewed_as(whole.layout.sliced(1, channel, layout.shape[1]));
+    }
+
+    Operand begun_result() const override { return begun_.contains(node_) ? begun_.at(node_) : Operand{}; }
+
     void launch(const char* name, std::shared_ptr<const hal::Kernel> kernel, Operands reads, Operands writes) override {
         hal::Command command{name, std::move(kernel)};
         command.bindings.reserve(reads.size() + writes.size());
@@ -145,6 +164,27 @@ private:
             }
         }
         for (const op::Value root : graph_.roots()) last_uses_[root.id()] = SIZE_MAX;
+    }
+
+    /// The values that only a concatenation along their channels uses. Any other reader would want them dense.
+    void find_parts(const op::Values& order) {
+        std::vector<int> uses(graph_.size());
+        for (const op::Value root : graph_.roots()) ++uses[root.id()];
+        for (const op::Value value : order) {
+            for (const op::Value input : graph_[value].inputs) {
+                if (input) ++uses[input.id()];
+            }
+        }
+        for (const op::Value value : order) {
+            const Node& node = graph_[value];
+            const auto* concat = node.primitive.as<op::Concat>();
+            for (size_t i = 0; concat != nullptr && value.rank() > 2 && i < node.inputs.size(); ++i) {
+                Shape widened = node.inputs[i].shape();
+                widened[1] = value.size(1);
+                if (widened == value.shape() && uses[node.inputs[i].id()] == 1)
+                    parts_[&graph_[node.inputs[i]]] = {&node, concat->corners[i][1]};
+            }
+        }
     }
 
     void add(op::Value value) {
@@ -337,6 +377,8 @@ private:
     size_t position_ = 0;                            // of the node in the order of planning
     int updated_ = -1;                               // the buffer that it updates
     std::shared_ptr<Storage> inspected_;             // held, so that preparing it need not read it again
+    std::unordered_map<const Node*, Part> parts_;
+    std::unordered_map<const Node*, Operand> begun_;  // by concatenation
     std::deque<Buffer> buffers_;
     Program program_;
 };

@@ -23,13 +23,6 @@ void pack_panel(const Gemm<T>& gemm, const T* weight, const Layout& layout, Rang
     }
 }
 
-/// A wider group uses each patch often enough to pay for gathering it.
-bool has_narrow_groups(const Convolution& conv) {
-    constexpr int64_t widest = 32;
-    return conv.groups > 1 && conv.output_channels() <= widest * conv.groups && conv.geometry.channels > 0 &&
-           needs_patches(conv.geometry);
-}
-
 void plan_strassen_conv(const Convolution& conv) {
     const Geometry& geometry = conv.geometry;
     const Patches<float> patches(geometry, geometry.channels);
@@ -50,7 +43,8 @@ void plan_strassen_conv(const Convolution& conv) {
 }
 
 template <class T>
-void plan_direct(const Convolution& conv) {
+void plan_direct(Convolution& conv) {
+    conv.allow_gaps();
     const Geometry& geometry = conv.geometry;
     const int64_t channels = geometry.channels / conv.groups;
     const int64_t columns = conv.output_channels() / conv.groups;
@@ -71,7 +65,7 @@ void plan_direct(const Convolution& conv) {
 
     launch(conv.planner, op::Conv::name, {conv.image, weights, conv.bias, conv.residual},
            {conv.result, scratch.operand},
-           [=, lane_stride = scratch.stride, input_stride = geometry.channels, output_stride = conv.output_channels(),
+           [=, lane_stride = scratch.stride, input_stride = geometry.channels, output_stride = conv.result_stride(),
             epilogue = epilogue_for<T>(conv.activation)](Arguments arguments) {
                const auto weights_of = [&](const GemmTasks::Task& task) {
                    return arguments.at<const T>(op::matmul_weight) + task.batch * gemm.packed_elements(columns) +
@@ -106,9 +100,12 @@ bool are_known_finite(Planner& planner, const Operand& weight) {
 }
 
 /// For one group in f32.
-void plan_dense(const Convolution& conv) {
+void plan_dense(Convolution& conv) {
     const Geometry& geometry = conv.geometry;
-    if (const int64_t tile = choose_winograd_tile(conv); tile > 0) return plan_winograd(conv, tile);
+    if (const int64_t tile = choose_winograd_tile(conv); tile > 0) {
+        conv.allow_gaps();
+        return plan_winograd(conv, tile);
+    }
 
     // Going tap by tap adds up each product apart, which takes a long one to pay for.
     const double inside = geometry.channels >= 64 ? share_inside(geometry) : 1;
@@ -155,23 +152,22 @@ template Operand pack_conv_weights(Planner&, Operand, int64_t, const Gemm<float>
 Operand plan(const Request& request, const op::Conv& attributes) {
     Planner& planner = request.planner;
     const Operand& image = request.inputs[op::matmul_data];
-    const Convolution conv{.planner = planner,
-                           .geometry = Geometry(attributes.window, image.shape(), request.result.shape),
-                           .groups = attributes.groups,
-                           .activation = attributes.activation,
-                           .image = channels_last(planner, image),
-                           .weight = request.inputs[op::matmul_weight],
-                           .bias = contiguous(planner, request.inputs[op::matmul_bias]),
-                           .residual = channels_last(planner, request.inputs[op::matmul_residual]),
-                           .result = request.allocate_result(channels_last_axes(image.layout.rank()))};
+    Convolution conv{.planner = planner,
+                     .geometry = Geometry(attributes.window, image.shape(), request.result.shape),
+                     .groups = attributes.groups,
+                     .activation = attributes.activation,
+                     .image = channels_last(planner, image),
+                     .weight = request.inputs[op::matmul_weight],
+                     .bias = contiguous(planner, request.inputs[op::matmul_bias]),
+                     .residual = channels_last(planner, request.inputs[op::matmul_residual]),
+                     .result = request.allocate_result(channels_last_axes(image.layout.rank())),
+                     .is_intermediate = request.is_intermediate};
     if (attributes.is_depthwise(conv.geometry.channels, conv.output_channels())) {
         plan_depthwise(conv);
-    } else if (has_narrow_groups(conv)) {
-        plan_narrow_groups(conv);
-    } else if (conv.groups == 1 && conv.result.dtype == DType::f32) {
-        plan_dense(conv);
-    } else {
-        visit_float(conv.result.dtype, [&]<class T>(T) { plan_direct<T>(conv); });
+    } else if (!plan_narrow(conv)) {
+        conv.groups == 1 && conv.result.dtype == DType::f32
+            ? plan_dense(conv)
+            : visit_float(conv.result.dtype, [&]<class T>(T) { plan_direct<T>(conv); });
     }
     return conv.result;
 }

@@ -5,7 +5,7 @@
 
 namespace muster::cpu {
 
-/// A convolution whose image, residual and result are dense and channels-last. The weight is as it came.
+/// A convolution whose image, residual and result are channels-last, and at first dense. The weight is as it came.
 struct Convolution {
     Planner& planner;
     Geometry geometry;
@@ -16,9 +16,18 @@ struct Convolution {
     Operand bias;
     Operand residual;
     Operand result;
+    bool is_intermediate = false;  ///< as in Request
 
     int threads() const { return planner.options().threads; }
     int64_t output_channels() const { return result.shape()[1]; }
+
+    /// From one pixel of the result to the next.
+    int64_t result_stride() const { return result.layout.strides[-1]; }
+
+    /// For a kernel that takes any such stride, before it is planned. A residual would have to have the same.
+    void allow_gaps() {
+        if (!residual && !is_intermediate) result = planner.allocate_image(result.dtype, result.layout);
+    }
 };
 
 /// The weight as [output channels, input channels, taps].
@@ -34,8 +43,8 @@ Operand pack_depthwise_weights(Planner& planner, const Operand& weight);
 /// For one input and one output channel per group.
 void plan_depthwise(const Convolution& conv);
 
-/// For groups of a few channels each.
-void plan_narrow_groups(const Convolution& conv);
+/// Plans nothing, and returns false, unless the layer has few outputs or groups of a few channels each.
+bool plan_narrow(Convolution& conv);
 
 /// The side of the output tile with which Winograd's algorithm is quickest, or 0 where it does not apply or pay.
 int64_t choose_winograd_tile(const Convolution& conv);

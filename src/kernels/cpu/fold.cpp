@@ -14,13 +14,6 @@ std::array<int64_t, 3> spatial_strides(const Layout& layout, size_t axes) {
     return strides;
 }
 
-/// The window position whose tap falls on `coordinate`, if any does.
-std::optional<int64_t> position_of(const op::WindowAxis& axis, int64_t tap, int64_t coordinate, int64_t positions) {
-    const int64_t distance = coordinate - axis.coordinate(0, tap);
-    if (distance < 0 || distance % axis.stride != 0 || distance / axis.stride >= positions) return std::nullopt;
-    return distance / axis.stride;
-}
-
 template <class T>
 void add_matrix(const T* from, Steps source, T* to, Steps target, int64_t rows, int64_t columns) {
     for (int64_t row = 0; row < rows; ++row) {
@@ -59,9 +52,9 @@ public:
         std::fill_n(image, row_elements(), T{0});
 
         for (int64_t i = 0; i < depth.size; ++i) {
-            const auto slab = position_of(depth, i, z, geometry_.output[0]);
+            const auto slab = depth.position_of(i, z, geometry_.output[0]);
             for (int64_t j = 0; slab && j < height.size; ++j) {
-                const auto window_row = position_of(height, j, y, geometry_.output[1]);
+                const auto window_row = height.position_of(j, y, geometry_.output[1]);
                 for (int64_t k = 0; window_row && k < width.size; ++k) {
                     const int64_t tap = (i * height.size + j) * width.size + k;
                     add_tap(columns + tap * columns_[2] + *slab * positions_[0] + *window_row * positions_[1], image,

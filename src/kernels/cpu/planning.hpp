@@ -29,6 +29,7 @@ struct Request : op::ForEachPrimitive<HasPlanner> {
     Planner& planner;
     Operands inputs;
     const op::Type& result;
+    bool is_intermediate = false;  ///< it is only a stage of the primitive that is being planned
 
     int threads() const { return planner.options().threads; }
     Operand allocate_result(const Shape& order) const {

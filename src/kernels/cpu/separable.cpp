@@ -137,7 +137,7 @@ Operand plan_one_by_one(const Request& request, const op::SeparableConv& chain) 
         const std::array inputs = op::SeparableConv::inputs_of(i, image, request.inputs);
         op::Type result{image.dtype, op::window_positions(chain.stages[i].window, image.shape())};
         result.shape[1] = inputs[op::matmul_weight].shape()[0];
-        image = plan(Request{{}, request.planner, inputs, result}, chain.stages[i]);
+        image = plan(Request{{}, request.planner, inputs, result, i + 1 < chain.stages.size()}, chain.stages[i]);
     }
     return image;
 }

@@ -31,9 +31,9 @@ public:
         : gemm_(gemm),
           tiling_(tiling),
           format_(format),
-          direct_(tiling, conv.output_channels()),
+          direct_(tiling, conv.output_channels(), conv.result_stride()),
           is_late_(!format.has_points),
-          output_channels_(conv.output_channels()),
+          result_stride_(conv.result_stride()),
           input_stride_(round_up(conv.geometry.channels, cache_line_floats)),
           input_points_(in_odd_lines(most_tiles * input_stride_)),
           block_columns_(is_late_ ? gemm.panel_width() : round_up(32, gemm.panel_width())),
@@ -112,7 +112,7 @@ private:
             const Epilogue<float> epilogue = with_operands(epilogue_, arguments).shifted(column, column);
             for (int64_t i = 0; i < task.rows.size(); ++i) {
                 auto tile =
-                    tiling_.output(arguments.at<float>(matmul_result) + column, task.rows.begin + i, output_channels_);
+                    tiling_.output(arguments.at<float>(matmul_result) + column, task.rows.begin + i, result_stride_);
                 tile.channels = columns;
                 kernels_.transform_output(products + i * block_columns_, product_points_, tile, epilogue);
             }
@@ -161,7 +161,7 @@ private:
     DirectTiles direct_;
     WinogradKernels kernels_ = winograd_kernels(tiling_.size);
     bool is_late_;
-    int64_t output_channels_;
+    int64_t result_stride_;
     int64_t input_stride_;
     int64_t input_points_;
     int64_t block_columns_;

@@ -30,7 +30,7 @@ void DirectTiles::run(Arguments arguments, const Epilogue<float>& epilogue, std:
         int64_t pixels = 0;
         for (; next != tiles.end() && pixels + tiling_.size * tiling_.size <= most_pixels; ++next) {
             const auto input = tiling_.input(arguments.at<const float>(op::matmul_data), *next);
-            const auto output = tiling_.output(result, *next, output_channels_);
+            const auto output = tiling_.output(result, *next, result_stride_);
             for (int64_t row = 0; row < output.rows.end; ++row) {
                 for (int64_t column = 0; column < output.columns.end; ++column, ++pixels) {
                     gather_patch(input, row, column, patches + pixels * depth_);

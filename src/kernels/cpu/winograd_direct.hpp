@@ -10,8 +10,12 @@ namespace muster::cpu {
 /// The direct sum, for the tiles and output channels that do not suit Winograd's algorithm.
 class DirectTiles {
 public:
-    DirectTiles(const Tiling& tiling, int64_t output_channels)
-        : tiling_(tiling), output_channels_(output_channels), depth_(9 * tiling.geometry.channels), gemm_(depth_) {}
+    DirectTiles(const Tiling& tiling, int64_t output_channels, int64_t result_stride)
+        : tiling_(tiling),
+          output_channels_(output_channels),
+          result_stride_(result_stride),
+          depth_(9 * tiling.geometry.channels),
+          gemm_(depth_) {}
 
     int64_t scratch_elements() const { return most_pixels * (depth_ + output_channels_); }
 
@@ -25,6 +29,7 @@ private:
 
     Tiling tiling_;
     int64_t output_channels_;
+    int64_t result_stride_;
     int64_t depth_;
     Gemm<float> gemm_;
 };

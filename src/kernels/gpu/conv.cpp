@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/error.hpp"
 #include "kernels/gpu/conv.hpp"
 #include "kernels/gpu/gemm.hpp"
 
@@ -149,6 +150,10 @@ Operand plan(const Request& request, const op::Conv& conv) {
     const bool is_narrow = has_narrow_groups(conv.groups, request.inputs[op::matmul_weight].shape());
     const Operand result = is_narrow ? plan_depthwise(request, conv) : plan_tiled(request, conv);
     return after_epilogue(request.planner, result, conv.activation);
+}
+
+Operand plan(const Request& /*request*/, const op::TransposedConv& /*conv*/) {
+    fail(ErrorCode::internal, "{} is only made for the CPU", op::TransposedConv::name);
 }
 
 Operand plan(const Request& request, const op::SeparableConv& chain) {

@@ -73,6 +73,29 @@ void SeparableConv::reference(Arrays inputs, Array& output) const {
         output = Primitive(stages[i]).reference(inputs_of<const Array*>(i, &output, inputs));
 }
 
+Type TransposedConv::infer(Types inputs) const {
+    Type type{inputs[matmul_data]->dtype, {inputs[matmul_data]->shape[0], inputs[matmul_weight]->shape[0]}};
+    for (const int64_t length : size) type.shape.push_back(length);
+    check_epilogue(inputs, type.shape, 1);
+    return type;
+}
+
+void TransposedConv::reference(Arrays inputs, Array& output) const {
+    const Array& weight = *inputs[matmul_weight];
+    for_each_index(inputs[matmul_data]->shape(), [&](const Shape& source) {
+        for_each_index(window_sizes(window), [&](Shape tap) {
+            Shape target = source;
+            if (!move_to_tap(window, tap, output.shape(), target)) return;
+            tap.insert(0, source[1]);
+            for (tap.insert(0, 0); tap[0] < weight.shape()[0]; ++tap[0]) {
+                target[1] = tap[0];
+                output.at(target) += inputs[matmul_data]->at(source) * weight.at(tap);
+            }
+        });
+    });
+    apply_epilogue(inputs, activation, 1, output);
+}
+
 Type Pool::infer(Types inputs) const {
     if (kind != Pooling::max || !is_byte(inputs[0]->dtype)) require_one_float_dtype(inputs);
     return {inputs[0]->dtype, window_positions(window, inputs[0]->shape, ceil_mode)};
@@ -129,6 +152,11 @@ Places Conv::for_one_row(const RowSplit& split) {
 /// Each weight is multiplied and added once at each position of the output.
 double Conv::flops(Types inputs, const Shape& output) {
     return 2 * element_count(inputs[matmul_weight]->shape) * element_count(output) / static_cast<double>(output[1]);
+}
+
+/// The same at each position of the input.
+double TransposedConv::flops(Types inputs, const Shape& /*output*/) {
+    return Conv::flops(inputs, inputs[matmul_data]->shape);
 }
 
 double SeparableConv::flops(Types inputs, const Shape& /*output*/) const {

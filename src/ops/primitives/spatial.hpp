@@ -49,6 +49,20 @@ struct SeparableConv {
     }
 };
 
+/// A matmul and the Fold of its result, as only fusion makes it, and only for the CPU in f32. The inputs are Conv's,
+/// with one group.
+struct TransposedConv {
+    static constexpr auto name = "transposed_conv";
+    Window window;
+    Shape size;
+    Formula activation;
+
+    auto fields() const { return std::tie(window, size, activation.function, activation.alpha, activation.beta); }
+    Type infer(Types inputs) const;
+    void reference(Arrays inputs, Array& output) const;
+    static double flops(Types inputs, const Shape& output);
+};
+
 enum class Pooling : std::uint8_t {
     max,  ///< NaN wins. It takes int8 and uint8 too
     average,

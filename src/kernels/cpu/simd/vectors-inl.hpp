@@ -63,16 +63,33 @@ HWY_INLINE Vec<T> load(const T* from, int64_t count, T rest = 0) {
 #endif
 }
 
-/// Writes at most `count` elements.
+#if HWY_TARGET != HWY_SCALAR
+/// Fewer elements than the vector has, by halves.
+template <class D>
+HWY_INLINE void store_first(D /*tag*/, hn::Vec<D> vector, hn::TFromD<D>* to, int64_t count) {
+    if constexpr (hn::MaxLanes(D()) > 1) {
+        const hn::Half<D> half;
+        constexpr int64_t size = hn::MaxLanes(hn::Half<D>());
+        auto rest = hn::LowerHalf(half, vector);
+        if (count >= size) {
+            hn::StoreU(rest, half, to);
+            rest = hn::UpperHalf(half, vector);
+            to += size;
+            count -= size;
+        }
+        store_first(half, rest, to, count);
+    }
+}
+#endif
+
+/// Writes at most `count` elements. AVX2's masked store takes some forty micro-operations on AMD's processors.
 template <class T>
 HWY_INLINE void store(Vec<T> vector, T* to, int64_t count) {
     if (HWY_LIKELY(count >= lanes<T>)) return store(vector, to);
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !HWY_IS_ASAN
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 && !HWY_IS_ASAN
     hn::BlendedStore(vector, hn::FirstN(Tag<T>(), static_cast<size_t>(count)), Tag<T>(), to);
-#else
-    T buffer[lanes<T>];
-    store(vector, buffer);
-    for (int64_t i = 0; i < count; ++i) to[i] = buffer[i];
+#elif HWY_TARGET != HWY_SCALAR
+    store_first(Tag<T>(), vector, to, count);
 #endif
 }
 
