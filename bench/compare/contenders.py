@@ -16,7 +16,9 @@ def load_muster(path: Path, threads: int, example: Arrays, *, cache: Path | None
     return muster.Model(path, devices="cpu", threads=threads, cache=cache).run
 
 
-def load_onnxruntime(path: Path, threads: int, example: Arrays, *, cache: Path | None = None, is_exact: bool = False) -> Run:
+def load_onnxruntime(
+    path: Path, threads: int, example: Arrays, *, cache: Path | None = None, is_exact: bool = False
+) -> Run:
     """Exact, its sums of bytes do not saturate on AVX2, and take longer."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime

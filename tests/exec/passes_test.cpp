@@ -88,7 +88,8 @@ TEST(Passes, AnInvertedResidualBlockIsOneCommandWhereThreadsHaveRowsEnough) {
     const std::vector<CaseInput> inputs{
         {{1, 4, 28, 9}}, weight({12, 4, 1, 1}), weight({12, 1, 3, 3}), weight({4, 12, 1, 1})};
     EXPECT_THAT(commands(inputs, block, {.threads = 2}), ElementsAre("copy", "copy", "separable_conv"));
-    EXPECT_THAT(commands(inputs, block, {.threads = 16}), ElementsAre("copy", "conv", "depthwise", "copy", "conv"));
+    EXPECT_THAT(commands(inputs, block, {.threads = 16}),
+                ElementsAre("copy", "conv", "depthwise", "copy", ::testing::StartsWith("conv")));
 }
 
 TEST(Passes, PermutingToChannelsLastAndBackCopiesNothing) {

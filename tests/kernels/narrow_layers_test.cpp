@@ -151,6 +151,22 @@ TEST(Concat, OtherPartsAreCopiedBesideThem) {
     });
 }
 
+TEST(Concat, PartsThatAlternateInMemoryAreCopiedTogether) {
+    const auto reflected = [](CaseInputs in) {
+        return op::pad(in[0], {0, 0, 1, 2}, {0, 0, 2, 1}, op::Padding::reflect);
+    };
+    const auto joined = [](CaseInputs in) {
+        return op::concat({in[0], op::transpose(in[1]), op::expand(in[2], {2701, 3})}, 1);
+    };
+    for (const OpCase& op_case :
+         {OpCase{"padding", {{{7, 31, 33, 32}, DType::f64}}, reflected},
+          OpCase{"columns", {{{2701, 90}, DType::f64}, {{9, 2701}, DType::f64}, {{3}, DType::f64}}, joined}}) {
+        const CaseRunner runner(op_case);
+        EXPECT_THAT(runner.command_names({}), ::testing::ElementsAre("interleave")) << op_case.name;
+        EXPECT_TRUE(runner.check_replayed(guarded_device(), {3})) << op_case.name;
+    }
+}
+
 TEST(Concat, TakesOnlyTheLastStageOfASeparableConvolution) {
     // So few rows go stage by stage on many threads.
     const auto body = [](CaseInputs in) {

@@ -52,18 +52,4 @@ Operand plan(const Request& request, const op::UpdateSlice& options) {
     return buffer;
 }
 
-Operand plan(const Request& request, const op::Concat& concat) {
-    const auto stored = [](const Operand& part) { return part.layout.extent().size() > 1 ? part.shape().numel() : 0; };
-    Operand result = request.planner.begun_result();
-    if (!result) result = request.allocate_result(std::ranges::max(request.inputs, {}, stored).layout.order());
-    auto corner = concat.corners.begin();
-    for (const Operand& part : request.inputs) {
-        Layout place = result.layout;
-        for (int axis = 0; axis < place.rank(); ++axis) place = place.sliced(axis, (*corner)[axis], part.shape()[axis]);
-        if (part.buffer != result.buffer) plan_copy(request.planner, part, result.viewed_as(place));
-        ++corner;
-    }
-    return result;
-}
-
 }  // namespace muster::cpu

@@ -91,40 +91,6 @@ void by_outputs(const GroupedStrip<T>& strip) {
     activate(strip, strip.outputs);
 }
 
-/// Unlike sum_of, it never swaps the halves of a wide vector, which is slow on the first Zens.
-template <class D>
-HWY_INLINE hn::TFromD<D> sum_by_halves(D tag, hn::Vec<D> vector) {
-#if HWY_TARGET != HWY_SCALAR
-    if constexpr (sizeof vector > 16) {
-        const hn::Half<D> half;
-        return sum_by_halves(half, hn::LowerHalf(half, vector) + hn::UpperHalf(half, vector));
-    }
-#endif
-    return hn::GetLane(hn::SumOfLanes(tag, vector));
-}
-
-/// Adds some of a group's `inputs`, for all taps. `Partial` ones are less than a vector.
-template <bool Partial, class T, int Pixels, int Outputs>
-HWY_INLINE void add_dots(const GroupedStrip<T>& strip, int64_t start, int64_t first_input, Range inputs,
-                         const T* weights, Vec<T> (&sums)[Pixels][Outputs]) {
-    const int64_t count = Partial ? inputs.size() : lanes<T>;
-    const int64_t depth = strip.taps * strip.inputs;
-    for (int64_t tap = 0; tap < strip.taps; ++tap, weights += strip.inputs) {
-        const T* const* sources = strip.sources + tap * strip_pixels + start;
-        for (int64_t input = inputs.begin; input < inputs.end; input += lanes<T>) {
-            Vec<T> factors[Outputs];
-#pragma GCC unroll 3
-            for (int i = 0; i < Outputs; ++i) factors[i] = load(weights + i * depth + input, count);
-#pragma GCC unroll 8
-            for (int pixel = 0; pixel < Pixels; ++pixel) {
-                const Vec<T> values = load(sources[pixel] + first_input + input, count);
-#pragma GCC unroll 3
-                for (int i = 0; i < Outputs; ++i) add_product<T>(sums[pixel][i], values, factors[i]);
-            }
-        }
-    }
-}
-
 /// Dot products for `Outputs` channels of a group, from its `first`. If `Ragged`, the inputs end within a vector, whose
 /// mask takes registers from the sums.
 template <int Outputs, bool Ragged, class T>
@@ -133,7 +99,6 @@ HWY_NOINLINE void convolve_inputs(const GroupedStrip<T>& strip, int64_t group, i
     const Epilogue<T>& epilogue = strip.epilogue;
     const int64_t channel = group * strip.outputs + first;
     const int64_t first_input = group * strip.inputs;
-    const int64_t whole = strip.inputs / lanes<T> * lanes<T>;
     const T* weights = strip.weights + channel * strip.taps * strip.inputs;
     const int64_t to_next_strip = strip_pixels * strip.inputs * (strip.channels / strip.outputs);
 
@@ -146,18 +111,33 @@ HWY_NOINLINE void convolve_inputs(const GroupedStrip<T>& strip, int64_t group, i
         }
         Vec<T> sums[pixels][Outputs];
 #pragma GCC unroll 8
-        for (auto& row : sums) {
+        for (int pixel = 0; pixel < pixels; ++pixel) {
 #pragma GCC unroll 3
-            for (Vec<T>& sum : row) sum = splat(T{0});
+            for (int i = 0; i < Outputs; ++i) sums[pixel][i] = splat(T{0});
         }
-        add_dots<false>(strip, start, first_input, {0, whole}, weights, sums);
-        if constexpr (Ragged) add_dots<true>(strip, start, first_input, {whole, strip.inputs}, weights, sums);
+        for (int64_t tap = 0; tap < strip.taps; ++tap) {
+            const T* const* sources = strip.sources + tap * strip_pixels + start;
+            for (int64_t input = 0; input < strip.inputs; input += lanes<T>) {
+                const int64_t count = Ragged ? strip.inputs - input : lanes<T>;
+                Vec<T> factors[Outputs];
+#pragma GCC unroll 3
+                for (int i = 0; i < Outputs; ++i)
+                    factors[i] = load(weights + (i * strip.taps + tap) * strip.inputs + input, count);
+#pragma GCC unroll 8
+                for (int pixel = 0; pixel < pixels; ++pixel) {
+                    const Vec<T> values = load(sources[pixel] + first_input + input, count);
+                    // Given add_product, GCC 12 keeps these sums in memory.
+#pragma GCC unroll 3
+                    for (int i = 0; i < Outputs; ++i) sums[pixel][i] = hn::MulAdd(values, factors[i], sums[pixel][i]);
+                }
+            }
+        }
 
         T totals[pixels][Outputs];
 #pragma GCC unroll 8
         for (int pixel = 0; pixel < pixels; ++pixel) {
 #pragma GCC unroll 3
-            for (int i = 0; i < Outputs; ++i) totals[pixel][i] = sum_by_halves(Tag<T>(), sums[pixel][i]);
+            for (int i = 0; i < Outputs; ++i) totals[pixel][i] = sum_of(sums[pixel][i]);
         }
         for (int64_t pixel = 0; pixel < std::min<int64_t>(pixels, strip.pixels - start); ++pixel) {
             for (int i = 0; i < Outputs; ++i) {

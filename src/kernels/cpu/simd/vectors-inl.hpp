@@ -133,9 +133,15 @@ HWY_INLINE V clamp(V x, V low, V high) {
 #endif
 }
 
+/// A wide vector is halved first. Highway would swap its halves, which is slow on the first Zens.
 template <class V>
 HWY_INLINE auto sum_of(V vector) {
-    return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), vector));
+    if constexpr (sizeof vector > 16) {
+        const hn::Half<hn::DFromV<V>> half;
+        return sum_of(LowerHalf(half, vector) + UpperHalf(half, vector));
+    } else {
+        return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), vector));
+    }
 }
 
 }  // namespace muster::cpu::HWY_NAMESPACE
