@@ -1,4 +1,4 @@
-"""`cache=FOLDER`: packed weights are shared through it, and nothing that happens to it or to the model changes a result."""
+"""`cache=FOLDER` shares packed weights, and nothing that happens to it or to the model gives a stale result."""
 
 import os
 import re
