@@ -32,7 +32,7 @@ struct Buffer {
 };
 
 /// Where a value goes in a concatenation.
-struct Part {
+struct ConcatPart {
     const Node* concat;
     int64_t channel;
 };
@@ -377,7 +377,7 @@ private:
     size_t position_ = 0;                            // of the node in the order of planning
     int updated_ = -1;                               // the buffer that it updates
     std::shared_ptr<Storage> inspected_;             // held, so that preparing it need not read it again
-    std::unordered_map<const Node*, Part> parts_;
+    std::unordered_map<const Node*, ConcatPart> parts_;
     std::unordered_map<const Node*, Operand> begun_;  // by concatenation
     std::deque<Buffer> buffers_;
     Program program_;

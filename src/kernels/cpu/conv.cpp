@@ -164,10 +164,13 @@ Operand plan(const Request& request, const op::Conv& attributes) {
                      .is_intermediate = request.is_intermediate};
     if (attributes.is_depthwise(conv.geometry.channels, conv.output_channels())) {
         plan_depthwise(conv);
-    } else if (!plan_narrow(conv)) {
-        conv.groups == 1 && conv.result.dtype == DType::f32
-            ? plan_dense(conv)
-            : visit_float(conv.result.dtype, [&]<class T>(T) { plan_direct<T>(conv); });
+        return conv.result;
+    }
+    if (plan_narrow(conv)) return conv.result;
+    if (conv.groups == 1 && conv.result.dtype == DType::f32) {
+        plan_dense(conv);
+    } else {
+        visit_float(conv.result.dtype, [&]<class T>(T) { plan_direct<T>(conv); });
     }
     return conv.result;
 }

@@ -140,7 +140,7 @@ bool plan_narrow_as(Convolution& conv) {
     const int64_t outputs = conv.output_channels() / conv.groups;
     // A wider group uses each patch often enough to pay for gathering it.
     constexpr int64_t widest = 32;
-    if (inputs >= kernels.lanes && 2 * outputs <= kernels.lanes && inputs > outputs) {
+    if (inputs >= kernels.lanes && 2 * outputs <= kernels.lanes) {
         plan_strips<T>(conv, "conv_by_dots", kernels.by_inputs, reordered_weights(conv, {0, 1, 3, 2}), conv.groups);
     } else if (conv.groups == 1 || inputs == 0 || outputs > widest || !needs_patches(conv.geometry)) {
         return false;
