@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/error.hpp"
 #include "kernels/gpu/conv.hpp"
 #include "kernels/gpu/tensor_cores.hpp"
 
@@ -203,6 +204,10 @@ Operand plan(const Request& request, const op::Conv& conv) {
     return with_activation(request, conv.activation, [&](const Request& sums) {
         return is_narrow ? plan_depthwise(sums, conv) : plan_tiled(sums, conv);
     });
+}
+
+Operand plan(const Request& /*request*/, const op::TransposedConv& /*conv*/) {
+    fail(ErrorCode::internal, "{} is only made for the CPU", op::TransposedConv::name);
 }
 
 Operand plan(const Request& request, const op::SeparableConv& chain) {
