@@ -161,6 +161,21 @@ std::shared_ptr<const Plan> Executable::plan_at(Routine& routine, size_t start, 
     return keep(routine, start, made);
 }
 
+std::shared_ptr<const Plan> Executable::packed_plan(Routine& routine, size_t start, const plan::Frame& frame,
+                                                    const Plan& padded, int64_t most_tokens) {
+    Key key;
+    key << std::string_view("packed") << std::string_view(padded.key) << most_tokens;
+    if (auto known = plans_.find(key.bytes())) return known;
+    const auto lock = lock_unless_cancelled(weights_->planning);
+    if (auto known = plans_.find(key.bytes())) return known;
+
+    const trace::Span span("plan", "plan");
+    const auto made = std::make_shared<Plan>(Plan{routine.planner.plan(start, frame, true, most_tokens)});
+    made->instance = std::make_unique<Instance>(made->segment.program);
+    plans_.insert(key.bytes(), made, made->segment.bytes() + key.bytes().size());
+    return made;
+}
+
 const StridedTensor& Executable::tensor_of(plan::Folded& folded) {
     return made_once(folded.tensor, weights_->planning, [&] {
         // As borrowed memory it is never updated in place, even by its last holder.

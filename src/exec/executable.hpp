@@ -85,6 +85,8 @@ private:
     Routine& add_routine(const ir::Function& function, plan::Role role);
     std::shared_ptr<const Plan> plan_at(Routine& routine, size_t start, const plan::Frame& frame, bool may_read,
                                         int64_t* plans_made = nullptr);
+    std::shared_ptr<const Plan> packed_plan(Routine& routine, size_t start, const plan::Frame& frame,
+                                            const Plan& padded, int64_t most_tokens);
     std::shared_ptr<const Plan> latest_at(Routine& routine, size_t start);
     std::shared_ptr<const Plan> keep(Routine& routine, size_t start, std::shared_ptr<const Plan> plan);
 

@@ -1,6 +1,7 @@
 #include "exec/interpreter.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
@@ -34,6 +35,18 @@ bool can_take(const StridedTensor& destination, const Program& program, int outp
            destination.shape() == program.outputs[output].layout.shape;
 }
 
+/// How many tokens to plan for in place of all, if that pays. It is rounded up, so that few plans serve every count.
+std::optional<int64_t> tokens_to_pack(const plan::Segment& segment, const plan::Frame& frame) {
+    if (!segment.census) return std::nullopt;
+    std::vector<const StridedTensor*> inputs;
+    inputs.reserve(segment.inputs.size());
+    for (const int variable : segment.inputs) inputs.push_back(frame[variable].tensor());
+    const int64_t real = read_integer(replay(segment.census->program, inputs).at(0));
+    const auto step = static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(real)) / 16);
+    const int64_t rounded = round_up(real, std::max<int64_t>(step, 4));
+    return 10 * rounded <= 9 * segment.census->tokens ? std::optional(rounded) : std::nullopt;
+}
+
 }  // namespace
 
 ir::Objects Interpreter::run(ir::Objects inputs) {
@@ -61,8 +74,9 @@ ir::Objects Interpreter::run(ir::Objects inputs) {
 void Interpreter::execute(Routine& routine, plan::Frame& frame) {
     for (size_t position = 0;;) {
         check_cancelled();
-        const std::shared_ptr<const Plan> next =
-            executable_.plan_at(routine, position, frame, true, bindings_.plans_made);
+        std::shared_ptr<const Plan> next = executable_.plan_at(routine, position, frame, true, bindings_.plans_made);
+        if (const std::optional<int64_t> tokens = tokens_to_pack(next->segment, frame))
+            next = executable_.packed_plan(routine, position, frame, *next, *tokens);
         launch(*next, frame);
         position = next->segment.end;
         if (position == routine.function.nodes.size()) return;

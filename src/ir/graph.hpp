@@ -48,6 +48,7 @@ public:
     op::Value add_input(int index, const op::Type& type);
     op::Value add_constant(const Constant& constant);
     void add_output(op::Value value) { add_root(outputs_, value); }
+    void clear_outputs() { outputs_.clear(); }
 
     // Effects happen in the order in which they are added, and before the outputs are computed.
 

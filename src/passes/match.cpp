@@ -36,6 +36,11 @@ WithScalar split_one_scale(Value value) {
 
 const Node& node_of(Value value) { return static_cast<const Graph&>(value.builder())[value]; }
 
+bool is_matmul(Value value) {
+    const auto* quantized = made_by<op::QuantizedLayer>(value);
+    return made_by<op::MatMul>(value) || made_by<op::BlockMatMul>(value) || (quantized && quantized->window.empty());
+}
+
 const op::Formula* formula_of(Value value) {
     const auto* map = made_by<op::Map>(value);
     return map != nullptr && map->steps.size() == 1 ? &map->steps[0].formula : nullptr;
@@ -52,6 +57,10 @@ op::Value along_axis(op::Value operand, op::Value whole, int axis) {
     const bool fits = operand.shape().numel() == size &&
                       (size == 1 || (operand.rank() >= from_end && operand.size(-from_end) == size));
     return fits ? op::reshape(operand, {size}) : op::Value{};
+}
+
+Value with_rank(Value value, int rank) {
+    return op::reshape(value, broadcast_shapes(value.shape(), Shape::filled(rank, 1)));
 }
 
 std::optional<double> scalar_of(Value value) {

@@ -24,6 +24,9 @@ const T* made_by(op::Value value) {
 inline op::Value input_of(op::Value value, size_t index = 0) { return node_of(value).inputs[index]; }
 inline bool is_used_once(op::Value value) { return value && node_of(value).uses == 1; }
 
+/// With weights of any kind.
+bool is_matmul(op::Value value);
+
 /// The formula of an elementwise op that has not been fused.
 const op::Formula* formula_of(op::Value value);
 
@@ -32,6 +35,9 @@ op::Value argument_of(op::Value value, op::Function function, size_t index = 0);
 
 /// `operand`, which broadcasts to `whole`, as a vector, if it has one value for each index of that axis and no more.
 op::Value along_axis(op::Value operand, op::Value whole, int axis);
+
+/// With leading axes of size 1, as broadcasting would add them.
+op::Value with_rank(op::Value value, int rank);
 
 /// The number in a floating-point constant of one element.
 std::optional<double> scalar_of(op::Value value);

@@ -49,11 +49,6 @@ std::optional<Part> aligned(const Part& part, Value result, Value input) {
     return axis >= 0 && input.size(axis) == result.size(part.axis) ? std::optional(part.along(axis)) : std::nullopt;
 }
 
-bool is_matmul(Value value) {
-    const auto* quantized = made_by<op::QuantizedLayer>(value);
-    return made_by<op::MatMul>(value) || made_by<op::BlockMatMul>(value) || (quantized && quantized->window.empty());
-}
-
 /// What a part of a value needs of each input, where nothing means all of it. Empty if the value cannot be narrowed.
 std::vector<std::optional<Part>> needs(Value value, const Part& part) {
     const op::Values& inputs = node_of(value).inputs;

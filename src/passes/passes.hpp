@@ -10,6 +10,9 @@ using ir::Node;
 /// Runs the rules below, in this order. Each gives a value's replacement, or nothing.
 void optimize(Graph& graph, const runtime::Device& device, const op::PlanOptions& options = {});
 
+/// The same without the last.
+void optimize_layers(Graph& graph, const runtime::Device& device, const op::PlanOptions& options);
+
 /// Joins chains of views, and turns small powers into products.
 op::Value simplify(Graph& graph, op::Value value);
 

@@ -61,7 +61,7 @@ Value simplify_root(Graph& /*graph*/, Value value) {
     return op::unary(Function::abs, op::where(is_lowest, x, op::unary(Function::sqrt, x)));
 }
 
-void optimize(Graph& graph, const runtime::Device& device, const op::PlanOptions& options) {
+void optimize_layers(Graph& graph, const runtime::Device& device, const op::PlanOptions& options) {
     for (const Graph::Rule rule :
          {simplify, recognize_activation, recognize_normalization, recognize_attention, recognize_rotary,
           recognize_quantized, recognize_weight_blocks, fuse_requantization, simplify_root, fuse_transposed_conv,
@@ -73,6 +73,10 @@ void optimize(Graph& graph, const runtime::Device& device, const op::PlanOptions
     if (options.decodes) merge_repeats(graph);
     if (!device.is_host()) merge_projections(graph);
     if (device.info().tensor_cores != hal::TensorCores::none) store_halves(graph, options.precision);
+}
+
+void optimize(Graph& graph, const runtime::Device& device, const op::PlanOptions& options) {
+    optimize_layers(graph, device, options);
     graph.rewrite(&fuse_maps);
 }
 

@@ -5,6 +5,8 @@
 
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
+#include "ops/reducing.hpp"
+#include "passes/padding.hpp"
 #include "passes/passes.hpp"
 #include "plan/compile.hpp"
 
@@ -25,7 +27,7 @@ public:
           id_(++planner.segments_),
           graph_(planner.target_.constants) {}
 
-    Segment plan(size_t start) && {
+    Segment plan(size_t start, std::optional<int64_t> most_tokens) && {
         for (segment_.end = start; segment_.end < nodes_.size(); ++segment_.end) {
             check_cancelled();
             const Node& node = nodes_[segment_.end];
@@ -36,15 +38,28 @@ public:
         leave();
 
         Target& target = planner_.target_;
-        passes::optimize(graph_, target.device, target.options);
-        const InputUse use = is_final() ? InputUse::read : InputUse::consume;
-        segment_.program = compile(graph_, {target.device, target.options, tensors_, use});
+        passes::optimize_layers(graph_, target.device, target.options);
+        // A card would have to wait for the census.
+        const bool may_pack = target.device.is_host() && target.options.precision != Precision::strict;
+        const std::optional<passes::Padding> padding = may_pack ? passes::find_padding(graph_) : std::nullopt;
+        if (most_tokens) passes::pack_tokens(graph_, padding.value(), *most_tokens);
+        segment_.program = compiled(is_final() ? InputUse::read : InputUse::consume);
+        if (padding && !most_tokens) {
+            graph_.clear_outputs();
+            graph_.add_output(op::reduce(op::Function::add, padding->lengths, {0}));
+            segment_.census = {compiled(InputUse::read), padding->sentences * padding->tokens};
+        }
         return std::move(segment_);
     }
 
 private:
     using Node = ir::Function::Node;
     using Callback = std::shared_ptr<const ir::Callback>;
+
+    Program compiled(InputUse use) {
+        graph_.rewrite(&passes::fuse_maps);
+        return compile(graph_, {planner_.target_.device, planner_.target_.options, tensors_, use});
+    }
 
     bool is_last() const { return segment_.end == nodes_.size(); }
     bool is_final() const { return is_last() && planner_.role_ == Role::main; }
@@ -226,8 +241,8 @@ SegmentPlanner::SegmentPlanner(const ir::Function& function, Role role, Target& 
     }
 }
 
-Segment SegmentPlanner::plan(size_t start, const Frame& frame, bool may_read) {
-    return Draft(*this, frame, may_read).plan(start);
+Segment SegmentPlanner::plan(size_t start, const Frame& frame, bool may_read, std::optional<int64_t> most_tokens) {
+    return Draft(*this, frame, may_read).plan(start, most_tokens);
 }
 
 }  // namespace muster::plan

@@ -19,12 +19,22 @@ struct Segment {
         int result = -1;  ///< its position among the outputs of the whole executable, if it is final
     };
 
+    /// Counts the tokens that are no padding. With few of them, a plan for only so many is quicker.
+    struct Census {
+        Program program;     ///< takes the same inputs, and gives an int64
+        int64_t tokens = 0;  ///< with the padding
+    };
+
     /// About what it keeps in memory, apart from weights.
-    size_t bytes() const { return program.bytes() + live_outs.size() * (sizeof(LiveOut) + sizeof(Folded)); }
+    size_t bytes() const {
+        return program.bytes() + (census ? census->program.bytes() : 0) +
+               live_outs.size() * (sizeof(LiveOut) + sizeof(Folded));
+    }
 
     size_t end = 0;               ///< the node after its last
     bool is_interpreted = false;  ///< that node, which otherwise begins the next segment
     Program program;
+    std::optional<Census> census;
 
     // The plan holds while these variables hold the same constants, or tensors of the same types and strides,
     std::vector<int> reads;
@@ -57,8 +67,9 @@ public:
     SegmentPlanner(const ir::Function& function, Role role, Target& target);
 
     /// From a node on, for what the frame holds. If that node needs the elements of tensors, they count as constants;
-    /// unless `may_read`, it throws ir::NeedsData instead. Not for concurrent use.
-    Segment plan(size_t start, const Frame& frame, bool may_read);
+    /// unless `may_read`, it throws ir::NeedsData instead. With `most_tokens`, the plan holds only while its census
+    /// counts no more. Not for concurrent use.
+    Segment plan(size_t start, const Frame& frame, bool may_read, std::optional<int64_t> most_tokens = {});
 
     /// Whether a variable is an output, or is read by this node or a later one.
     bool is_needed_from(size_t node, int variable) const {
