@@ -69,10 +69,10 @@ nb::object with_handshake(nb::handle value) {
         return nb::borrow(value);
     if (!nb::hasattr(value, "__dlpack_device__")) return nb::borrow(value);
     const nb::object place = value.attr("__dlpack_device__")();
-    const auto type = static_cast<int>(nb::int_(place[0]));
+    const auto type = nb::cast<int>(place[0]);
     if (!has_streams(type)) return nb::borrow(value);
 
-    const std::uintptr_t stream = stream_of(device_with_streams(type, static_cast<int>(nb::int_(place[1]))));
+    const std::uintptr_t stream = stream_of(device_with_streams(type, nb::cast<int>(place[1])));
     try {
         return value.attr("__dlpack__")("stream"_a = stream, "max_version"_a = nb::make_tuple(1, 0));
     } catch (const nb::python_error& error) {

@@ -1,3 +1,4 @@
+import enum
 import gc
 import threading
 import weakref
@@ -23,6 +24,17 @@ def test_memory_is_shared_both_ways(view):
     assert (back.ctypes.data, back.strides) == (source.ctypes.data, source.strides)
     assert tensor.strides == tuple(stride // 4 for stride in source.strides)
     assert_array_equal(tensor.contiguous().numpy(), source)
+
+
+def test_a_producer_may_name_its_device_by_an_enumeration_as_pytorch_does():
+    class Producer:
+        def __dlpack_device__(self):
+            return enum.IntEnum("DLDeviceType", ["kDLCPU"]).kDLCPU, 0
+
+        def __dlpack__(self, **options):
+            return grid().__dlpack__(**options)
+
+    assert_array_equal(muster.from_dlpack(Producer()).numpy(), grid())
 
 
 def test_read_only_memory_is_copied():
