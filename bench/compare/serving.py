@@ -3,17 +3,22 @@
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
+
+import muster
 
 from .catalog import Arrays, named, tokens
 from .contenders import LOADERS, MUSTER, REFERENCE, TITLES, Run
 from .options import Options
 from .table import print_row, start_table
-from .timing import settle, speed_ratio
+from .timing import alternate, settle, speed_ratio
 
 LONGEST = 512
+PADDED = 128
 CALLERS = 16
 REQUESTS = 128  # in each round of concurrent calls
 
@@ -42,6 +47,33 @@ def measure_new_lengths(path: Path, options: Options) -> None:
         pairs = [[seconds_of(model, inputs) for _ in range(2)] for inputs in map(sentence, lengths)]
         new, again = np.sum(pairs, axis=0)
         print_row([TITLES[name], f"{1000 * new:.0f}", f"{1000 * again:.0f}", f"{new / again - 1:+.1%}"])
+
+
+def measure_padding(path: Path, options: Options) -> None:
+    lengths = np.random.default_rng(0).integers(8, 90, 16)
+    lengths[0] = PADDED
+
+    def batch(real: int | NDArray[np.int64], width: int) -> Arrays:
+        is_real = np.broadcast_to(np.arange(width) < np.reshape(real, (-1, 1)), (len(lengths), width))
+        return {name: values * is_real for name, values in sentence(width).items()}
+
+    mean = round(lengths.mean())
+    batches = {
+        f"Ragged, padded to {PADDED}": batch(lengths, PADDED),
+        "As many real tokens, in equal lengths": batch(mean, mean),
+        f"All of {PADDED} tokens": batch(PADDED, PADDED),
+    }
+    start_table(
+        "Padding",
+        f"{len(lengths)} sentences with {lengths.sum()} tokens in all, pooled by their mean; "
+        f"{options.rounds} alternated rounds.",
+        ["Batch", "ms", "Against the real tokens"],
+    )
+    model = muster.Model(path, devices="cpu", threads=options.threads, pool="mean")
+    times = alternate({name: partial(model.run, inputs) for name, inputs in batches.items()}, options.rounds)
+    _, real, _ = times.values()
+    for name, seconds in times.items():
+        print_row([name, f"{1000 * statistics.median(seconds):.0f}", speed_ratio(seconds, real)])
 
 
 def serve(model: Run, requests: list[Arrays]) -> tuple[float, list[float]]:
@@ -82,5 +114,6 @@ def measure_callers(path: Path, options: Options) -> None:
 def run(options: Options) -> bool:
     path = named("minilm")[0].path(options.folder)
     measure_new_lengths(path, options)
+    measure_padding(path, options)
     measure_callers(path, options)
     return True

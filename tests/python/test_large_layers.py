@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import load, make_model
+from onnx_models import kernels_of, load, make_model
 
 import muster
 
@@ -157,3 +157,23 @@ def test_a_lone_input_leaves_zeros_where_it_does_not_reach(layer):
     x[0, 1:] = x[0, 0, 1:] = 0
     weight[::3, 0] = 0
     check(x, weight)
+
+
+@pytest.mark.parametrize("every", [2, 5, 50])
+def test_outliers_in_many_rows_or_few(every):
+    x, weight = operands(141)
+    x[::every, 7] = 1e9
+    weight[7, ::2] = 0
+    assert_like_the_direct_sum(run_layer(x, weight), np.matmul, x, weight)
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_a_tall_product_of_two_inputs_follows_both_from_run_to_run(is_transposed, tmp_path):
+    x, weight = (array.astype(np.float32) for array in operands(1031))
+    body = "t = Transpose(w)  y = MatMul(x, t)" if is_transposed else "y = MatMul(x, w)"
+    model = load(make_model(body, {"x": x, "w": weight}), devices="cpu")
+    for extreme in [1, 1e6, -np.inf, np.nan, 0]:
+        weight[3, 40] = x[9, 100] = extreme
+        inputs = {"x": x, "w": weight.T.copy() if is_transposed else weight}
+        assert_like_the_direct_sum(model.run(inputs)["y"], product, x, weight)
+    assert "strassen" in kernels_of(model, inputs, tmp_path)

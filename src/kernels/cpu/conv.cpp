@@ -111,7 +111,8 @@ void plan_dense(Convolution& conv) {
     const double inside = geometry.channels >= 64 ? share_inside(geometry) : 1;
     if (inside > 0.6 && plan_winograd_on_phases(conv)) return;
     if (inside < 0.8 && are_known_finite(conv.planner, conv.weight)) return plan_tap_by_tap(conv);
-    if (suits_strassen(conv.planner, conv.weight, geometry.taps() * geometry.channels, conv.output_channels()))
+    if (suits_strassen(conv.planner, conv.weight, geometry.rows() * geometry.output[2],
+                       geometry.taps() * geometry.channels, conv.output_channels()))
         return plan_strassen_conv(conv);
     plan_direct<float>(conv);
 }

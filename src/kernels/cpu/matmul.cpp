@@ -31,7 +31,7 @@ void plan_float_matmul(Planner& planner, const op::MatMul& matmul, Operands inpu
     const Steps b_steps{b.layout.strides[-2], b.layout.strides[-1]};
     if (const DType kept = batch.empty() ? narrowest_dtype(planner, b) : b.dtype; kept != b.dtype)
         return plan_with_half_weights(planner, matmul.activation, {a, b, bias, residual}, kept, result);
-    if (batch.empty() && suits_strassen(planner, b, depth, columns)) {
+    if (batch.empty() && suits_strassen(planner, b, rows, depth, columns)) {
         const auto pack = [=](const Gemm<float>& gemm, const float* weight, Range part, float* panel) {
             gemm.pack(weight + part.begin * b_steps.column, b_steps, depth, part.size(), panel);
         };

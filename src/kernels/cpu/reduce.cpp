@@ -54,6 +54,18 @@ Operand reduce_stage(Planner& planner, const Operand& input, Function combine, R
     const Operand result = planner.allocate(input.dtype, Layout::contiguous({outer, runs, inner}));
     const Split split(outer * runs * blocks, std::min(size, run) * std::min(inner, most_columns),
                       planner.options().threads);
+    if constexpr (std::is_floating_point_v<T>) {
+        // A call for each would take as long as its sum, as in the global pooling of small planes.
+        if (combine == Function::add && inner == 1 && size >= 16 && size <= 128) {
+            launch(planner, op::Reduce::name, {input}, {result}, [=, kernels = row_kernels<T>()](Arguments arguments) {
+                split.run([&](Range rows, int) {
+                    kernels.sum_short_rows(arguments.at<const T>(0) + rows.begin * size, rows.size(), size,
+                                           static_cast<T>(divisor), arguments.at<T>(1) + rows.begin);
+                });
+            });
+            return result;
+        }
+    }
     launch(planner, op::Reduce::name, {input}, {result}, [=](Arguments arguments) {
         split.run([&](Range range, int) {
             int64_t block = range.begin % blocks;

@@ -62,14 +62,24 @@ public:
             const Range pairs = part_of(format_.pairs, cut_.blocks, task % cut_.blocks);
             const auto* weights = arguments.at<const float>(op::matmul_weight);
             const float* flags = weights + format_.plain_flags();
-            if (std::find(flags + 2 * pairs.begin, flags + 2 * pairs.end, 1.F) != flags + 2 * pairs.end) {
-                return multiply_plainly(arguments, part, pairs, lane_memory(lane), [](int64_t) { return true; });
-            }
+            const auto multiply_all_plainly = [&] {
+                multiply_plainly(arguments, part, pairs, lane_memory(lane), [](int64_t) { return true; });
+            };
+            if (std::find(flags + 2 * pairs.begin, flags + 2 * pairs.end, 1.F) != flags + 2 * pairs.end)
+                return multiply_all_plainly();
 
             float* operands = part_memory(cut_.is_private ? lane : index);
             if (cut_.is_private && std::exchange(split_parts[lane], index) != index) {
                 split(arguments, part, {0, part.size()}, operands, lane_memory(lane));
             }
+            const float* scales = operands + scales_offset();
+            const auto is_plain = [&](int64_t row) { return std::isnan(scales[is_paired() ? row : 2 * row]); };
+            // Such rows are multiplied twice. Past a sixth of them, that costs more than the others save.
+            const int64_t rows = std::min(part.end * cut_.line_rows, layer_.rows) - part.begin * cut_.line_rows;
+            int64_t plain_rows = 0;
+            for (int64_t row = 0; row < rows; ++row) plain_rows += is_plain(row) ? 1 : 0;
+            if (6 * plain_rows > rows) return multiply_all_plainly();
+
             const Block block{operands,
                               part.size(),
                               weights + pairs.begin * pair_stride(),
@@ -78,9 +88,7 @@ public:
                               lane_memory(lane)};
             is_paired() ? multiply_sevenfold(block) : multiply_twofold(block);
             join(arguments, part, pairs, block);
-            const float* scales = operands + scales_offset();
-            multiply_plainly(arguments, part, pairs, lane_memory(lane),
-                             [&](int64_t row) { return std::isnan(scales[is_paired() ? row : 2 * row]); });
+            multiply_plainly(arguments, part, pairs, lane_memory(lane), is_plain);
         });
     }
 
@@ -228,9 +236,10 @@ private:
 
 }  // namespace
 
-bool suits_strassen(const Planner& planner, const Operand& weight, int64_t depth, int64_t columns) {
-    if (weight.dtype != DType::f32 || planner.options().precision == Precision::strict || !planner.is_constant(weight))
-        return false;
+bool suits_strassen(const Planner& planner, const Operand& weight, int64_t rows, int64_t depth, int64_t columns) {
+    if (weight.dtype != DType::f32 || planner.options().precision == Precision::strict) return false;
+    // Other weights are scaled and checked in every run, which takes so many rows to pay for.
+    if (!planner.is_constant(weight) && rows < 1024) return false;
     // Splitting a row costs as much as some 10 columns, and joining a result as some 20 steps of the depth. An eighth
     // of the work must pay for those, and for padding the columns to whole pairs of panels.
     const int64_t padding = round_up(columns, 2 * gemm_kernel<float>().panel_width) - columns;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Layers with large constant weights by Strassen's algorithm, which simd/strassen.hpp explains.
+// Layers with large weights by Strassen's algorithm, which simd/strassen.hpp explains.
 
 #include <functional>
 
@@ -28,8 +28,8 @@ struct Layer {
     std::function<void(const float* data, Range rows, float* gathered, int64_t stride)> gather;
 };
 
-/// The answer does not depend on the rows, so that a model keeps one form of its weights for inputs of any size.
-bool suits_strassen(const Planner& planner, const Operand& weight, int64_t depth, int64_t columns);
+/// For constant weights the rows do not matter, so that a model keeps one form of them for inputs of any size.
+bool suits_strassen(const Planner& planner, const Operand& weight, int64_t rows, int64_t depth, int64_t columns);
 
 void plan_strassen(Planner& planner, const Layer& layer);
 

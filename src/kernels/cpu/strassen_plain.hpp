@@ -23,7 +23,7 @@ public:
 
 private:
     /// At a time: enough to pay for restoring the weights, of which a block stays in the first-level cache.
-    static constexpr int64_t most_rows = 8 * tile_rows;
+    static constexpr int64_t most_rows = 16 * tile_rows;
     static constexpr int64_t block_depth = 256;
 
     /// `block` has all but the weights and the depth.

@@ -10,7 +10,7 @@ namespace muster::cpu {
 
 Operand prepare_strassen_weights(Planner& planner, const Layer& layer, const Gemm<float>& gemm) {
     const StrassenFormat format(layer, gemm.panel_width());
-    const auto prepare = [&, kernels = strassen_kernels(), threads = planner.options().threads](Arguments arguments) {
+    const auto prepare = [=, kernels = strassen_kernels(), threads = planner.options().threads](Arguments arguments) {
         auto* weights = arguments.at<float>(1);
         const WeightPanels panels{weights, 2 * format.pairs, 2 * format.half_depth, format.width};
         float* column_scales = weights + format.column_scales();
@@ -39,7 +39,6 @@ Operand prepare_strassen_weights(Planner& planner, const Layer& layer, const Gem
             }
         });
     };
-    // The weights are constant, so the kernel has run before the references that it holds expire.
     return planner.prepare("strassen_weights", layer.weight, Layout::contiguous({format.elements()}),
                            Key() << format.width, [&] { return std::make_shared<HostKernel>(prepare); });
 }

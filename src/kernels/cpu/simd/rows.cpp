@@ -172,6 +172,16 @@ HWY_INLINE V combined(V a, V b) {
                                       : max_or_nan(a, b);
 }
 
+template <Function combine, class V>
+HWY_INLINE auto combined_lanes(V vector) {
+    if constexpr (hn::MaxLanes(hn::DFromV<V>()) == 1) {
+        return hn::GetLane(vector);
+    } else {
+        const hn::Half<hn::DFromV<V>> half;
+        return combined_lanes<combine>(combined<combine>(LowerHalf(half, vector), UpperHalf(half, vector)));
+    }
+}
+
 template <Function combine, class T>
 void reduce_by(const T* x, int64_t rows, int64_t row_stride, int64_t columns, T* result, T identity) {
     if (row_stride > 1) {
@@ -193,11 +203,19 @@ void reduce_by(const T* x, int64_t rows, int64_t row_stride, int64_t columns, T*
             d = combined<combine>(d, load(x + i + 3 * lanes<T>));
         }
         for (; i < rows; i += lanes<T>) a = combined<combine>(a, load(x + i, rows - i, identity));
-        T each[lanes<T>];
-        store(combined<combine>(combined<combine>(a, b), combined<combine>(c, d)), each);
-        a = splat(identity);
-        for (const T lane : each) a = combined<combine>(a, splat(lane));
-        *result = hn::GetLane(a);
+        *result = combined_lanes<combine>(combined<combine>(combined<combine>(a, b), combined<combine>(c, d)));
+    }
+}
+
+/// The last vector overlaps the one before, and those lanes are cleared.
+template <class T>
+void sum_short_rows(const T* x, int64_t rows, int64_t length, T divisor, T* result) {
+    const int64_t whole = (length - 1) / lanes<T> * lanes<T>;
+    const auto is_repeated = hn::FirstN(Tag<T>(), static_cast<size_t>(whole + lanes<T> - length));
+    for (int64_t row = 0; row < rows; ++row, x += length) {
+        Vec<T> sum = hn::IfThenZeroElse(is_repeated, load(x + length - lanes<T>));
+        for (int64_t i = 0; i < whole; i += lanes<T>) sum = sum + load(x + i);
+        result[row] = sum_of(sum) / divisor;
     }
 }
 
@@ -212,8 +230,8 @@ void reduce(Function combine, const T* x, int64_t rows, int64_t row_stride, int6
 }
 
 template <class T>
-constexpr RowKernels<T> kernels{softmax<T>, normalize<T>, extend_softmax<T>, scale<T>,
-                                keep<T>,    dot_four<T>,  blend<T>,          reduce<T>};
+constexpr RowKernels<T> kernels{softmax<T>,  normalize<T>, extend_softmax<T>, scale<T>,         keep<T>,
+                                dot_four<T>, blend<T>,     reduce<T>,         sum_short_rows<T>};
 
 }  // namespace
 

@@ -46,6 +46,9 @@ struct RowKernels {
 
     /// Combines, by add, mul, min or max, the rows of a matrix into one; or its elements, if its stride is 1.
     void (*reduce)(op::Function combine, const T* x, int64_t rows, int64_t row_stride, int64_t columns, T* result);
+
+    /// The sum of each row of a dense matrix, divided. A row has at least 16 elements, which fill any vector.
+    void (*sum_short_rows)(const T* x, int64_t rows, int64_t length, T divisor, T* result);
 };
 
 /// For float and double.

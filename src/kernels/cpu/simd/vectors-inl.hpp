@@ -112,6 +112,19 @@ HWY_INLINE void prefetch(const T* array, int64_t index) {
 
 // Highway's Min and Max treat NaN differently on every processor. In these two it wins.
 
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+// Given a NaN, x86 returns the second operand. All bits set are a NaN too.
+
+template <class V>
+HWY_INLINE V max_or_nan(V a, V b) {
+    return hn::Or(hn::Max(a, b), hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(a)));
+}
+
+template <class V>
+HWY_INLINE V min_or_nan(V a, V b) {
+    return hn::Or(hn::Min(a, b), hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(a)));
+}
+#else
 template <class V>
 HWY_INLINE V max_or_nan(V a, V b) {
     return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
@@ -121,6 +134,7 @@ template <class V>
 HWY_INLINE V min_or_nan(V a, V b) {
     return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
 }
+#endif
 
 /// A NaN in `x` stays.
 template <class V>
