@@ -297,7 +297,7 @@ def test_libraries_on_request_come_from_the_stack_in_use(machine):
 
 @pytest.mark.parametrize(
     ("symbol", "lost"),
-    [("cublasSetWorkspace_v2", "has_product"), ("cuGraphLaunch", "has_graphs"), ("cuMemGetInfo_v2", "has_free_memory")],
+    [("cublasLtMatmul", "has_product"), ("cuGraphLaunch", "has_graphs"), ("cuMemGetInfo_v2", "has_free_memory")],
 )
 def test_a_missing_optional_symbol_loses_only_its_feature(machine, symbol, lost):
     machine.put("loader")

@@ -127,7 +127,7 @@ def test_the_selftest_reports_each_device():
     result = selftest("--quick", "--json", "--devices", f"cpu,{GPU}")
     reports = json.loads(result.stdout)["devices"]
     assert [(report["key"], report["failed"]) for report in reports] == [("cpu", []), (GPU, [])]
-    assert reports[0]["passed"] == reports[1]["passed"] > 20
+    assert reports[1]["passed"] > reports[0]["passed"] > 20  # a GPU also has cases for the forms of its kernels
     assert result.returncode == 0
 
 

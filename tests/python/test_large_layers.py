@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import kernels_of, load, make_model
+from onnx_models import assert_like_onnx_runtime, floats, kernels_of, load, make_model
 
 import muster
 
@@ -177,3 +177,13 @@ def test_a_tall_product_of_two_inputs_follows_both_from_run_to_run(is_transposed
         inputs = {"x": x, "w": weight.T.copy() if is_transposed else weight}
         assert_like_the_direct_sum(model.run(inputs)["y"], product, x, weight)
     assert "strassen" in kernels_of(model, inputs, tmp_path)
+
+
+@pytest.mark.parametrize(("stride", "pad", "is_winograd"), [(1, 0, True), (2, 0, False), (1, 1, False)])
+def test_a_window_that_is_one_frame_deep(stride, pad, is_winograd, tmp_path):
+    inputs = {"x": floats(2, 32, 3, 12, 17), "r": floats(2, 48, (2 + 2 * pad) // stride + 1, 12, 17)}
+    body = f"c = Conv<strides = [{stride}, 1, 1], pads = {[pad, 1, 1] * 2}>(x, w, b)  s = Add(c, r)  y = Relu(s)"
+    model = make_model(body, inputs, {"w": floats(48, 32, 1, 3, 3) / 17, "b": floats(48)})
+    assert_like_onnx_runtime(model, inputs, tolerance=5e-5, devices="cpu")
+    kernels = kernels_of(load(model, devices="cpu"), inputs, tmp_path)
+    assert any(name.startswith("winograd") for name in kernels) == is_winograd

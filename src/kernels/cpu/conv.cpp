@@ -99,6 +99,26 @@ bool are_known_finite(Planner& planner, const Operand& weight) {
     }) != 0;
 }
 
+/// A window that is one frame deep, as in the factored layers of video networks, sees a batch of plain images. Plans
+/// nothing, and returns false, unless Winograd's algorithm pays on those.
+bool plan_winograd_on_frames(const Convolution& conv) {
+    const auto& [depth, height, width] = conv.geometry.window;
+    if (conv.image.layout.rank() != 5 || depth.fields() != op::WindowAxis{}.fields()) return false;
+    Convolution frames = conv;
+    for (Operand* video : {&frames.image, &frames.residual, &frames.result}) {
+        if (!*video) continue;
+        const Shape shape{video->shape()[0] * video->shape()[2], video->shape()[1], video->shape()[3],
+                          video->shape()[4]};
+        video->layout = {shape, Layout::channels_last(shape).strides, video->layout.offset};
+    }
+    const Shape& taps = conv.weight.shape();
+    frames.weight.layout = conv.weight.layout.reshaped({taps[0], taps[1], taps[3], taps[4]}).value();
+    frames.geometry = Geometry({height, width}, frames.image.shape(), frames.result.shape());
+    const int64_t tile = choose_winograd_tile(frames);
+    if (tile > 0) plan_winograd(frames, tile);
+    return tile > 0;
+}
+
 /// For one group in f32.
 void plan_dense(Convolution& conv) {
     const Geometry& geometry = conv.geometry;
@@ -106,6 +126,8 @@ void plan_dense(Convolution& conv) {
         conv.allow_gaps();
         return plan_winograd(conv, tile);
     }
+
+    if (plan_winograd_on_frames(conv)) return;
 
     // Going tap by tap adds up each product apart, which takes a long one to pay for.
     const double inside = geometry.channels >= 64 ? share_inside(geometry) : 1;

@@ -45,12 +45,16 @@ bool multiply_few_rows(Planner& planner, const Operand& data, const CodedWeights
     const int64_t rows = result.shape().numel() / columns;
     const int64_t depth = data.shape()[-1];
     if (rows > most_rows || depth == 0 || !planner.is_aligned(weights.codes)) return false;
+    if (planner.device().limits.group_size < items) return false;
 
     Source source("coded_rows");
-    source.define("BITS", weights.bits).share(items * coded_rows_columns).compute_for({DType::f32});
+    source.define("GROUP", items)
+        .define("BITS", weights.bits)
+        .share(items * coded_rows_columns)
+        .compute_for({DType::f32});
     include_epilogue(planner, source, DType::f32, {epilogue.activation});
     const Compiled compiled(planner, source, reach_of({data, weights.codes, epilogue.residual, result}));
-    if (compiled.group_size(items) < coded_rows_columns) return false;
+    if (compiled.group_size(items) != items) return false;
     const CodedRowsParameters parameters{.block = divisor_of(weights.block),
                                          .blocks = ceil_div(depth, weights.block),
                                          .column_words = weights.codes.shape().numel() / columns / 4,

@@ -79,28 +79,43 @@ HWY_NOINLINE int64_t convolve_known(const SlidingRow<T>& row, const T* weights, 
     return channels;
 }
 
+/// One vector of channels, or the `count` that are left.
+template <bool IsWhole, class T>
+HWY_INLINE void convolve_taps(const SlidingRow<T>& row, const T* weights, const Epilogue<T>& epilogue, int64_t x,
+                              int64_t channel) {
+    const int64_t count = IsWhole ? lanes<T> : row.channels - channel;
+    const int64_t step = row.window.stride * row.channels;
+    Vec<T> sums[block_pixels];
+    const Vec<T> bias = epilogue.bias != nullptr ? load(epilogue.bias + channel, count) : splat(T{0});
+    for (Vec<T>& sum : sums) sum = bias;
+    for (const TapRow<T>& input : row.rows) {
+        for (int64_t tap = 0; tap < row.window.size; ++tap) {
+            const Vec<T> weight = load(weights + (input.tap + tap) * row.channels + channel, count);
+            int64_t column = row.window.coordinate(x, tap);
+            if (column >= 0 && row.window.coordinate(x + block_pixels - 1, tap) < row.input_width) {
+                const T* first = input.pixels + column * row.channels + channel;
+#pragma GCC unroll 8
+                for (int pixel = 0; pixel < block_pixels; ++pixel)
+                    add_product<T>(sums[pixel], load(first + pixel * step, count), weight);
+                continue;
+            }
+#pragma GCC unroll 8
+            for (int pixel = 0; pixel < block_pixels; ++pixel, column += row.window.stride) {
+                if (column < 0 || column >= row.input_width) continue;
+                add_product<T>(sums[pixel], load(input.pixels + column * row.channels + channel, count), weight);
+            }
+        }
+    }
+    finish_pixels(row, epilogue, x, channel, count, sums);
+}
+
 template <class T>
 void convolve_any(const SlidingRow<T>& row, const T* weights, const Epilogue<T>& epilogue, int64_t first_channel) {
     for (int64_t x = 0; x < row.output_width && first_channel < row.channels; x += block_pixels) {
-        for (int64_t channel = first_channel; channel < row.channels; channel += lanes<T>) {
-            const int64_t count = row.channels - channel;
-            Vec<T> sums[block_pixels];
-            const Vec<T> bias = epilogue.bias != nullptr ? load(epilogue.bias + channel, count) : splat(T{0});
-            for (Vec<T>& sum : sums) sum = bias;
-            for (const TapRow<T>& input : row.rows) {
-                for (int64_t tap = 0; tap < row.window.size; ++tap) {
-                    const Vec<T> weight = load(weights + (input.tap + tap) * row.channels + channel, count);
-                    int64_t column = row.window.coordinate(x, tap);
-#pragma GCC unroll 8
-                    for (int pixel = 0; pixel < block_pixels; ++pixel, column += row.window.stride) {
-                        if (column < 0 || column >= row.input_width) continue;
-                        sums[pixel] = hn::MulAdd(load(input.pixels + column * row.channels + channel, count), weight,
-                                                 sums[pixel]);
-                    }
-                }
-            }
-            finish_pixels(row, epilogue, x, channel, count, sums);
-        }
+        int64_t channel = first_channel;
+        for (; channel + lanes<T> <= row.channels; channel += lanes<T>)
+            convolve_taps<true>(row, weights, epilogue, x, channel);
+        if (channel < row.channels) convolve_taps<false>(row, weights, epilogue, x, channel);
     }
 }
 
