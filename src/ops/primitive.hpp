@@ -26,7 +26,7 @@ namespace muster::op {
 struct Primitive
     : std::variant<Reshape, Permute, Slice, Expand, Windows, Map, Concat, Gather, GatherElements, ScatterElements,
                    UpdateSlice, Resample, Reduce, TopK, CumSum, Softmax, LayerNorm, MatMul, Attention, Recurrent, Conv,
-                   SeparableConv, TransposedConv, Pool, Fold, GridSample, QuantizedLayer, BlockMatMul> {
+                   SeparableConv, TransposedConv, GroupNorm, Pool, Fold, GridSample, QuantizedLayer, BlockMatMul> {
     using variant::variant;
 
     // Out of line, because every source that copies one would take a second to compile these.

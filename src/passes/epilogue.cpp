@@ -12,7 +12,7 @@ namespace {
 using op::Function;
 using op::Value;
 
-/// A copy of a convolution, matmul or layer norm that is about to take on more work. All have their weight
+/// A copy of a convolution, matmul or norm that is about to take on more work. All have their weight
 /// and bias in the same places.
 struct Host {
     op::Primitive primitive;
@@ -21,6 +21,7 @@ struct Host {
     op::Formula* activation() {
         if (auto* conv = std::get_if<op::Conv>(&primitive)) return &conv->activation;
         if (auto* conv = std::get_if<op::TransposedConv>(&primitive)) return &conv->activation;
+        if (auto* norm = std::get_if<op::GroupNorm>(&primitive)) return &norm->activation;
         if (auto* blocks = std::get_if<op::BlockMatMul>(&primitive)) return &blocks->activation;
         auto* matmul = std::get_if<op::MatMul>(&primitive);
         return matmul != nullptr ? &matmul->activation : nullptr;
@@ -31,11 +32,12 @@ struct Host {
 };
 
 bool is_convolution(Value value) { return made_by<op::Conv>(value) || made_by<op::TransposedConv>(value); }
+bool has_channels_second(Value value) { return is_convolution(value) || made_by<op::GroupNorm>(value); }
 
 /// Nothing can follow an activation.
 std::optional<Host> host_of(Value value) {
     if (!is_used_once(value) || !is_float(value.dtype())) return std::nullopt;
-    if (!is_convolution(value) && !made_by<op::MatMul>(value) && !made_by<op::LayerNorm>(value) &&
+    if (!has_channels_second(value) && !made_by<op::MatMul>(value) && !made_by<op::LayerNorm>(value) &&
         !made_by<op::BlockMatMul>(value))
         return std::nullopt;
     Host host{node_of(value).primitive, node_of(value).inputs};
@@ -46,7 +48,7 @@ std::optional<Host> host_of(Value value) {
 
 /// `operand` as one value per channel of `layer`, if it varies along no other axis.
 Value as_channels(Value operand, Value layer) {
-    return along_axis(operand, layer, is_convolution(layer) ? 1 : layer.rank() - 1);
+    return along_axis(operand, layer, has_channels_second(layer) ? 1 : layer.rank() - 1);
 }
 
 Value add_bias(Value layer, Value operand) {
@@ -67,10 +69,12 @@ bool is_finite(Value constant) {
 /// Folds into constant weights, which is how batch norm disappears.
 Value scale_weights(Value layer, Value operand) {
     auto host = host_of(layer);
-    if (!host || host->has_residual() || !operand.is_constant() || made_by<op::BlockMatMul>(layer)) return {};
+    if (!host || host->has_residual() || made_by<op::BlockMatMul>(layer)) return {};
     Value& weight = host->inputs[op::matmul_weight];
     Value& bias = host->inputs[op::matmul_bias];
-    const Value scale = !weight || weight.is_constant() ? as_channels(operand, layer) : Value{};
+    const bool is_bare_norm = made_by<op::GroupNorm>(layer) != nullptr && !weight && !bias;
+    const bool folds = is_bare_norm || (operand.is_constant() && (!weight || weight.is_constant()));
+    const Value scale = folds ? as_channels(operand, layer) : Value{};
     // Terms of both signs times an infinity would add up to NaN.
     if (!scale || ((weight || bias) && !is_finite(scale))) return {};
 

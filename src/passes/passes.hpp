@@ -38,6 +38,9 @@ op::Value simplify_root(Graph& graph, op::Value value);
 /// Joins a matmul and the Fold of its result, so that the shares of a transposed convolution stay in a CPU's cache.
 op::Value fuse_transposed_conv(Graph& graph, op::Value value);
 
+/// Lets the CPU normalise groups of channels in whichever layout an image has.
+op::Value recognize_group_norm(Graph& graph, op::Value value);
+
 /// Moves scales, biases, residuals and activations into the convolution, matmul or normalisation before them.
 op::Value fuse_epilogue(Graph& graph, op::Value value);
 

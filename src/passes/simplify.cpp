@@ -65,9 +65,9 @@ void optimize_layers(Graph& graph, const runtime::Device& device, const op::Plan
     for (const Graph::Rule rule :
          {simplify, recognize_activation, recognize_normalization, recognize_attention, recognize_rotary,
           recognize_quantized, recognize_weight_blocks, fuse_requantization, simplify_root, fuse_transposed_conv,
-          fuse_epilogue, narrow_to_slice, fuse_separable}) {
-        const bool is_for_the_cpu =
-            rule == fuse_requantization || rule == fuse_transposed_conv || rule == fuse_separable;
+          recognize_group_norm, fuse_epilogue, narrow_to_slice, fuse_separable}) {
+        const bool is_for_the_cpu = rule == fuse_requantization || rule == fuse_transposed_conv ||
+                                    rule == recognize_group_norm || rule == fuse_separable;
         if (!is_for_the_cpu || device.is_host()) graph.rewrite(rule);
     }
     if (options.decodes) merge_repeats(graph);

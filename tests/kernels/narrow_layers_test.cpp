@@ -5,6 +5,7 @@
 #include <random>
 
 #include "kernels/cpu/simd/grouped.hpp"
+#include "base/error.hpp"
 #include "kernels/cpu/simd/target.hpp"
 #include "selftest/op_table.hpp"
 #include "support/case_runner.hpp"

@@ -1,8 +1,10 @@
-"""Pools over channels that lie apart in memory, at sizes that take the CPU's own kernels for them."""
+"""Pools and norms over whole planes, at sizes that take the CPU's own kernels for them."""
 
 import numpy as np
 import pytest
 from onnx_models import assert_like_onnx_runtime, floats, load, make_model
+
+import muster
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -38,3 +40,15 @@ def test_global_averages_of_small_planes(dtype):
         x = floats(2, 3, length).astype(dtype)
         x[0, 1, -3] = np.inf
         np.testing.assert_allclose(model.run({"x": x})["y"], x.mean(-1, float, keepdims=True), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("stored", [(0, 1, 2, 3), (0, 2, 3, 1)])
+def test_group_norm_far_from_zero_and_beside_nan(stored):
+    x = floats(2, 32, 70, 70) + np.arange(32, dtype=np.float32)[:, None, None] // 8 * 1000
+    x[1, 9, 3, 3], x[0, 31, 69, 69] = np.nan, np.inf
+    groups = x.reshape(2, 4, -1).astype(float)
+    with np.errstate(invalid="ignore"):
+        expected = (groups - groups.mean(-1, keepdims=True)) / np.sqrt(groups.var(-1, keepdims=True) + 1e-5)
+    laid_out = x.transpose(stored).copy().transpose(np.argsort(stored))
+    found = muster.ops.group_norm(muster.from_dlpack(laid_out), 4).numpy()
+    np.testing.assert_allclose(found, expected.reshape(x.shape), rtol=0, atol=np.spacing(np.float32(3000)))

@@ -210,6 +210,10 @@ Operand plan(const Request& /*request*/, const op::TransposedConv& /*conv*/) {
     fail(ErrorCode::internal, "{} is only made for the CPU", op::TransposedConv::name);
 }
 
+Operand plan(const Request& /*request*/, const op::GroupNorm& /*norm*/) {
+    fail(ErrorCode::internal, "{} is only made for the CPU", op::GroupNorm::name);
+}
+
 Operand plan(const Request& request, const op::SeparableConv& chain) {
     Operand image = request.inputs[0];
     for (size_t stage = 0; stage < chain.stages.size(); ++stage) {

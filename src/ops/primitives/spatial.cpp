@@ -96,6 +96,21 @@ void TransposedConv::reference(Arrays inputs, Array& output) const {
     apply_epilogue(inputs, activation, 1, output);
 }
 
+Type GroupNorm::infer(Types inputs) {
+    check_epilogue(inputs, inputs[matmul_data]->shape, 1);
+    return *inputs[matmul_data];
+}
+
+void GroupNorm::reference(Arrays inputs, Array& output) const {
+    const Shape& shape = output.shape();
+    Array rows = *inputs[matmul_data];
+    rows.type.shape = {shape[0] * groups, shape.numel() / shape[0] / groups};
+    output.values = Primitive(LayerNorm{epsilon}).reference(std::array<const Array*, 3>{&rows}).values;
+    if (const Array* weight = inputs[matmul_weight])
+        for_each_index(shape, [&](const Shape& index) { output.at(index) *= weight->values[index[1]]; });
+    apply_epilogue(inputs, activation, 1, output);
+}
+
 Type Pool::infer(Types inputs) const {
     if (kind != Pooling::max || !is_byte(inputs[0]->dtype)) require_one_float_dtype(inputs);
     return {inputs[0]->dtype, window_positions(window, inputs[0]->shape, ceil_mode)};

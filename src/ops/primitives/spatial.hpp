@@ -63,6 +63,19 @@ struct TransposedConv {
     static double flops(Types inputs, const Shape& output);
 };
 
+/// A layer norm of each group of an image's channels, as only fusion makes it, and only for the CPU in f32. The inputs
+/// are Conv's, but the weight is a factor for each channel, and may be absent.
+struct GroupNorm {
+    static constexpr auto name = "group_norm";
+    int64_t groups;
+    double epsilon;
+    Formula activation;
+
+    auto fields() const { return std::tie(groups, epsilon, activation.function, activation.alpha, activation.beta); }
+    static Type infer(Types inputs);
+    void reference(Arrays inputs, Array& output) const;
+};
+
 enum class Pooling : std::uint8_t {
     max,  ///< NaN wins. It takes int8 and uint8 too
     average,

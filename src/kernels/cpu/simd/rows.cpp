@@ -126,16 +126,50 @@ T extend_softmax(T* scores, const T* mask, int64_t count, T factor, RunningSoftm
     return shrink;
 }
 
+template <class T, bool Centre = true>
+Moments<T> moments(const T* x, int64_t count) {
+    const auto element = [=](int64_t i, int64_t n) HWY_ATTR { return load(x + i, n); };
+    const T mean = Centre ? sum_over<T>(count, element) / static_cast<T>(count) : 0;
+    return {mean, sum_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
+                const Vec<T> deviation = load(x + i, n, mean) - splat(mean);
+                return deviation * deviation;
+            })};
+}
+
+template <class T>
+void column_moments(const T* HWY_RESTRICT x, int64_t rows, int64_t columns, T* HWY_RESTRICT means,
+                    T* HWY_RESTRICT squares) {
+    std::fill_n(means, columns, T{0});
+    std::fill_n(squares, columns, T{0});
+    // Sums of differences from the first row stay small, and are exact for a column that is constant.
+    for (int64_t row = 1; row < rows; ++row) {
+        for (int64_t i = 0; i < columns; ++i) means[i] += x[row * columns + i] - x[i];
+    }
+    for (int64_t i = 0; i < columns; ++i) means[i] = x[i] + means[i] / static_cast<T>(rows);
+    for (const T* row = x; row < x + rows * columns; row += columns) {
+        for (int64_t i = 0; i < columns; ++i) squares[i] += (row[i] - means[i]) * (row[i] - means[i]);
+    }
+}
+
+template <class T, bool Each>
+void standardize(const T* x, int64_t count, const T* mean, const T* scale, const Epilogue<T>& epilogue, T* result) {
+    const T* bias = epilogue.bias;
+    const T* residual = epilogue.residual;
+    const T low = epilogue.low, high = epilogue.high;
+    for_each_vector<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
+        const auto operand = [=](const T* values) HWY_ATTR { return Each ? load(values + i, n) : splat(*values); };
+        Vec<T> value = (load(x + i, n) - operand(mean)) * operand(scale);
+        if (bias != nullptr) value = value + operand(bias);
+        if (residual != nullptr) value = value + load(residual + i, n);
+        store(clamp(value, splat(low), splat(high)), result + i, n);
+    });
+}
+
 template <class T>
 void normalize(const T* x, const T* weight, const T* bias, T* result, int64_t count, T epsilon, bool centre) {
-    const auto size = static_cast<T>(count);
-    const T mean =
-        centre ? sum_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR { return load(x + i, n); }) / size : 0;
-    const T squares = sum_over<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
-        const Vec<T> deviation = load(x + i, n, mean) - splat(mean);
-        return deviation * deviation;
-    });
-    const T factor = 1 / std::sqrt(squares / size + epsilon);
+    const Moments<T> row = centre ? moments(x, count) : moments<T, false>(x, count);
+    const T mean = row.mean;
+    const T factor = 1 / std::sqrt(row.squares / static_cast<T>(count) + epsilon);
     for_each_vector<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
         Vec<T> value = (load(x + i, n) - splat(mean)) * splat(factor);
         if (weight != nullptr) value = value * load(weight + i, n);
@@ -230,8 +264,19 @@ void reduce(Function combine, const T* x, int64_t rows, int64_t row_stride, int6
 }
 
 template <class T>
-constexpr RowKernels<T> kernels{softmax<T>,  normalize<T>, extend_softmax<T>, scale<T>,         keep<T>,
-                                dot_four<T>, blend<T>,     reduce<T>,         sum_short_rows<T>};
+constexpr RowKernels<T> kernels{softmax<T>,
+                                normalize<T>,
+                                moments<T>,
+                                column_moments<T>,
+                                standardize<T, false>,
+                                standardize<T, true>,
+                                extend_softmax<T>,
+                                scale<T>,
+                                keep<T>,
+                                dot_four<T>,
+                                blend<T>,
+                                reduce<T>,
+                                sum_short_rows<T>};
 
 }  // namespace
 

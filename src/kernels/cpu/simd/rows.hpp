@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/integers.hpp"
+#include "kernels/cpu/simd/epilogue.hpp"
 #include "ops/function.hpp"
 
 namespace muster::cpu {
@@ -13,6 +14,12 @@ template <class T>
 struct RunningSoftmax {
     T largest;
     T sum;
+};
+
+template <class T>
+struct Moments {
+    T mean;
+    T squares;  ///< the sum of the squared deviations from it
 };
 
 template <class T>
@@ -28,6 +35,18 @@ struct RowKernels {
 
     /// Weight and bias may be null.
     void (*normalize)(const T* x, const T* weight, const T* bias, T* result, int64_t count, T epsilon, bool centre);
+
+    Moments<T> (*moments)(const T* x, int64_t count);
+
+    /// The same for each column of a dense matrix.
+    void (*column_moments)(const T* x, int64_t rows, int64_t columns, T* means, T* squares);
+
+    /// (x - mean) * scale, and then the epilogue without its activation. The first has one mean, scale and bias for
+    /// all elements, and the second one for each.
+    using Standardize = void (*)(const T* x, int64_t count, const T* mean, const T* scale, const Epilogue<T>& epilogue,
+                                 T* result);
+    Standardize standardize;
+    Standardize standardize_each;
 
     /// Turns the next scores, once scaled and added to their mask (which may be null), into weights relative to the
     /// largest score so far. Returns the factor by which earlier weights shrink.
