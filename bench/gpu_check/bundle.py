@@ -25,7 +25,9 @@ def add_models(folder: Path) -> None:
 
 def add_package(wheels: list[Path], bundle: Path) -> None:
     """The wheels differ only in their extension modules, whose names let each Python find its own."""
-    for wheel in wheels:
+    # Those of earlier releases may still lie beside them.
+    release = max(wheels, key=lambda wheel: wheel.stat().st_mtime).name.split("-")[1]
+    for wheel in (each for each in wheels if each.name.split("-")[1] == release):
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(bundle)
     for program in ("bin/muster", "lib/muster-probe"):
