@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "ops/constants.hpp"
 #include "ops/elementwise.hpp"
@@ -24,6 +25,9 @@ constexpr double hiding_gap = 9000;
 /// Counting the tokens is a program of its own, which must cost little beside the layers that it may spare.
 constexpr double least_flops = 1 << 24;
 constexpr double least_flops_for_one_counted = 200;
+
+/// Which f32 still counts exactly.
+constexpr int64_t most_tokens = 1 << 24;
 
 bool is_layer(Value value) { return is_matmul(value) || made_by<op::Conv>(value) || made_by<op::Attention>(value); }
 
@@ -50,6 +54,7 @@ public:
 
     std::optional<Padding> run() && {
         if (padding_.sentences == 0) return std::nullopt;
+        ends_ = op::cast(op::arange(graph_, padding_.tokens) + 1, DType::f32);
         for (const Value root : graph_.roots()) is_whole_[root.id()] = true;
         double spared_flops = 0;
         for (auto value = order_.rbegin(); value != order_.rend(); ++value) {
@@ -61,11 +66,11 @@ public:
         }
         if (spared_flops < least_flops) return std::nullopt;
 
-        padding_.lengths = op::full(graph_, {padding_.sentences}, static_cast<double>(least_length_), DType::i64);
-        for (const Value length : lengths_) padding_.lengths = op::binary(Function::max, padding_.lengths, length);
+        padding_.lengths = lengths();
         double counting_flops = 0;
         for (const Value value : graph_.ancestry({padding_.lengths})) counting_flops += graph_[value].flops();
-        if (lengths_.empty() || spared_flops < least_flops_for_one_counted * counting_flops) return std::nullopt;
+        if (padding_.lengths.is_constant() || spared_flops < least_flops_for_one_counted * counting_flops)
+            return std::nullopt;
         return std::move(padding_);
     }
 
@@ -145,7 +150,9 @@ private:
             const Value end = op::scalar_like(index, static_cast<double>(padding_.tokens));
             need(op::binary(Function::remainder, index, end) + 1);
         } else {
-            need_marked(op::cast(chooser, DType::boolean), 1);
+            const Value is_chosen =
+                op::reduce(Function::max, op::cast(op::cast(chooser, DType::boolean), DType::f32), {2}, false);
+            need(is_chosen * ends_);
             if (argument_of(value, Function::mul)) padding_.sinks[value.id()] = Padding::Sink::product;
         }
     }
@@ -172,44 +179,62 @@ private:
             if (!has_padded_queries) return;  // the real ones see no later key
         } else {
             if (!is_early(mask) || mask.rank() == 0 || mask.size(-1) != padding_.tokens) return;
-            if (seen_masks_.emplace(mask.id(), value.rank()).second) need_unhidden(with_rank(mask, value.rank()));
+            const bool is_by_query = has_padded_queries && mask.rank() > 1 && mask.size(-2) == padding_.tokens;
+            if (seen_masks_.emplace(mask.id(), value.rank(), is_by_query).second) {
+                const Value reach = reach_of_queries(with_rank(mask, value.rank()));
+                is_by_query ? reaches_.push_back(by_sentence(reach, padding_.tokens)) : need(reach);
+            }
         }
         demands[op::attention_key] = demands[op::attention_value] = places;
         padding_.sinks[value.id()] = Padding::Sink::attention;
     }
 
-    /// A query whose keys are all masked alike sees them all. NaN hides nothing.
-    void need_unhidden(Value mask) {
-        const Value gap = op::reduce(Function::max, mask, {mask.rank() - 1}) - mask;
-        need_marked(op::invert(op::binary(Function::less, op::scalar_like(gap, hiding_gap), gap)), mask.rank() - 1);
+    /// How many keys each query sees, up to its last that is not hidden. If all are masked alike, it sees them all. NaN
+    /// hides nothing.
+    Value reach_of_queries(Value mask) {
+        const int keys = mask.rank() - 1;
+        const Value gap = op::reduce(Function::max, mask, {keys}) - mask;
+        const Value is_hidden = op::binary(Function::less, op::scalar_like(gap, hiding_gap), gap);
+        return op::reduce(Function::max, op::where(is_hidden, op::scalar_like(ends_, 0), ends_), {keys});
     }
 
-    /// The marks broadcast to a value with its sentences first, and its tokens along `axis`.
-    void need_marked(Value marks, int axis) {
-        Shape others;
-        for (int other = 1; other < marks.rank(); ++other) {
-            if (other != axis) others.push_back(other);
+    /// The greatest of all that belongs to one sentence, or to all, and one place along the last `kept` elements.
+    Value by_sentence(Value counts, int64_t kept) {
+        const int64_t rows = counts.size(0) == 1 ? 1 : padding_.sentences;
+        return op::reduce(Function::max, op::reshape(op::cast(counts, DType::f32), {rows, -1, kept}), {1}, false);
+    }
+
+    void need(Value counts) { lengths_.push_back(by_sentence(counts, 1)); }
+
+    /// The least that cover what is needed in any case, and all that the queries within them see.
+    Value lengths() {
+        const auto greatest = [](const Values& values, Value least) {
+            for (const Value value : values) least = op::binary(Function::max, least, value);
+            return least;
+        };
+        Value needed = greatest(
+            lengths_, op::full(graph_, {padding_.sentences, 1}, static_cast<double>(least_length_), DType::f32));
+        if (!reaches_.empty()) {
+            const Value is_within = op::binary(Function::less_equal, ends_, op::unsqueeze(ends_, 1));
+            const Value reach = op::unsqueeze(greatest(reaches_, needed), 1);
+            const Value reach_within =
+                op::reduce(Function::max, op::where(is_within, reach, op::scalar_like(reach, 0)), {2}, false);
+            const Value suffices = op::binary(Function::less_equal, reach_within, ends_);
+            const Value all = op::scalar_like(ends_, static_cast<double>(padding_.tokens));
+            needed = op::reduce(Function::min, op::where(suffices, ends_, all), {1});
         }
-        const Value by_token = op::reduce(Function::max, op::cast(marks, DType::f32), others);
-        const Value ends = op::arange(graph_, padding_.tokens) + 1;
-        const Value is_marked = op::cast(op::reshape(by_token, {marks.size(0), marks.size(axis)}), DType::boolean);
-        need(op::where(is_marked, ends, op::scalar_like(ends, 0)));
-    }
-
-    /// Lengths that are for all sentences, or have those first.
-    void need(Value lengths) {
-        const int64_t rows = lengths.size(0) == 1 ? 1 : padding_.sentences;
-        lengths_.push_back(
-            op::reduce(Function::max, op::reshape(lengths, {rows, lengths.shape().numel() / rows}), {1}, false));
+        return op::cast(op::flatten(needed), DType::i64);
     }
 
     Graph& graph_;
     const Values& order_;
     std::vector<bool> follows_layer_;
     std::vector<bool> is_whole_;
-    std::set<std::pair<int, int>> seen_masks_;  // ids, with the rank that they broadcast to
+    std::set<std::tuple<int, int, bool>> seen_masks_;  // ids, with how they were used
     int64_t least_length_ = 1;
-    Values lengths_;
+    Value ends_;      // 1 to the number of tokens. Counts are f32, whose reductions are the quickest
+    Values lengths_;  // [sentences or 1, 1]: so many tokens are needed
+    Values reaches_;  // [sentences or 1, tokens]: and so many if that token is
     Padding padding_;
 };
 
@@ -244,7 +269,7 @@ std::optional<Padding> find_padding(Graph& graph) {
     const Values order = graph.ancestry(graph.outputs());
     const auto attention = std::ranges::find_if(order, [](Value value) { return made_by<op::Attention>(value); });
     const int64_t tokens = attention != order.end() ? input_of(*attention, op::attention_key).size(-2) : 0;
-    return tokens > 1 ? PaddingSearch(graph, order, tokens).run() : std::nullopt;
+    return tokens > 1 && tokens <= most_tokens ? PaddingSearch(graph, order, tokens).run() : std::nullopt;
 }
 
 }  // namespace muster::passes

@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "kernels/cpu/simd/grouped.hpp"
 #include "base/error.hpp"
+#include "kernels/cpu/simd/grouped.hpp"
 #include "kernels/cpu/simd/target.hpp"
 #include "selftest/op_table.hpp"
 #include "support/case_runner.hpp"

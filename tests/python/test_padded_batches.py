@@ -14,10 +14,14 @@ MASKS = {
     "ten thousand": "hidden = Sub(one, keys)  bias = Mul(hidden, ten_thousand)",
     "infinite": "seen = Cast<to = 9>(keys)  bias = Where(seen, zero, infinite)",
     "with positions": "hidden = Sub(one, keys)  far = Mul(hidden, lowest)  bias = Add(far, by_distance)",
+    "of queries too": """queries = Transpose<perm = [0, 1, 3, 2]>(keys)  both = Mul(queries, keys)
+        hidden = Sub(one, both)  bias = Mul(hidden, lowest)""",
+    "in a window": "near = Mul(keys, window)  hidden = Sub(one, near)  bias = Mul(hidden, lowest)",
 }
 LEAKY_MASKS = {
     "mild": "hidden = Sub(one, keys)  bias = Mul(hidden, minus_five)",
     "reversed": "bias = Mul(keys, lowest)",
+    "only a window": "hidden = Sub(one, window)  bias = Mul(hidden, lowest)",
     "none": "bias = Identity(by_distance)",
 }
 
@@ -71,6 +75,7 @@ def encoder(mask=MASKS["lowest"], pooling=POOLINGS["mean"], middle="{y} = Identi
         **{"lowest": np.finfo(np.float32).min, "first": 0, "minus_one": -1},
         **{"axis1": [1], "axis2": [2], "axes12": [1, 2], "one_vector": [1, 1, FEATURES]},
         **{"by_head": [0, 0, HEADS, -1], "by_token": [0, 0, FEATURES]},
+        "window": (abs(np.arange(TOKENS) - np.arange(TOKENS)[:, None]) <= 2).astype(np.float32),
         **{"flat": [-1, FEATURES], "unflat": [-1, TOKENS, FEATURES]},
     }
     return make_model(body, batch(1), constants)
