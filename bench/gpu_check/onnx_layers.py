@@ -75,7 +75,7 @@ class OnnxLayers:
             self.of_caches += [self.constant(turn(angles).astype(self.dtype)) for turn in (np.cos, np.sin)]
         names = [f".{len(self.outputs) // 2}.{part}" for part in ("key", "value")]
         for ports, prefix, length in ((self.inputs, "past_key_values", "past"), (self.outputs, "present", "total")):
-            shape = ["batch", key_heads, length, head_size]
+            shape: list[str | int] = ["batch", key_heads, length, head_size]
             ports += [helper.make_tensor_value_info(prefix + name, self.element, shape) for name in names]
         inputs = [query, key, value, *("past_key_values" + name for name in names), *self.of_caches]
         options = {"num_heads": heads, "kv_num_heads": key_heads, "do_rotary": 1, "domain": "com.microsoft"}

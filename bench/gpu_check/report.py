@@ -46,7 +46,8 @@ def profile_section(profile: Finding) -> str:
         (label, count, f"{time:.1f}", f"{time / (total or 1):.0%}") for label, count, time in kernels[:KERNELS_SHOWN]
     ]
     summary = " ".join([f"{sum(count for _, count, _ in kernels)} launches, {total:.1f} µs.", *profile["notes"]])
-    return f"### {profile['device']}: {profile['name']}\n\n{summary}\n\n{table(['Kernel', 'Launches', 'µs', 'Share'], rows)}"
+    title = f"### {profile['device']}: {profile['name']}"
+    return "\n\n".join([title, summary, table(["Kernel", "Launches", "µs", "Share"], rows)])
 
 
 def page(findings: list[Finding], doctor: str, seconds: float) -> str:

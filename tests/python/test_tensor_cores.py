@@ -139,11 +139,17 @@ def test_views_that_start_between_chunks_get_plans_of_their_own():
 
 HALF = {"w": floats(16, 16).astype(np.float16), "large": np.float16(6e4), "small": np.float16(1 / 6e4)}
 BEYOND_HALF_FLOATS = {
-    "a product that is scaled down again": "a = MatMul(x, w) b = Abs(a) c = Mul(b, large) d = Mul(c, large) e = Mul(d, small) y = Mul(e, small)",
+    "a product that is scaled down again": (
+        "a = MatMul(x, w) b = Abs(a) c = Mul(b, large) d = Mul(c, large) e = Mul(d, small) y = Mul(e, small)"
+    ),
     "a product before a function that kernels do not fuse": "a = Abs(x) b = MatMul(a, huge) y = Sqrt(b)",
-    "a residual stream before its norm": "a = Mul(x, large) b = MatMul(x, w) c = Add(a, b) y = LayerNormalization(c, one)",
+    "a residual stream before its norm": (
+        "a = Mul(x, large) b = MatMul(x, w) c = Add(a, b) y = LayerNormalization(c, one)"
+    ),
     "weights that a scale would make too large": "a = MatMul(x, w) b = Mul(a, large) c = Abs(b) y = Mul(c, small)",
-    "weights that a scale would make too small": "a = MatMul(x, w) b = Mul(a, small) c = Mul(b, small) d = Abs(c) e = Mul(d, large) y = Mul(e, large)",
+    "weights that a scale would make too small": (
+        "a = MatMul(x, w) b = Mul(a, small) c = Mul(b, small) d = Abs(c) e = Mul(d, large) y = Mul(e, large)"
+    ),
 }
 
 

@@ -1,5 +1,5 @@
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
