@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "base/elements.hpp"
 #include "base/error.hpp"
 #include "kernels/gpu/planners.hpp"
 #include "selftest/op_table.hpp"
