@@ -102,14 +102,14 @@ ComputePool::~ComputePool() {
 
 void ComputePool::start_workers() {
     workers_.reserve(static_cast<size_t>(size_));
+    const std::vector<int> cores = process_cores();
     try {
         for (int number = 1; number < size_; ++number) {
             auto worker = std::make_unique<Worker>();
-            worker->thread = std::thread([self = worker.get(), number] {
-                name_this_thread("muster-cpu-" + std::to_string(number));
-                run_this_thread_on(process_cores());  // not just those of the caller, which may be pinned
-                self->serve();
-            });
+            worker->thread = std::thread(&Worker::serve, worker.get());
+            // From here, since a worker that inherits a pinned caller's core would wait for it just to leave it.
+            run_thread_on(worker->thread.native_handle(), cores);
+            name_thread(worker->thread.native_handle(), "muster-cpu-" + std::to_string(number));
             workers_.push_back(std::move(worker));
         }
     } catch (const std::system_error& error) {

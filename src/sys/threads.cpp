@@ -15,7 +15,11 @@ constinit std::atomic<int> depth = 0;
 
 }  // namespace
 
-void name_this_thread(const std::string& name) { ::pthread_setname_np(::pthread_self(), name.substr(0, 15).c_str()); }
+void name_thread(pthread_t thread, const std::string& name) {
+    ::pthread_setname_np(thread, name.substr(0, 15).c_str());
+}
+
+void name_this_thread(const std::string& name) { name_thread(::pthread_self(), name); }
 
 void call_in_forked_children(void (*handler)()) { ::pthread_atfork(nullptr, nullptr, handler); }
 
@@ -37,11 +41,13 @@ std::vector<int> process_cores() {
     return cores;
 }
 
-bool run_this_thread_on(std::span<const int> cores) {
+bool run_thread_on(pthread_t thread, std::span<const int> cores) {
     Mask mask{};
     for (const int core : cores) CPU_SET_S(core, sizeof mask, mask.data());
-    return ::sched_setaffinity(0, sizeof mask, mask.data()) == 0;
+    return ::pthread_setaffinity_np(thread, sizeof mask, mask.data()) == 0;
 }
+
+bool run_this_thread_on(std::span<const int> cores) { return run_thread_on(::pthread_self(), cores); }
 
 int fork_depth() {
     if (const int known = depth.load(std::memory_order_acquire)) return known;

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace muster {
 
-/// Names the calling thread for debuggers and `top`. Only the first 15 characters are kept.
+/// Names a thread for debuggers and `top`. Only the first 15 characters are kept.
+void name_thread(std::thread::native_handle_type thread, const std::string& name);
 void name_this_thread(const std::string& name);
 
 /// Has `handler` called in every child forked from now on, where no thread but the forking one exists.
@@ -31,7 +33,8 @@ std::string this_thread_name();
 /// Empty if the system does not say.
 std::vector<int> process_cores();
 
-/// Keeps the calling thread, and those it starts, on these cores. False if the system refuses.
+/// Keeps a thread, and those it starts, on these cores. False if the system refuses.
+bool run_thread_on(std::thread::native_handle_type thread, std::span<const int> cores);
 bool run_this_thread_on(std::span<const int> cores);
 
 /// 1 in the process that first asks, and one more in each child than in its parent. State that remembers the depth at
