@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <random>
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
@@ -28,11 +29,15 @@ double median(std::vector<double> times) {
     return times[times.size() / 2];
 }
 
-StridedTensor ones(const ValueInfo& input, int64_t batch) {
+/// Floats are noise, since some kernels choose their way by the data. Ones suit token ids and masks alike.
+StridedTensor made_up(const ValueInfo& input, int64_t batch) {
     Shape shape;
     for (const Dimension& axis : input.shape.value()) shape.push_back(axis.size.value_or(shape.empty() ? batch : 128));
     StridedTensor tensor = StridedTensor::empty(runtime::host_device(), input.dtype.value(), shape);
-    for (int64_t i = shape.numel() - 1; i >= 0; --i) store_element(tensor.dtype, tensor.host_data(), i, 1);
+    std::mt19937 random(static_cast<unsigned>(batch));
+    std::normal_distribution<double> noise;
+    for (int64_t i = shape.numel() - 1; i >= 0; --i)
+        store_element(tensor.dtype, tensor.host_data(), i, is_float(tensor.dtype) ? noise(random) : 1);
     return tensor;
 }
 
@@ -44,7 +49,7 @@ void profile(const char* path, int64_t batch, int threads, int runs) {
     plan::Program program;
     for (const int64_t rows : {batch + 1, batch}) {
         inputs.clear();
-        for (const ValueInfo& input : model.inputs) inputs.push_back(ones(input, rows));
+        for (const ValueInfo& input : model.inputs) inputs.push_back(made_up(input, rows));
         fmt::print("plan for {} rows {:.2f} ms\n", rows,
                    milliseconds([&] { program = executable.plan(inputs)->segment.program; }));
     }
