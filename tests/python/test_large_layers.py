@@ -159,6 +159,32 @@ def test_a_lone_input_leaves_zeros_where_it_does_not_reach(layer):
     check(x, weight)
 
 
+@pytest.mark.parametrize("rows", ROW_COUNTS)
+@pytest.mark.parametrize("size", [20, 90, 180, 360, 1000])
+def test_outliers_of_middling_size(rows, size):
+    x, weight = operands(rows)
+    x[::3, 8:10] = size
+    assert_like_the_direct_sum(run_layer(x, weight), product, x, weight)
+
+
+@pytest.mark.parametrize("rows", ROW_COUNTS)
+@pytest.mark.parametrize("every", [1, 2])
+def test_sparse_rows_among_themselves_and_beside_dense_ones(rows, every):
+    x, weight = operands(rows)
+    x = abs(x)
+    x[::every] *= np.random.default_rng(0).random(x[::every].shape) < 1 / 24
+    assert_like_the_direct_sum(run_layer(x, weight), product, x, weight)
+
+
+@pytest.mark.parametrize("rows", ROW_COUNTS)
+@pytest.mark.parametrize("size", [1e-40, 1e-30, 1e-20, 1e20, 1e30])
+def test_rows_whose_squares_leave_the_range_of_floats(rows, size):
+    x, weight = operands(rows)
+    x[::3] *= size
+    weight *= 1e6 if size < 1 else 1
+    assert_like_the_direct_sum(run_layer(x, weight), product, x, weight)
+
+
 @pytest.mark.parametrize("every", [2, 5, 50])
 def test_outliers_in_many_rows_or_few(every):
     x, weight = operands(141)

@@ -18,6 +18,9 @@ using V = Vec<float>;
 constexpr int64_t step = lanes<float>;
 constexpr int64_t width = panel_width<float>;
 
+/// The nearest power of two. Normalised rows lie midway between two steps of it, so they all get the same one.
+HWY_INLINE V power_near_root(V square) { return magnitude(hn::Sqrt(square + square)); }
+
 bool scale_panel(float* panel, int64_t depth, const float* factors, float* column_scales) {
     const auto divided = [=](int64_t row, int64_t column) HWY_ATTR {
         return load(panel + row * width + column) * reciprocal_or_zero(splat(factors[row]));
@@ -29,16 +32,22 @@ bool scale_panel(float* panel, int64_t depth, const float* factors, float* colum
             largest = hn::Max(largest, finite_magnitude(divided(row, column)));
             total = total + hn::Abs(divided(row, column));
         }
-        store(largest, column_scales + column);
 
         // Of a trained column's weights, a tenth as many lie this far below their mean.
         const V least = total * splat(0x1p-8F / static_cast<float>(depth));
+        const V inverse = reciprocal_or_zero(largest);
         V tiny = splat(0.F);
+        V squares = splat(0.F);
         for (int64_t row = 0; row < depth; ++row) {
+            const V share = divided(row, column) * inverse;
+            squares = hn::MulAdd(share, share, squares);
             if (factors[row] != 0)
                 tiny = tiny + hn::IfThenElseZero(hn::Lt(hn::Abs(divided(row, column)), least), splat(1.F));
         }
         if (largest_lane(tiny) * bulk_share >= static_cast<float>(depth)) return false;
+        const V scale = power_near_root(squares * splat(1 / static_cast<float>(depth))) * largest;
+        const V least_invertible = hn::Min(largest, splat(0x1p-126F));
+        store(hn::Max(scale, least_invertible), column_scales + column);
     }
     for (int64_t row = 0; row < depth; ++row) {
         for (int64_t column = 0; column < width; column += step)
@@ -62,18 +71,24 @@ class ScaledRow {
 public:
     HWY_INLINE ScaledRow(const RowsToSplit& job, int index, bool is_paired)
         : row_(job.rows[index]), factors_(job.factors) {
-        V largest[2] = {splat(0.F), splat(0.F)};
+        V squares[2] = {splat(0.F), splat(0.F)};
+        V sizes[2] = {splat(0.F), splat(0.F)};  // since the squares of a tiny row are zeros too
+        const auto take = [&](int chain, V element) HWY_ATTR {
+            squares[chain] = hn::MulAdd(element, element, squares[chain]);
+            sizes[chain] = sizes[chain] + hn::Abs(element);
+        };
         const int64_t depth = row_ != nullptr ? job.depth : 0;
         int64_t k = 0;
         for (; k + 2 * step <= depth; k += 2 * step) {
-            largest[0] = hn::Max(largest[0], magnitude(weighted(k, step)));
-            largest[1] = hn::Max(largest[1], magnitude(weighted(k + step, step)));
+            take(0, weighted(k, step));
+            take(1, weighted(k + step, step));
         }
-        for (; k < depth; k += step) largest[0] = hn::Max(largest[0], magnitude(weighted(k, depth - k)));
-        const float scale = largest_lane(hn::Max(largest[0], largest[1]));
-        const bool is_plain = scale > moderate_magnitude || (is_paired && scale > 0 && has_outliers(depth, scale));
-        job.scales[index] = is_plain ? NAN : scale;
-        const bool is_usable = scale > 0 && !is_plain;
+        for (; k < depth; k += step) take(0, weighted(k, depth - k));
+        const float mean_square = sum_of(squares[0] + squares[1]) / static_cast<float>(job.depth);
+        const float scale = hn::GetLane(power_near_root(splat(mean_square)));
+        const bool is_moderate = scale >= 1 / moderate_magnitude && scale <= moderate_magnitude;
+        const bool is_usable = is_moderate && !(is_paired && has_outliers(depth, scale));
+        job.scales[index] = is_usable ? scale : sum_of(sizes[0] + sizes[1]) == 0 ? 0 : NAN;
         inverse_ = splat(is_usable ? 1 / scale : 0);
         if (!is_usable) row_ = job.zeros;
     }
@@ -83,9 +98,10 @@ public:
 private:
     HWY_INLINE V weighted(int64_t k, int64_t count) const { return load(row_ + k, count) * load(factors_ + k); }
 
-    /// An outlier this far above the bulk costs the sums that it has no part in seven of their 24 bits.
-    HWY_INLINE bool has_outliers(int64_t depth, float largest) const {
-        const V least = splat(largest * 0x1p-7F);
+    /// Rounding errors go by the scale. Outliers that raise it this far above the bulk cost the sums that they have no
+    /// part in four of their 24 bits.
+    HWY_INLINE bool has_outliers(int64_t depth, float scale) const {
+        const V least = splat(scale / 8);
         int64_t missing = ceil_div(depth, bulk_share);
         for (int64_t k = 0; k < depth && missing > 0; k += step) {
             missing -=

@@ -6,8 +6,9 @@
 // the panels' quarters are made at run time, so that the weights stay whole for the rows that need the plain product.
 //
 // The algorithm adds up numbers that a plain product keeps apart, which is accurate only if they are of a like size. So
-// each row of B is scaled to a like size, and its column of A inversely; then each row of A and each column of B. All
-// scales are powers of two, which round nothing. Rows that are not finite or have outliers get the plain product.
+// each row of B is scaled to a like size, and its column of A inversely; then each row of A and each column of B, by
+// its root mean square, so that a sparse row is no smaller than its dense neighbour. All scales are powers of two,
+// which round nothing. Rows that are not finite or have outliers get the plain product.
 
 #include "kernels/cpu/simd/epilogue.hpp"
 
