@@ -107,8 +107,8 @@ double tolerance(DType dtype, bool is_pointwise) {
 
 }  // namespace
 
-CaseRunner::CaseRunner(const OpCase& op_case)
-    : case_(op_case), inputs_(draw(op_case.inputs)), expected_(reference_result(op_case, inputs_)) {}
+CaseRunner::CaseRunner(OpCase op_case)
+    : case_(std::move(op_case)), inputs_(draw(case_.inputs)), expected_(reference_result(case_, inputs_)) {}
 
 CaseRunner::Mismatch CaseRunner::compare(const StridedTensor& result) const {
     if (op::Type{result.dtype, result.shape()} != expected_.type) {

@@ -12,8 +12,7 @@ namespace muster::selftest {
 /// A case with its inputs drawn, and its result computed by the primitives' references, without any pass.
 class CaseRunner {
 public:
-    /// The case must outlive the runner.
-    explicit CaseRunner(const OpCase& op_case);
+    explicit CaseRunner(OpCase op_case);
 
     enum class Inputs : std::uint8_t { contiguous, strided };
 
@@ -36,7 +35,7 @@ private:
     std::vector<StridedTensor> model_inputs(runtime::Device& device) const;
     Mismatch compare(const StridedTensor& result) const;
 
-    const OpCase& case_;
+    OpCase case_;
     std::vector<op::Array> inputs_;
     op::Array expected_;
 };
