@@ -17,6 +17,15 @@ struct ColumnSummary {
     Vec<float> size;
     Vec<float> lowest;
     Vec<float> highest;
+
+    /// GCC compiles an implicit constructor for the baseline target, which cannot make NEON's vectors.
+    HWY_INLINE ColumnSummary() : size(splat(0.F)), lowest(size), highest(size) {}
+
+    HWY_INLINE void add(Vec<float> weight) {
+        size = hn::Max(size, magnitude(weight));
+        lowest = hn::Min(lowest, weight);
+        highest = hn::Max(highest, weight);
+    }
 };
 
 HWY_INLINE bool suits_mixing(const ColumnSummary& summary, const float* columns, int64_t depth) {
@@ -40,14 +49,11 @@ HWY_INLINE bool suits_mixing(const ColumnSummary& summary, const float* columns,
 bool measure_columns(const WeightPanels& panels, int64_t panel, float* sizes) {
     const Vec<float> zero = splat(0.F);
     ColumnSummary summaries[tile_vectors];
-    for (ColumnSummary& summary : summaries) summary = {zero, zero, zero};
     const float* weights = panels[panel];
     for (int64_t row = 0; row < panels.depth; ++row) {
         for (ColumnSummary& summary : summaries) {
-            const Vec<float> weight = load(weights);
+            summary.add(load(weights));
             weights += lanes<float>;
-            summary = {hn::Max(summary.size, magnitude(weight)), hn::Min(summary.lowest, weight),
-                       hn::Max(summary.highest, weight)};
         }
     }
     bool suits = true;
