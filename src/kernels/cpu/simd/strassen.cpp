@@ -72,23 +72,20 @@ public:
     HWY_INLINE ScaledRow(const RowsToSplit& job, int index, bool is_paired)
         : row_(job.rows[index]), factors_(job.factors) {
         V squares[2] = {splat(0.F), splat(0.F)};
-        V sizes[2] = {splat(0.F), splat(0.F)};  // since the squares of a tiny row are zeros too
-        const auto take = [&](int chain, V element) HWY_ATTR {
-            squares[chain] = hn::MulAdd(element, element, squares[chain]);
-            sizes[chain] = sizes[chain] + hn::Abs(element);
-        };
+        const auto add_square = [](V& sum, V element) HWY_ATTR { sum = hn::MulAdd(element, element, sum); };
         const int64_t depth = row_ != nullptr ? job.depth : 0;
         int64_t k = 0;
         for (; k + 2 * step <= depth; k += 2 * step) {
-            take(0, weighted(k, step));
-            take(1, weighted(k + step, step));
+            add_square(squares[0], weighted(k, step));
+            add_square(squares[1], weighted(k + step, step));
         }
-        for (; k < depth; k += step) take(0, weighted(k, depth - k));
+        for (; k < depth; k += step) add_square(squares[0], weighted(k, depth - k));
         const float mean_square = sum_of(squares[0] + squares[1]) / static_cast<float>(job.depth);
         const float scale = hn::GetLane(power_near_root(splat(mean_square)));
         const bool is_moderate = scale >= 1 / moderate_magnitude && scale <= moderate_magnitude;
         const bool is_usable = is_moderate && !(is_paired && has_outliers(depth, scale));
-        job.scales[index] = is_usable ? scale : sum_of(sizes[0] + sizes[1]) == 0 ? 0 : NAN;
+        const bool is_zero = scale == 0 && !has_above(depth, 0, 1);  // the squares of a tiny row are zeros too
+        job.scales[index] = is_usable || is_zero ? scale : NAN;
         inverse_ = splat(is_usable ? 1 / scale : 0);
         if (!is_usable) row_ = job.zeros;
     }
@@ -101,13 +98,18 @@ private:
     /// Rounding errors go by the scale. Outliers that raise it this far above the bulk cost the sums that they have no
     /// part in four of their 24 bits.
     HWY_INLINE bool has_outliers(int64_t depth, float scale) const {
-        const V least = splat(scale / 8);
-        int64_t missing = ceil_div(depth, bulk_share);
+        return !has_above(depth, scale / 8, ceil_div(depth, bulk_share));
+    }
+
+    /// Whether at least `count` elements are larger than `size`.
+    HWY_INLINE bool has_above(int64_t depth, float size, int64_t count) const {
+        const V least = splat(size);
+        int64_t missing = count;
         for (int64_t k = 0; k < depth && missing > 0; k += step) {
             missing -=
                 static_cast<int64_t>(hn::CountTrue(Tag<float>(), hn::Gt(hn::Abs(weighted(k, depth - k)), least)));
         }
-        return missing > 0;
+        return missing <= 0;
     }
 
     const float* row_;
