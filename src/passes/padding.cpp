@@ -182,7 +182,11 @@ private:
             const bool is_by_query = has_padded_queries && mask.rank() > 1 && mask.size(-2) == padding_.tokens;
             if (seen_masks_.emplace(mask.id(), value.rank(), is_by_query).second) {
                 const Value reach = reach_of_queries(with_rank(mask, value.rank()));
-                is_by_query ? reaches_.push_back(by_sentence(reach, padding_.tokens)) : need(reach);
+                if (is_by_query) {
+                    reaches_.push_back(by_sentence(reach, padding_.tokens));
+                } else {
+                    need(reach);
+                }
             }
         }
         demands[op::attention_key] = demands[op::attention_value] = places;
