@@ -22,6 +22,7 @@ target_include_directories(guarded_device PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(guarded_device PRIVATE -O1)
 target_link_libraries(guarded_device PRIVATE muster_exec GTest::gtest)
 muster_test(kernels LINKS guarded_device muster_selftest_linked)
+target_compile_definitions(test_kernels PRIVATE "BUILT_FOR_AVX512=$<IN_LIST:AVX3,${MUSTER_SIMD_TARGETS}>")
 muster_test(exec LINKS guarded_device muster_selftest_linked)
 
 muster_test(formats LINKS muster_images_linked)

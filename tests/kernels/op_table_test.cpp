@@ -31,9 +31,9 @@ void check_on_every_target(void (*add_cases)(OpCases&)) {
 }
 
 #ifdef __x86_64__
-TEST(SimdTargets, IncludeAvx512WhereTheProcessorHasIt) {
+TEST(SimdTargets, IncludeAvx512WhereTheBuildAndTheProcessorHaveIt) {
     EXPECT_EQ(cpu::simd_target_name(cpu::simd_targets().front()).starts_with("AVX3"),
-              __builtin_cpu_supports("avx512bw") != 0);
+              BUILT_FOR_AVX512 && __builtin_cpu_supports("avx512bw") != 0);
 }
 #endif
 
