@@ -54,6 +54,13 @@ TEST(Strassen, RowsGoInPairsWithEveryWayOfSharingThem) {
     check(layer(449, 384, 256, op::Function::leaky_relu), "strassen", {1, 2});
 }
 
+// Products are crossed in groups of four steps, of the whole depth for single rows and of its half for pairs.
+TEST(Strassen, CrossedProductsTakeEveryRemainderOfTheDepth) {
+    for (const int64_t depth : {387, 388, 389, 390})
+        check(layer(129, depth, 256, op::Function::clamp), "strassen", {1, 2});
+    check(layer(129, 770, 256, op::Function::clamp), "strassen", {1});  // in several blocks of depth
+}
+
 TEST(Strassen, TakesTransposedWeightsAndStridedRows) {
     const auto product = [](CaseInputs in) { return op::matmul(op::slice(in[0], 1, 3, 390), op::transpose(in[1])); };
     check({"", {{{70, 400}}, weight({256, 390})}, product}, "strassen", {1});

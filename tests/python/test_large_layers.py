@@ -8,7 +8,9 @@ from onnx_models import assert_like_onnx_runtime, floats, kernels_of, load, make
 import muster
 
 DEPTH, COLUMNS = 400, 256
-ROW_COUNTS = (5, 141)  # taken singly, and in pairs
+# Where products are crossed, the second count is the one that takes rows singly and yet mixes them with the weights.
+PRODUCTS = {"rows singly": 5, "more rows singly": 41, "rows in pairs": 271}
+ROW_COUNTS = PRODUCTS.values()
 
 
 def run_layer(x, weight, bias=None):
@@ -86,7 +88,7 @@ def run_convolution(x, weight, stride=1):
 CONVOLUTIONS = {"large tiles": (64, 64, 28, 1), "small tiles": (100, 70, 5, 1), "patches": (44, 256, 23, 2)}
 
 
-@pytest.fixture(params=["rows singly", "rows in pairs", *CONVOLUTIONS])
+@pytest.fixture(params=[*PRODUCTS, *CONVOLUTIONS])
 def layer(request):
     """Inputs [1, features, places...], weights [outputs, features, taps...], and a check of the layer on such."""
     random = np.random.default_rng(0)
@@ -95,7 +97,7 @@ def layer(request):
         def check_product(x, weight):
             assert_like_the_direct_sum(run_layer(x[0].T, weight.T), product, x[0].T, weight.T)
 
-        rows = ROW_COUNTS[request.param == "rows in pairs"]
+        rows = PRODUCTS[request.param]
         return random.standard_normal((1, DEPTH, rows)), random.standard_normal((COLUMNS, DEPTH)) / 20, check_product
 
     channels, outputs, side, stride = CONVOLUTIONS[request.param]
@@ -168,6 +170,15 @@ def test_outliers_of_middling_size(rows, size):
 
 
 @pytest.mark.parametrize("rows", ROW_COUNTS)
+@pytest.mark.parametrize("size", [20, 90, 180, 360, 1000])
+def test_outlying_weights_of_middling_size(rows, size):
+    x, weight = operands(rows)
+    weight[8, ::9] = size
+    x[:, 8] = 0
+    assert_like_the_direct_sum(run_layer(x, weight), product, x, weight)
+
+
+@pytest.mark.parametrize("rows", ROW_COUNTS)
 @pytest.mark.parametrize("every", [1, 2])
 def test_sparse_rows_among_themselves_and_beside_dense_ones(rows, every):
     x, weight = operands(rows)
@@ -187,7 +198,7 @@ def test_rows_whose_squares_leave_the_range_of_floats(rows, size):
 
 @pytest.mark.parametrize("every", [2, 5, 50])
 def test_outliers_in_many_rows_or_few(every):
-    x, weight = operands(141)
+    x, weight = operands(PRODUCTS["rows in pairs"])
     x[::every, 7] = 1e9
     weight[7, ::2] = 0
     assert_like_the_direct_sum(run_layer(x, weight), np.matmul, x, weight)

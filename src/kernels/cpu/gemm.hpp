@@ -56,6 +56,9 @@ public:
     void multiply(const GemmOperands<T>& operands) const;
     void multiply(const GemmBlock<T>& block) const { kernel_.multiply(block); }
 
+    bool can_cross() const { return kernel_.multiply_crossed != nullptr; }
+    void multiply_crossed(const GemmBlock<T>& block) const { kernel_.multiply_crossed(block); }
+
 private:
     GemmKernel<T> kernel_;
     MatrixCopy copy_;

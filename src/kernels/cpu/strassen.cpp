@@ -16,9 +16,10 @@ public:
     StrassenLayer(const Layer& layer, const Gemm<float>& gemm, int threads)
         : layer_(layer),
           gemm_(gemm),
-          format_(layer, gemm.panel_width()),
+          format_(layer, gemm),
           cut_(layer, format_, threads),
           threads_(threads),
+          is_crossed_(format_.has_biases && cut_.part_lines() >= least_crossed_lines),
           block_width_(ceil_div(format_.pairs, cut_.blocks) * format_.width),
           block_depth_(
               round_up(ceil_div(format_.half_depth, ceil_div(format_.half_depth, deepest)), cache_line_floats)),
@@ -30,8 +31,8 @@ public:
 
     int64_t tasks() const { return cut_.parts * cut_.blocks; }
 
-    /// The operands of a part of the rows, and then their scales.
-    int64_t part_elements() const { return scales_offset() + round_up(2 * cut_.part_lines(), cache_line_floats); }
+    /// The operands of a part of the rows, their scales, and their biases.
+    int64_t part_elements() const { return round_up(biases_offset(7), cache_line_floats); }
     int64_t parts_at_once() const { return cut_.is_private ? std::min<int64_t>(threads_, tasks()) : cut_.parts; }
 
     /// The products and a sum of weights. Gathered rows take less than the plain product does.
@@ -83,6 +84,7 @@ public:
             const Block block{operands,
                               part.size(),
                               weights + pairs.begin * pair_stride(),
+                              weights + pairs.begin * format_.width,
                               pairs.size(),
                               weights + pairs.end % format_.pairs * pair_stride(),
                               lane_memory(lane)};
@@ -98,11 +100,15 @@ private:
     /// Six rows of this length and a panel's worth of weights share the first-level cache.
     static constexpr int64_t deepest = 384;
 
+    /// Fewer rows wait for the weights, however they are multiplied.
+    static constexpr int64_t least_crossed_lines = 2 * tile_rows;
+
     /// What a task works on.
     struct Block {
         const float* operands;
         int64_t lines;
         const float* weights;
+        const float* biases;  ///< to which the format's offsets are added
         int64_t pairs;
         const float* next_weights;
         float* products;
@@ -111,6 +117,7 @@ private:
     bool is_paired() const { return cut_.line_rows == 2; }
     int64_t pair_stride() const { return 4 * format_.quarter(); }
     int64_t scales_offset() const { return is_paired() ? 7 * operand_stride_ : cut_.part_lines() * line_stride_; }
+    int64_t biases_offset(int64_t operand) const { return scales_offset() + (2 + operand) * cut_.part_lines(); }
 
     /// `lines` count from the start of the part.
     void split(Arguments arguments, Range part, Range lines, float* operands, float* gathered) const {
@@ -124,13 +131,16 @@ private:
             if (layer_.gather && place == 0)
                 layer_.gather(data, {row, std::min(row + gathered_rows, end)}, gathered, stride);
             const float* first = layer_.gather ? gathered + place * stride : data + row * stride;
-            (is_paired() ? kernels_.split_two : kernels_.split_one)({{first, row + 1 < end ? first + stride : nullptr},
-                                                                     layer_.depth,
-                                                                     weights + format_.factors(),
-                                                                     weights + format_.zeros(),
-                                                                     operands + line * line_stride_,
-                                                                     operand_stride_,
-                                                                     operands + scales_offset() + 2 * line});
+            (is_paired() ? kernels_.split_two
+                         : kernels_.split_one)({{first, row + 1 < end ? first + stride : nullptr},
+                                                layer_.depth,
+                                                weights + format_.factors(),
+                                                weights + format_.zeros(),
+                                                operands + line * line_stride_,
+                                                operand_stride_,
+                                                operands + scales_offset() + 2 * line,
+                                                is_crossed_ ? operands + biases_offset(0) + line : nullptr,
+                                                cut_.part_lines()});
         }
     }
 
@@ -145,6 +155,17 @@ private:
                 .accumulates = first > 0};
     }
 
+    /// The operands are numbered as their biases are.
+    void multiply(GemmBlock<float> step, const Block& block, int left, int right) const {
+        if (!is_crossed_) return gemm_.multiply(step);
+        const Epilogue<float> biased{.bias = block.biases + format_.biases(right)};
+        if (!step.accumulates) {
+            step.row_bias = block.operands + biases_offset(left);
+            step.epilogue = &biased;
+        }
+        gemm_.multiply_crossed(step);
+    }
+
     void multiply_twofold(const Block& block) const {
         const int64_t whole = layer_.depth;
         for (int side = 0; side < 2; ++side) {
@@ -156,7 +177,7 @@ private:
                 const bool is_last = side == 1 && first + step.depth == whole;
                 step.next_b = reinterpret_cast<std::uintptr_t>(is_last ? block.next_weights
                                                                        : step.b + step.depth * format_.width);
-                gemm_.multiply(step);
+                multiply(step, block, 0, 7 + side);
             }
         }
     }
@@ -165,28 +186,28 @@ private:
         float* sums = block.products + 7 * product_stride_;
         for (int64_t first = 0; first < format_.half_depth; first += block_depth_) {
             const int64_t depth = std::min(block_depth_, format_.half_depth - first);
-            const auto multiply = [&](int m, const float* x, int sign, const float* y, const float* next) {
-                const PanelSum<float> sum{{x, y}, sign < 0, sums};
+            const auto quarter = [&](int index) {
+                return block.weights + first * format_.width + index * format_.quarter();
+            };
+            const auto make = [&](int m, const float* next) {
+                const auto [x, sign, y] = quarter_sums[m - 1];
+                const PanelSum<float> sum{{quarter(x), quarter(y)}, sign < 0, sums};
                 GemmBlock<float> step = product(block, m - 1, first, depth);
                 step.a = block.operands + (m - 1) * operand_stride_ + first;
-                step.b = y != nullptr ? sums : x;
-                step.sum = y != nullptr ? &sum : nullptr;
+                step.b = sign != 0 ? sums : quarter(x);
+                step.sum = sign != 0 ? &sum : nullptr;
                 step.next_b = reinterpret_cast<std::uintptr_t>(next);
-                gemm_.multiply(step);
+                multiply(step, block, m - 1, m - 1);
             };
-            const float* b11 = block.weights + first * format_.width;
-            const float* b21 = b11 + format_.quarter();
-            const float* b12 = b21 + format_.quarter();
-            const float* b22 = b12 + format_.quarter();
             // Each quarter is fetched during a product before its first, and summed while it is in the cache.
-            multiply(2, b11, 0, nullptr, b22);
-            multiply(5, b22, 0, nullptr, nullptr);
-            multiply(1, b11, +1, b22, b12);
-            multiply(3, b12, -1, b22, nullptr);
-            multiply(6, b11, +1, b12, b21);
-            multiply(4, b21, -1, b11, nullptr);
-            multiply(7, b21, +1, b22,
-                     first + depth < format_.half_depth ? b11 + depth * format_.width : block.next_weights);
+            make(2, quarter(QuarterSum::b22));
+            make(5, nullptr);
+            make(1, quarter(QuarterSum::b12));
+            make(3, nullptr);
+            make(6, quarter(QuarterSum::b21));
+            make(4, nullptr);
+            make(7, first + depth < format_.half_depth ? quarter(QuarterSum::b11) + depth * format_.width
+                                                       : block.next_weights);
         }
     }
 
@@ -225,6 +246,7 @@ private:
     StrassenFormat format_;
     StrassenCut cut_;
     int threads_;
+    bool is_crossed_;
     int64_t block_width_;  // of each product
     int64_t block_depth_;
     int64_t line_stride_;
@@ -242,8 +264,10 @@ bool suits_strassen(const Planner& planner, const Operand& weight, int64_t rows,
     if (!planner.is_constant(weight) && rows < 1024) return false;
     // Splitting a row costs as much as some 10 columns, and joining a result as some 20 steps of the depth. An eighth
     // of the work must pay for those, and for padding the columns to whole pairs of panels.
-    const int64_t padding = round_up(columns, 2 * gemm_kernel<float>().panel_width) - columns;
-    return depth >= 384 && columns >= 256 && padding <= columns / 32;
+    // Crossed products save more, so they pay sooner.
+    const Gemm<float> gemm(depth);
+    const int64_t padding = round_up(columns, 2 * gemm.panel_width()) - columns;
+    return depth >= (gemm.can_cross() ? 256 : 384) && columns >= 256 && padding <= columns / 32;
 }
 
 void plan_strassen(Planner& planner, const Layer& layer) {

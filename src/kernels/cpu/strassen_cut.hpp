@@ -23,7 +23,8 @@ struct StrassenCut {
         if (!is_private)
             blocks = std::min(round_up(std::max(blocks, tasks_per_thread * threads), threads), format.pairs);
         const int64_t least_parts = is_private ? threads : ceil_div(threads, blocks);
-        line_rows = half_rows / least_parts >= least_lines ? 2 : 1;
+        // Crossed products leave no adder idle to sum the weights on the way.
+        line_rows = half_rows / least_parts >= (format.has_biases ? 2 : 1) * least_lines ? 2 : 1;
         lines = ceil_div(layer.rows, line_rows);
         parts = std::min(round_up(ceil_div(lines, most_lines), least_parts), ceil_div(lines, tile_rows));
         // Where the parts are few, even shares matter more than whole tiles.

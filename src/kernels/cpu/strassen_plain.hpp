@@ -11,7 +11,7 @@ namespace muster::cpu {
 class PlainRows {
 public:
     PlainRows(const Layer& layer, const Gemm<float>& gemm, int64_t most_columns)
-        : layer_(layer), gemm_(gemm), format_(layer, gemm.panel_width()), most_columns_(most_columns) {}
+        : layer_(layer), gemm_(gemm), format_(layer, gemm), most_columns_(most_columns) {}
 
     int64_t scratch_elements() const {
         return block_depth * format_.width + most_rows * (most_columns_ + layer_.depth);

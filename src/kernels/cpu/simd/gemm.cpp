@@ -33,13 +33,52 @@ struct Strips {
     int64_t prefetch_step;  ///< for each pass of the unrolled loop
 };
 
+/// Two addresses and a stride reach six rows with x86's addressing modes alone.
+template <class T>
+struct StripRows {
+    const T* upper;
+    const T* lower;
+    int64_t stride;
+
+    HWY_INLINE const T& at(int row, int step) const {
+        // Named, because GCC 12's sanitizer miscompiles an index into a conditional expression.
+        const T* three = row < 3 ? upper : lower;
+        return three[row % 3 * stride + step];
+    }
+
+    HWY_INLINE void skip(int64_t steps) {
+        upper += steps;
+        lower += steps;
+    }
+};
+
+/// Whether a tile takes crossed products, and if so, whence the additions take the numbers of A.
+enum class Crossing { none, from_registers, from_memory };
+
+/// `number` is in memory, and `broadcast` holds it too. In assembly, so that GCC neither picks the other one nor
+/// reorders the additions until it spills the sums.
+template <Crossing crossing>
+HWY_INLINE Vec<float> plus(Vec<float> vector, [[maybe_unused]] const float& number, Vec<float> broadcast) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 && HWY_COMPILER_GCC_ACTUAL
+    Vec<float> sum;
+    if constexpr (crossing == Crossing::from_memory) {
+        asm volatile("vaddps %2%{1to16%}, %1, %0" : "=v"(sum.raw) : "v"(vector.raw), "m"(number));
+    } else {
+        asm volatile("vaddps %2, %1, %0" : "=v"(sum.raw) : "v"(vector.raw), "v"(broadcast.raw));
+    }
+    return sum;
+#else
+    return vector + broadcast;
+#endif
+}
+
 template <class T>
 class StoredPanel {
 public:
     HWY_INLINE StoredPanel(const GemmBlock<T>& block, int64_t panel) : row_(block.b + panel * block.panel_stride) {}
 
-    HWY_INLINE Vec<T> read(int64_t column) const { return load(row_ + column); }
-    HWY_INLINE void next_row() { row_ += panel_width<T>; }
+    HWY_INLINE Vec<T> read(int row, int vector) const { return load(row_ + row * panel_width<T> + vector * lanes<T>); }
+    HWY_INLINE void skip(int64_t rows) { row_ += rows * panel_width<T>; }
 
 private:
     const T* row_;
@@ -54,16 +93,17 @@ public:
           y_(block.sum->terms[1] + panel * block.panel_stride),
           sums_(block.sum->result + panel * block.panel_stride) {}
 
-    HWY_INLINE Vec<T> read(int64_t column) const {
-        const Vec<T> sum = Subtracts ? load(x_ + column) - load(y_ + column) : load(x_ + column) + load(y_ + column);
-        store(sum, sums_ + column);
+    HWY_INLINE Vec<T> read(int row, int vector) const {
+        const int64_t at = row * panel_width<T> + vector * lanes<T>;
+        const Vec<T> sum = Subtracts ? load(x_ + at) - load(y_ + at) : load(x_ + at) + load(y_ + at);
+        store(sum, sums_ + at);
         return sum;
     }
 
-    HWY_INLINE void next_row() {
-        x_ += panel_width<T>;
-        y_ += panel_width<T>;
-        sums_ += panel_width<T>;
+    HWY_INLINE void skip(int64_t rows) {
+        x_ += rows * panel_width<T>;
+        y_ += rows * panel_width<T>;
+        sums_ += rows * panel_width<T>;
     }
 
 private:
@@ -85,22 +125,42 @@ public:
         }
     }
 
-    /// Two addresses and a stride reach six rows with x86's addressing modes alone.
     template <class Panel>
-    HWY_INLINE void add_products(const T* a, const T* a_lower, int64_t a_stride, Panel& b) {
+    HWY_INLINE void add_products(const StripRows<T>& a, const Panel& b, int step) {
         Vec<T> columns[Vectors];
 #pragma GCC unroll 4
-        for (int vector = 0; vector < Vectors; ++vector) columns[vector] = b.read(vector * lanes<T>);
-        b.next_row();
+        for (int vector = 0; vector < Vectors; ++vector) columns[vector] = b.read(step, vector);
 #pragma GCC unroll 6
         for (int row = 0; row < Rows; ++row) {
-            // Named, because GCC 12's sanitizer miscompiles an index into a conditional expression.
-            const T* upper_or_lower = row < 3 ? a : a_lower;
-            const Vec<T> factor = splat(upper_or_lower[row % 3 * a_stride]);
+            const Vec<T> factor = splat(a.at(row, step));
 #pragma GCC unroll 4
             for (int vector = 0; vector < Vectors; ++vector) {
                 add_product<T>(sums_[row][vector], factor, columns[vector]);
             }
+        }
+    }
+
+    /// Steps 2 and 3 at once, for the two vectors from `first` on. The registers have no room for more.
+    template <Crossing crossing, class Panel>
+    HWY_INLINE void add_crossed_products(const StripRows<T>& a, const Panel& b, int first) {
+        const Vec<T> b2[] = {b.read(2, first), b.read(2, first + 1)};
+        const Vec<T> b3[] = {b.read(3, first), b.read(3, first + 1)};
+#pragma GCC unroll 6
+        for (int row = 0; row < Rows; ++row) {
+            const Vec<T> a2 = splat(a.at(row, 2));
+            const Vec<T> a3 = splat(a.at(row, 3));
+#pragma GCC unroll 2
+            for (int i = 0; i < 2; ++i) {
+                add_product<T>(sums_[row][first + i], plus<crossing>(b3[i], a.at(row, 2), a2),
+                               plus<crossing>(b2[i], a.at(row, 3), a3));
+            }
+        }
+    }
+
+    HWY_INLINE void add_to_rows(const T* bias) {
+#pragma GCC unroll 6
+        for (int row = 0; row < Rows; ++row) {
+            for (Vec<T>& sum : sums_[row]) sum = sum + splat(bias[row]);
         }
     }
 
@@ -148,7 +208,8 @@ HWY_INLINE void prefetch_tile(const T* corner, int64_t stride) {
 }
 
 /// A few rows of A stay in the first-level cache while all panels pass by.
-template <class T, int Rows, int Vectors, bool Partial, class Panel = StoredPanel<T>>
+template <class T, int Rows, int Vectors, bool Partial, Crossing crossing = Crossing::none,
+          class Panel = StoredPanel<T>>
 HWY_NOINLINE void multiply_tiles(const GemmBlock<T>& block, Strips strips, Range panels) {
     const int64_t a_stride = block.a_stride;
     const int64_t c_stride = block.c_stride;
@@ -167,21 +228,30 @@ HWY_NOINLINE void multiply_tiles(const GemmBlock<T>& block, Strips strips, Range
 
             Tile<T, Rows, Vectors, Partial> tile(block.columns % lanes<T>,
                                                  bias != nullptr ? bias + panel * panel_width<T> : nullptr);
-            const T* a = first_a;
-            const T* a_lower = Rows > 3 ? a + 3 * a_stride : a;
+            if (crossing != Crossing::none && block.row_bias != nullptr) tile.add_to_rows(block.row_bias + row);
+            StripRows<T> a{first_a, Rows > 3 ? first_a + 3 * a_stride : first_a, a_stride};
             Panel b(block, panel);
             std::uintptr_t prefetch = strips.prefetch + panel * block.panel_stride * sizeof(T);
-            for (const T* end = a + passes * unroll; a != end; a += unroll, a_lower += unroll) {
+            for (const T* end = first_a + passes * unroll; a.upper != end; a.skip(unroll), b.skip(unroll)) {
                 for (size_t line = 0; line < panel_width<T> * sizeof(T); line += cache_line) {
                     __builtin_prefetch(reinterpret_cast<const void*>(prefetch + line), 0, 2);
                 }
                 prefetch += strips.prefetch_step;
+                if constexpr (crossing != Crossing::none) {
+                    // By turns, so that the processor always sees work for both the adders and the multipliers.
+                    tile.add_products(a, b, 0);
+                    tile.template add_crossed_products<crossing>(a, b, 0);
+                    a = {opaque(a.upper), opaque(a.lower), a_stride};
+                    tile.add_products(a, b, 1);
+                    tile.template add_crossed_products<crossing>(a, b, 2);
+                } else {
 #pragma GCC unroll 4
-                for (int k = 0; k < unroll; ++k) tile.add_products(a + k, a_lower + k, a_stride, b);
+                    for (int step = 0; step < unroll; ++step) tile.add_products(a, b, step);
+                }
             }
 #pragma GCC unroll 1
-            for (int64_t left = block.depth & (unroll - 1); left > 0; --left)
-                tile.add_products(a++, a_lower++, a_stride, b);
+            for (int64_t left = block.depth & (unroll - 1); left > 0; --left, a.skip(1), b.skip(1))
+                tile.add_products(a, b, 0);
 
             if (block.accumulates) tile.add(block.c + corner, c_stride);
             if (residual != nullptr) tile.add(residual + corner, c_stride);
@@ -204,13 +274,13 @@ HWY_INLINE void multiply_narrow_tiles(const GemmBlock<T>& block, const Strips& s
     if constexpr (lanes<T> > 1) multiply_tiles<T, Rows, Vectors, true>(block, strips, panel);
 }
 
-template <class T, int Rows = tile_rows>
+template <class T, Crossing crossing, int Rows = tile_rows>
 HWY_INLINE void multiply_strips(const GemmBlock<T>& block, int64_t rows, const Strips& strips) {
     if constexpr (Rows > 1) {
-        if (rows < Rows) return multiply_strips<T, Rows - 1>(block, rows, strips);
+        if (rows < Rows) return multiply_strips<T, crossing, Rows - 1>(block, rows, strips);
     }
     const int64_t whole = block.columns / panel_width<T>;
-    if (whole > 0) multiply_tiles<T, Rows, tile_vectors, false>(block, strips, {0, whole});
+    if (whole > 0) multiply_tiles<T, Rows, tile_vectors, false, crossing>(block, strips, {0, whole});
     if (block.columns % panel_width<T> != 0) multiply_narrow_tiles<T, Rows>(block, strips, {whole, whole + 1});
 }
 
@@ -223,7 +293,7 @@ int64_t prefetch_step(const GemmBlock<T>& block, int64_t strips) {
     return spread <= unroll ? row_bytes : ceil_div(unroll * row_bytes, spread);
 }
 
-template <class T>
+template <class T, Crossing crossing = Crossing::none>
 void multiply(const GemmBlock<T>& block) {
     int64_t strips_left = ceil_div(block.rows, tile_rows);
     Strips strips{0, 0, block.next_b == 0 ? reinterpret_cast<std::uintptr_t>(block.b) : block.next_b,
@@ -240,12 +310,13 @@ void multiply(const GemmBlock<T>& block) {
             strips_left > 3 && left != rows * strips_left ? strips_left - 3 : left - (rows - 1) * strips_left;
         strips.count = sums ? 1 : std::min(alike, most_strips);
         if (sums) {
-            const auto first_strip = block.sum->subtracts
-                                         ? multiply_tiles<T, tile_rows, tile_vectors, false, SummedPanel<T, true>>
-                                         : multiply_tiles<T, tile_rows, tile_vectors, false, SummedPanel<T, false>>;
+            const auto first_strip =
+                block.sum->subtracts
+                    ? multiply_tiles<T, tile_rows, tile_vectors, false, crossing, SummedPanel<T, true>>
+                    : multiply_tiles<T, tile_rows, tile_vectors, false, crossing, SummedPanel<T, false>>;
             first_strip(block, strips, {0, block.columns / panel_width<T>});
         } else {
-            multiply_strips(block, rows, strips);
+            multiply_strips<T, crossing>(block, rows, strips);
         }
         if (activates)
             block.epilogue->activate(block.c + strips.first_row * block.c_stride, rows * strips.count, block.c_stride,
@@ -258,7 +329,23 @@ void multiply(const GemmBlock<T>& block) {
 
 }  // namespace
 
-GemmKernel<float> gemm_kernel_f32() { return {panel_width<float>, multiply<float>}; }
+GemmKernel<float> gemm_kernel_f32() {
+    GemmKernel<float> kernel{panel_width<float>, multiply<float>};
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    // AMD's adders are apart from its multipliers. Intel's share their ports, and with 16 registers a tile has no room.
+    // Zen 5, the first with VP2INTERSECT, runs short of loads, whereas Zen 4 is slowed by separate broadcasts.
+    if (__builtin_cpu_is("amd")) {
+        kernel.multiply_crossed = __builtin_cpu_supports("avx512vp2intersect")
+                                      ? multiply<float, Crossing::from_registers>
+                                      : multiply<float, Crossing::from_memory>;
+    }
+#elif HWY_TARGET == HWY_SCALAR
+    // It costs the same here, and so every processor can test it.
+    kernel.multiply_crossed = multiply<float, Crossing::from_registers>;
+#endif
+    return kernel;
+}
+
 GemmKernel<double> gemm_kernel_f64() { return {panel_width<double>, multiply<double>}; }
 
 }  // namespace muster::cpu::HWY_NAMESPACE

@@ -43,12 +43,19 @@ struct GemmBlock {
     /// If set, B is yet to be made, which costs less on the way. That takes whole panels, and the rows of a tile at
     /// least.
     const PanelSum<T>* sum = nullptr;
+
+    const T* row_bias = nullptr;  ///< only for `multiply_crossed`
 };
 
 template <class T>
 struct GemmKernel {
     int64_t panel_width;
     void (*multiply)(const GemmBlock<T>& block);
+
+    /// Winograd's inner product (1968), for whole panels: the last two of every four steps along the depth are taken as
+    /// (a2 + b3)(a3 + b2). That moves a quarter of the multipliers' work to the adders, but adds a2 a3 and b2 b3, whose
+    /// sums the biases of the rows and of the columns must take away. It is null where it would be slower.
+    void (*multiply_crossed)(const GemmBlock<T>& block) = nullptr;
 };
 
 /// For float and double.

@@ -18,6 +18,10 @@ using V = Vec<float>;
 constexpr int64_t step = lanes<float>;
 constexpr int64_t width = panel_width<float>;
 
+/// Rounding errors go by the scale of a row or column. Outliers that raise it this far above the other elements cost
+/// the sums that they have no part in four of their 24 bits.
+constexpr float most_spread = 8;
+
 /// The nearest power of two. Normalised rows lie midway between two steps of it, so they all get the same one.
 HWY_INLINE V power_near_root(V square) { return magnitude(hn::Sqrt(square + square)); }
 
@@ -45,7 +49,11 @@ bool scale_panel(float* panel, int64_t depth, const float* factors, float* colum
                 tiny = tiny + hn::IfThenElseZero(hn::Lt(hn::Abs(divided(row, column)), least), splat(1.F));
         }
         if (largest_lane(tiny) * bulk_share >= static_cast<float>(depth)) return false;
-        const V scale = power_near_root(squares * splat(1 / static_cast<float>(depth))) * largest;
+        const V share_of_one = splat(1 / static_cast<float>(depth));
+        const V mean_square = squares * share_of_one;
+        const V mean = total * inverse * share_of_one;
+        if (largest_lane(hn::Sqrt(mean_square) - mean * splat(most_spread)) > 0) return false;
+        const V scale = power_near_root(mean_square) * largest;
         const V least_invertible = hn::Min(largest, splat(0x1p-126F));
         store(hn::Max(scale, least_invertible), column_scales + column);
     }
@@ -65,11 +73,48 @@ void restore_panel(const float* panel, int64_t depth, const float* factors, cons
     }
 }
 
+void find_biases(const float* x, float sign, const float* y, int64_t depth, float* biases) {
+    V sums[tile_vectors];
+    std::fill_n(sums, tile_vectors, splat(0.F));
+    const auto at = [=](int64_t index) HWY_ATTR { return hn::MulAdd(load(y + index), splat(sign), load(x + index)); };
+    for (int64_t row = 2; row + 1 < depth; row += 4) {
+        for (int i = 0; i < tile_vectors; ++i)
+            sums[i] = hn::NegMulAdd(at(row * width + i * step), at((row + 1) * width + i * step), sums[i]);
+    }
+    for (int i = 0; i < tile_vectors; ++i) store(sums[i], biases + i * step);
+}
+
+/// The bias of a row for a crossed product, from its vectors in turn. They are zero past its end.
+class RowBias {
+public:
+    HWY_INLINE RowBias() : sums_(splat(0.F)), previous_(sums_) {}
+
+#if HWY_TARGET == HWY_SCALAR
+    HWY_INLINE void add(V element, int64_t k) {
+        if (k % 4 == 3) sums_ = hn::NegMulAdd(previous_, element, sums_);
+        previous_ = element;
+    }
+
+    HWY_INLINE float total() const { return sum_of(sums_); }
+#else
+    HWY_INLINE void add(V elements, int64_t /*k*/) {
+        sums_ = hn::NegMulAdd(elements, hn::Shuffle2301(elements), sums_);
+    }
+
+    /// Of every four lanes, the last two both hold what is wanted.
+    HWY_INLINE float total() const { return sum_of(hn::InterleaveUpper(Tag<float>(), sums_, splat(0.F))) / 2; }
+#endif
+
+private:
+    V sums_;
+    [[maybe_unused]] V previous_;
+};
+
 /// A row of A, read as scaled. One that is absent or needs the plain product reads as zeros, so that it cannot spoil
 /// its neighbour.
 class ScaledRow {
 public:
-    HWY_INLINE ScaledRow(const RowsToSplit& job, int index, bool is_paired)
+    HWY_INLINE ScaledRow(const RowsToSplit& job, int index, bool is_mixed)
         : row_(job.rows[index]), factors_(job.factors) {
         V squares[2] = {splat(0.F), splat(0.F)};
         const auto add_square = [](V& sum, V element) HWY_ATTR { sum = hn::MulAdd(element, element, sum); };
@@ -83,7 +128,7 @@ public:
         const float mean_square = sum_of(squares[0] + squares[1]) / static_cast<float>(job.depth);
         const float scale = hn::GetLane(power_near_root(splat(mean_square)));
         const bool is_moderate = scale >= 1 / moderate_magnitude && scale <= moderate_magnitude;
-        const bool is_usable = is_moderate && !(is_paired && has_outliers(depth, scale));
+        const bool is_usable = is_moderate && !(is_mixed && has_outliers(depth, scale));
         const bool is_zero = scale == 0 && !has_above(depth, 0, 1);  // the squares of a tiny row are zeros too
         job.scales[index] = is_usable || is_zero ? scale : NAN;
         inverse_ = splat(is_usable ? 1 / scale : 0);
@@ -95,10 +140,8 @@ public:
 private:
     HWY_INLINE V weighted(int64_t k, int64_t count) const { return load(row_ + k, count) * load(factors_ + k); }
 
-    /// Rounding errors go by the scale. Outliers that raise it this far above the bulk cost the sums that they have no
-    /// part in four of their 24 bits.
     HWY_INLINE bool has_outliers(int64_t depth, float scale) const {
-        return !has_above(depth, scale / 8, ceil_div(depth, bulk_share));
+        return !has_above(depth, scale / most_spread, ceil_div(depth, bulk_share));
     }
 
     /// Whether at least `count` elements are larger than `size`.
@@ -126,25 +169,40 @@ HWY_INLINE void for_both_halves(int64_t depth, const Visit& visit) {
     for (; k < half; k += step) visit(k, half - k, half + k, depth - half - k);
 }
 
-void split_two(const RowsToSplit& job) {
+template <bool Crossed>
+HWY_INLINE void split_rows(const RowsToSplit& job) {
     const ScaledRow upper(job, 0, true);
     const ScaledRow lower(job, 1, true);
     float* operands = job.operands;
     const int64_t stride = job.operand_stride;
-    for_both_halves(job.depth, [=](int64_t k, int64_t count, int64_t other, int64_t other_count) HWY_ATTR {
+    RowBias biases[7];
+    for_both_halves(job.depth, [=, &biases](int64_t k, int64_t count, int64_t other, int64_t other_count) HWY_ATTR {
         const V a11 = upper.at(k, count);
         const V a12 = upper.at(other, other_count);
         const V a21 = lower.at(k, count);
         const V a22 = lower.at(other, other_count);
         const V all[] = {a11 + a22, a21 + a22, a11, a22, a11 + a12, a21 - a11, a12 - a22};
 #pragma GCC unroll 7
-        for (int i = 0; i < 7; ++i) store(all[i], operands + i * stride + k);
+        for (int i = 0; i < 7; ++i) {
+            store(all[i], operands + i * stride + k);
+            if (Crossed) biases[i].add(all[i], k);
+        }
     });
+#pragma GCC unroll 7
+    for (int i = 0; Crossed && i < 7; ++i) job.biases[i * job.bias_stride] = biases[i].total();
 }
 
+void split_two(const RowsToSplit& job) { job.biases != nullptr ? split_rows<true>(job) : split_rows<false>(job); }
+
 void split_one(const RowsToSplit& job) {
-    const ScaledRow row(job, 0, false);
-    for (int64_t k = 0; k < job.depth; k += step) store(row.at(k, job.depth - k), job.operands + k);
+    const ScaledRow row(job, 0, job.biases != nullptr);
+    RowBias bias;
+    for (int64_t k = 0; k < job.depth; k += step) {
+        const V scaled = row.at(k, job.depth - k);
+        store(scaled, job.operands + k);
+        if (job.biases != nullptr) bias.add(scaled, k);
+    }
+    if (job.biases != nullptr) *job.biases = bias.total();
 }
 
 /// `combine(product, write)` makes the result's quarters of product(i), and gives each to write(row, side, sums).
@@ -209,7 +267,9 @@ void join_one(const RowsToJoin& job, const Epilogue<float>& epilogue) {
 
 }  // namespace
 
-StrassenKernels find_strassen() { return {scale_panel, restore_panel, split_two, join_two, split_one, join_one}; }
+StrassenKernels find_strassen() {
+    return {scale_panel, restore_panel, find_biases, split_two, join_two, split_one, join_one};
+}
 
 }  // namespace muster::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

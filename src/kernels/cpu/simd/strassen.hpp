@@ -9,6 +9,9 @@
 // each row of B is scaled to a like size, and its column of A inversely; then each row of A and each column of B, by
 // its root mean square, so that a sparse row is no smaller than its dense neighbour. All scales are powers of two,
 // which round nothing. Rows that are not finite or have outliers get the plain product.
+//
+// Operands of a like size suit the crossed products of simd/gemm.hpp too. Their biases are made here. The scales of B's
+// rows have random signs, or the biases of data that has a single sign would be far larger than the results.
 
 #include "kernels/cpu/simd/epilogue.hpp"
 
@@ -23,6 +26,8 @@ struct RowsToSplit {
     float* operands;         ///< with room to round each up to whole vectors
     int64_t operand_stride;  ///< from one operand to the next
     float* scales;  ///< gets what each row of the result is to be multiplied by; NaN if it needs the plain product
+    float* biases;  ///< null, or gets each operand's bias for a crossed product
+    int64_t bias_stride;
 };
 
 /// Products on their way to being rows of the result.
@@ -40,12 +45,16 @@ struct RowsToJoin {
 
 struct StrassenKernels {
     /// Divides a panel's rows by their factors, and then its columns by scales that it finds. Returns false, and
-    /// leaves the panel, if a column has so many zeros or tiny weights that its sum could miss the whole bulk of a row.
+    /// leaves the panel, if a column has outliers, or so many zeros or tiny weights that its sum could miss the whole
+    /// bulk of a row.
     bool (*scale_panel)(float* panel, int64_t depth, const float* factors, float* column_scales);
 
     /// The reverse, for some rows of a panel.
     void (*restore_panel)(const float* panel, int64_t depth, const float* factors, const float* column_scales,
                           float* restored);
+
+    /// The biases of the columns of x + sign * y, which are panels, for a crossed product.
+    void (*find_biases)(const float* x, float sign, const float* y, int64_t depth, float* biases);
 
     /// The seven operands of two rows, in the order of Strassen's M1 to M7; and the rows from those seven products.
     void (*split_two)(const RowsToSplit& rows);
