@@ -50,7 +50,7 @@ void plan_direct(Convolution& conv) {
     const int64_t columns = conv.output_channels() / conv.groups;
     const Patches<T> patches(geometry, channels);
     const int64_t depth = patches.depth();
-    const Gemm<T> gemm(depth);
+    const Gemm<T> gemm(depth, columns);
     const Operand weights = pack_conv_weights(conv.planner, conv.weight, conv.groups, gemm);
 
     const bool gathers = needs_patches(geometry);

@@ -102,7 +102,7 @@ void plan_tap_by_tap(const Convolution& conv) {
     const Geometry& geometry = conv.geometry;
     const int64_t channels = geometry.channels;
     const int64_t columns = conv.output_channels();
-    const Gemm<float> gemm(channels);
+    const Gemm<float> gemm(channels, columns);
     const Operand flat = with_flat_taps(conv.planner, conv.weight);
     const Operand weights = pack_matrices(conv.planner, gemm, flat.viewed_as(flat.layout.permuted({2, 1, 0})));
     const GemmTasks tasks(

@@ -9,7 +9,11 @@
 namespace muster::cpu {
 
 template <class T>
-Gemm<T>::Gemm(int64_t depth) : kernel_(gemm_kernel<T>()), copy_(matrix_copy(sizeof(T))), depth_(depth) {
+Gemm<T>::Gemm(int64_t depth, int64_t most_columns)
+    : kernel_(gemm_kernel<T>()),
+      copy_(matrix_copy(sizeof(T))),
+      depth_(depth),
+      panel_width_(round_up(std::clamp<int64_t>(most_columns, 1, kernel_.panel_width), kernel_.lanes)) {
     // Six rows of this length fit the first-level cache, and a longer one would save little more on C.
     constexpr int64_t deepest = 2048 / sizeof(T);
     block_depth_ = std::max<int64_t>(round_up(ceil_div(depth, std::max<int64_t>(ceil_div(depth, deepest), 1)), 16), 16);

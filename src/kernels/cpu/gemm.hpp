@@ -2,6 +2,8 @@
 
 // Matmuls larger than a block: packing, blocking for the cache, and cutting into tasks.
 
+#include <limits>
+
 #include "kernels/cpu/planning.hpp"
 #include "kernels/cpu/simd/gemm.hpp"
 #include "kernels/cpu/simd/matrix_copy.hpp"
@@ -41,9 +43,10 @@ struct GemmOperands {
 template <class T>
 class Gemm {
 public:
-    explicit Gemm(int64_t depth);
+    /// Where B has few columns, saying so gives it a narrower panel, with no padding to store and fetch.
+    explicit Gemm(int64_t depth, int64_t most_columns = std::numeric_limits<int64_t>::max());
 
-    int64_t panel_width() const { return kernel_.panel_width; }
+    int64_t panel_width() const { return panel_width_; }
     int64_t block_elements() const { return block_depth_ * block_columns_; }
 
     /// The elements of a packed B of so many columns. For a multiple of the panel width, also the offset of that
@@ -54,7 +57,10 @@ public:
     void pack(const T* matrix, Steps steps, int64_t depth, int64_t columns, T* panels) const;
 
     void multiply(const GemmOperands<T>& operands) const;
-    void multiply(const GemmBlock<T>& block) const { kernel_.multiply(block); }
+    void multiply(GemmBlock<T> block) const {
+        if (panel_width_ < kernel_.panel_width) block.narrow_width = panel_width_;
+        kernel_.multiply(block);
+    }
 
     bool can_cross() const { return kernel_.multiply_crossed != nullptr; }
     void multiply_crossed(const GemmBlock<T>& block) const { kernel_.multiply_crossed(block); }
@@ -63,6 +69,7 @@ private:
     GemmKernel<T> kernel_;
     MatrixCopy copy_;
     int64_t depth_;
+    int64_t panel_width_;
     int64_t block_depth_;
     int64_t block_columns_;
 };

@@ -39,7 +39,7 @@ void plan_float_matmul(Planner& planner, const op::MatMul& matmul, Operands inpu
                                        a.layout.strides[-2]});
     }
 
-    const Gemm<T> gemm(depth);
+    const Gemm<T> gemm(depth, columns);
     const bool is_packed = planner.is_constant(b);
     if (is_packed) b = pack_matrices(planner, gemm, b);
     // Enough rows to pay for fetching or packing B, and few enough for their part of C to stay in cache.

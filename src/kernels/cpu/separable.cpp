@@ -164,7 +164,8 @@ Operand plan(const Request& request, const op::SeparableConv& chain) {
             depthwise = stage;
             reads.push_back(pack_depthwise_weights(planner, weight));
         } else {
-            const Pointwise pointwise{stage, Gemm<float>(weight.shape()[1]), weight.shape()[1], weight.shape()[0]};
+            const Pointwise pointwise{stage, Gemm<float>(weight.shape()[1], weight.shape()[0]), weight.shape()[1],
+                                      weight.shape()[0]};
             (i < middle ? before : after) = pointwise;
             reads.push_back(pack_conv_weights(planner, weight, 1, pointwise.gemm));
         }

@@ -17,7 +17,7 @@ public:
     TransposedRows(const Geometry& geometry, int64_t depth, int64_t result_stride, const op::Formula& activation)
         : geometry_(geometry),
           across_(geometry.window[2]),
-          gemm_(depth),
+          gemm_(depth, across_.size * geometry.channels),
           depth_(depth),
           channels_(geometry.channels),
           result_stride_(result_stride),

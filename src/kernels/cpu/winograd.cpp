@@ -176,8 +176,9 @@ double estimate(const Convolution& conv, int64_t size) {
     const Geometry& geometry = conv.geometry;
     const auto inputs = static_cast<double>(geometry.channels);
     const auto outputs = static_cast<double>(conv.output_channels());
-    // Fetching a weight from main memory takes about as long as a dozen multiply-adds, and overlaps with them.
-    constexpr double fetch = 12;
+    // Fetching a weight from main memory takes about as long as a dozen multiply-adds, or two dozen with the widest
+    // vectors, and overlaps with them.
+    const double fetch = gemm_kernel<float>().lanes < 16 ? 12 : 24;
     if (size == 0) {
         const auto rows = static_cast<double>(geometry.rows() * geometry.output[2]);
         return 9 * inputs * (outputs * std::max(rows, fetch) + 4 * rows);
@@ -215,7 +216,7 @@ int64_t choose_winograd_tile(const Convolution& conv) {
 void plan_winograd(const Convolution& conv, int64_t tile) {
     const Tiling tiling(conv.geometry, tile);
     const int64_t channels = conv.geometry.channels;
-    const Gemm<float> gemm(channels);
+    const Gemm<float> gemm(channels, conv.output_channels());
     const bool is_late = transforms_late(conv, tiling);
     const WinogradFormat format{gemm.panel_width(), ceil_div(conv.output_channels(), gemm.panel_width()), channels,
                                 tile, !is_late};

@@ -15,7 +15,7 @@ public:
           output_channels_(output_channels),
           result_stride_(result_stride),
           depth_(9 * tiling.geometry.channels),
-          gemm_(depth_) {}
+          gemm_(depth_, output_channels) {}
 
     int64_t scratch_elements() const { return most_pixels * (depth_ + output_channels_); }
 

@@ -73,15 +73,24 @@ HWY_INLINE Vec<float> plus(Vec<float> vector, [[maybe_unused]] const float& numb
 }
 
 template <class T>
+HWY_INLINE int64_t width_of_panels(const GemmBlock<T>& block) {
+    return block.narrow_width != 0 ? block.narrow_width : panel_width<T>;
+}
+
+/// Of which a tile reads so many vectors.
+template <class T, int Vectors>
 class StoredPanel {
 public:
-    HWY_INLINE StoredPanel(const GemmBlock<T>& block, int64_t panel) : row_(block.b + panel * block.panel_stride) {}
+    HWY_INLINE StoredPanel(const GemmBlock<T>& block, int64_t panel)
+        : row_(block.b + panel * block.panel_stride),
+          width_(Vectors == tile_vectors ? panel_width<T> : width_of_panels(block)) {}
 
-    HWY_INLINE Vec<T> read(int row, int vector) const { return load(row_ + row * panel_width<T> + vector * lanes<T>); }
-    HWY_INLINE void skip(int64_t rows) { row_ += rows * panel_width<T>; }
+    HWY_INLINE Vec<T> read(int row, int vector) const { return load(row_ + row * width_ + vector * lanes<T>); }
+    HWY_INLINE void skip(int64_t rows) { row_ += rows * width_; }
 
 private:
     const T* row_;
+    int64_t width_;
 };
 
 /// Is summed and stored as it is read.
@@ -209,7 +218,7 @@ HWY_INLINE void prefetch_tile(const T* corner, int64_t stride) {
 
 /// A few rows of A stay in the first-level cache while all panels pass by.
 template <class T, int Rows, int Vectors, bool Partial, Crossing crossing = Crossing::none,
-          class Panel = StoredPanel<T>>
+          class Panel = StoredPanel<T, Vectors>>
 HWY_NOINLINE void multiply_tiles(const GemmBlock<T>& block, Strips strips, Range panels) {
     const int64_t a_stride = block.a_stride;
     const int64_t c_stride = block.c_stride;
@@ -233,7 +242,7 @@ HWY_NOINLINE void multiply_tiles(const GemmBlock<T>& block, Strips strips, Range
             Panel b(block, panel);
             std::uintptr_t prefetch = strips.prefetch + panel * block.panel_stride * sizeof(T);
             for (const T* end = first_a + passes * unroll; a.upper != end; a.skip(unroll), b.skip(unroll)) {
-                for (size_t line = 0; line < panel_width<T> * sizeof(T); line += cache_line) {
+                for (size_t line = 0; line < Vectors * sizeof(Vec<T>); line += cache_line) {
                     __builtin_prefetch(reinterpret_cast<const void*>(prefetch + line), 0, 2);
                 }
                 prefetch += strips.prefetch_step;
@@ -287,7 +296,7 @@ HWY_INLINE void multiply_strips(const GemmBlock<T>& block, int64_t rows, const S
 /// Weights mostly come from main memory, so each strip fetches its share of the next block, a row per pass at most.
 template <class T>
 int64_t prefetch_step(const GemmBlock<T>& block, int64_t strips) {
-    constexpr auto row_bytes = static_cast<int64_t>(panel_width<T> * sizeof(T));
+    const int64_t row_bytes = width_of_panels(block) * int64_t{sizeof(T)};
     if (block.next_b == 0) return 0;
     const int64_t spread = strips * block.next_b_spread;
     return spread <= unroll ? row_bytes : ceil_div(unroll * row_bytes, spread);
@@ -330,7 +339,7 @@ void multiply(const GemmBlock<T>& block) {
 }  // namespace
 
 GemmKernel<float> gemm_kernel_f32() {
-    GemmKernel<float> kernel{panel_width<float>, multiply<float>};
+    GemmKernel<float> kernel{panel_width<float>, lanes<float>, multiply<float>};
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
     // AMD's adders are apart from its multipliers. Intel's share their ports, and with 16 registers a tile has no room.
     // Zen 5, the first with VP2INTERSECT, runs short of loads, whereas Zen 4 is slowed by separate broadcasts.
@@ -346,7 +355,7 @@ GemmKernel<float> gemm_kernel_f32() {
     return kernel;
 }
 
-GemmKernel<double> gemm_kernel_f64() { return {panel_width<double>, multiply<double>}; }
+GemmKernel<double> gemm_kernel_f64() { return {panel_width<double>, lanes<double>, multiply<double>}; }
 
 }  // namespace muster::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -44,12 +44,16 @@ struct GemmBlock {
     /// least.
     const PanelSum<T>* sum = nullptr;
 
+    /// If not 0, B is a single panel of this width, which is whole vectors and less than the kernel's.
+    int64_t narrow_width = 0;
+
     const T* row_bias = nullptr;  ///< only for `multiply_crossed`
 };
 
 template <class T>
 struct GemmKernel {
     int64_t panel_width;
+    int64_t lanes;
     void (*multiply)(const GemmBlock<T>& block);
 
     /// Winograd's inner product (1968), for whole panels: the last two of every four steps along the depth are taken as

@@ -12,6 +12,15 @@ HWY_BEFORE_NAMESPACE();
 namespace muster::cpu::HWY_NAMESPACE {
 namespace {
 
+/// Visits the number of each vector of a row. Unrolled, so that what `visit` keeps for each stays in registers.
+template <class Visit>
+HWY_INLINE void across_panel(const WeightPanels& panels, const Visit& visit) {
+#pragma GCC unroll 4
+    for (int i = 0; i < tile_vectors; ++i) {
+        if (i * lanes<float> < panels.width) visit(i);
+    }
+}
+
 /// What one pass finds out about a vector of columns.
 struct ColumnSummary {
     Vec<float> size;
@@ -28,7 +37,7 @@ struct ColumnSummary {
     }
 };
 
-HWY_INLINE bool suits_mixing(const ColumnSummary& summary, const float* columns, int64_t depth) {
+HWY_INLINE bool suits_mixing(const ColumnSummary& summary, const float* columns, int64_t depth, int64_t width) {
     const Tag<float> tag;
     const Vec<float> zero = splat(0.F);
     if (largest_lane(summary.size) > moderate_magnitude) return false;
@@ -39,7 +48,7 @@ HWY_INLINE bool suits_mixing(const ColumnSummary& summary, const float* columns,
     // An outlier this far above the bulk costs the sums that it has no part in nine of their 24 bits.
     const Vec<float> least = summary.size * splat(0x1p-9F);
     Vec<float> missing = splat(static_cast<float>(ceil_div(depth, bulk_share)));
-    for (int64_t row = 0; row < depth; ++row, columns += panel_width<float>) {
+    for (int64_t row = 0; row < depth; ++row, columns += width) {
         missing = missing - hn::IfThenElseZero(hn::Ge(hn::Abs(load(columns)), least), splat(1.F));
         if (hn::AllTrue(tag, hn::Le(missing, zero))) return true;
     }
@@ -51,21 +60,21 @@ bool measure_columns(const WeightPanels& panels, int64_t panel, float* sizes) {
     ColumnSummary summaries[tile_vectors];
     const float* weights = panels[panel];
     for (int64_t row = 0; row < panels.depth; ++row) {
-        for (ColumnSummary& summary : summaries) {
-            summary.add(load(weights));
-            weights += lanes<float>;
-        }
+        across_panel(panels, [&](int i) HWY_ATTR { summaries[i].add(load(weights + i * lanes<float>)); });
+        weights += panels.width;
     }
     bool suits = true;
-    for (int i = 0; i < tile_vectors; ++i)
-        suits = suits && suits_mixing(summaries[i], panels[panel] + i * lanes<float>, panels.depth);
-    for (int i = 0; i < tile_vectors; ++i)
+    across_panel(panels, [&](int i) HWY_ATTR {
+        suits = suits && suits_mixing(summaries[i], panels[panel] + i * lanes<float>, panels.depth, panels.width);
+    });
+    across_panel(panels, [&](int i) HWY_ATTR {
         store(suits ? summaries[i].size : zero, sizes + panel * panels.width + i * lanes<float>);
+    });
     return suits;
 }
 
 void measure_rows(const WeightPanels& panels, const float* column_sizes, Range rows, float* sizes) {
-    constexpr int64_t width = panel_width<float>;
+    const int64_t width = panels.width;
     constexpr int64_t stretch = 64;  // rows, of which each panel gives a page or so in one piece
     for (int64_t first = rows.begin; first < rows.end; first += stretch) {
         const int64_t count = std::min(stretch, rows.end - first);
@@ -75,14 +84,16 @@ void measure_rows(const WeightPanels& panels, const float* column_sizes, Range r
         for (int64_t panel = 0; panel < panels.count; ++panel) {
             const float* weights = panels[panel] + first * width;
             Vec<float> inverses[tile_vectors];
-            for (int i = 0; i < tile_vectors; ++i)
+            std::fill_n(inverses, tile_vectors, splat(0.F));
+            across_panel(panels, [&](int i) HWY_ATTR {
                 inverses[i] = reciprocal_or_zero(load(column_sizes + panel * width + i * lanes<float>));
+            });
             for (int64_t row = 0; row < count; ++row, weights += width) {
-                for (int i = 0; i < tile_vectors; ++i) {
+                across_panel(panels, [&](int i) HWY_ATTR {
                     const Vec<float> size = finite_magnitude(load(weights + i * lanes<float>));
                     sums[row] = hn::MulAdd(size, inverses[i], sums[row]);
                     largest[row] = hn::Max(largest[row], size);
-                }
+                });
             }
         }
         for (int64_t row = 0; row < count; ++row) {
