@@ -61,6 +61,14 @@ TEST(Strassen, CrossedProductsTakeEveryRemainderOfTheDepth) {
     check(layer(129, 770, 256, op::Function::clamp), "strassen", {1});  // in several blocks of depth
 }
 
+TEST(Strassen, TakesShallowerLayersWhereProductsAreCrossed) {
+    const CaseRunner runner(layer(29, 256, 512, op::Function::clamp));
+    cpu::force_simd_target(cpu::simd_targets().back());  // the scalar one, which every processor has
+    EXPECT_THAT(runner.command_names({}), Contains("strassen"));
+    EXPECT_TRUE(runner.check_replayed(guarded_device(), {2}));
+    cpu::force_simd_target(0);
+}
+
 TEST(Strassen, TakesTransposedWeightsAndStridedRows) {
     const auto product = [](CaseInputs in) { return op::matmul(op::slice(in[0], 1, 3, 390), op::transpose(in[1])); };
     check({"", {{{70, 400}}, weight({256, 390})}, product}, "strassen", {1});

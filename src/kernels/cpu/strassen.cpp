@@ -264,10 +264,11 @@ bool suits_strassen(const Planner& planner, const Operand& weight, int64_t rows,
     if (!planner.is_constant(weight) && rows < 1024) return false;
     // Splitting a row costs as much as some 10 columns, and joining a result as some 20 steps of the depth. An eighth
     // of the work must pay for those, and for padding the columns to whole pairs of panels.
-    // Crossed products save more, so they pay sooner.
+    // Crossed products save more, so they pay at less depth, but their biases would add too much to smaller weights.
     const Gemm<float> gemm(depth);
     const int64_t padding = round_up(columns, 2 * gemm.panel_width()) - columns;
-    return depth >= (gemm.can_cross() ? 256 : 384) && columns >= 256 && padding <= columns / 32;
+    return depth >= (gemm.can_cross() ? 256 : 384) && columns >= 256 && depth * columns >= 384 * 256 &&
+           padding <= columns / 32;
 }
 
 void plan_strassen(Planner& planner, const Layer& layer) {

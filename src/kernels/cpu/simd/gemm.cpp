@@ -252,7 +252,7 @@ HWY_NOINLINE void multiply_tiles(const GemmBlock<T>& block, Strips strips, Range
                     tile.template add_crossed_products<crossing>(a, b, 0);
                     a = {opaque(a.upper), opaque(a.lower), a_stride};
                     tile.add_products(a, b, 1);
-                    tile.template add_crossed_products<crossing>(a, b, 2);
+                    if constexpr (Vectors == 4) tile.template add_crossed_products<crossing>(a, b, 2);
                 } else {
 #pragma GCC unroll 4
                     for (int step = 0; step < unroll; ++step) tile.add_products(a, b, step);
@@ -348,7 +348,7 @@ GemmKernel<float> gemm_kernel_f32() {
                                       ? multiply<float, Crossing::from_registers>
                                       : multiply<float, Crossing::from_memory>;
     }
-#elif HWY_TARGET == HWY_SCALAR
+#elif HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
     // It costs the same here, and so every processor can test it.
     kernel.multiply_crossed = multiply<float, Crossing::from_registers>;
 #endif
