@@ -60,6 +60,9 @@ set_target_properties(muster_cpu_simd muster_cpu_kernels PROPERTIES DISABLE_PREC
 
 # GCC otherwise moves single-use results to their uses, interleaving the unrolled steps until the sums are spilled.
 set_source_files_properties(kernels/cpu/simd/gemm.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
+# On x86 it otherwise leaves independent polynomials one after the other, each waiting for its own last step.
+set_source_files_properties(kernels/cpu/simd/functions.cpp PROPERTIES
+                            COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
 list(TRANSFORM MUSTER_SIMD_TARGETS PREPEND HWY_ OUTPUT_VARIABLE simd_targets)
 list(JOIN simd_targets "|" simd_targets)

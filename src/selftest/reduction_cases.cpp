@@ -65,6 +65,13 @@ void add_reduction_cases(OpCases& cases) {
                                   3, -INFINITY, 1, INFINITY}},
                       axis);
     }
+    // Over channels: more columns than one block takes, and columns that are masked, wholly masked or NaN.
+    const auto over_channels = [](CaseInputs in) { return op::softmax(in[0], 1); };
+    cases.push_back({"softmax of planes", {{{2, 7, 9, 31}, f32, -30, 30}}, over_channels, true});
+    cases.push_back({"softmax of masked planes",
+                     {{.shape = {1, 3, 19}, .values = {0, -INFINITY, -INFINITY, -INFINITY, NAN, 2, 90, INFINITY, 1}}},
+                     over_channels,
+                     true});
     for (const DType dtype : {f32, f64}) {
         cases.push_back({"layer norm",
                          {{{2, 3, 75}, dtype, 5, 9}, weight({75}, dtype), weight({75}, dtype)},

@@ -150,11 +150,19 @@ void add_spatial_cases(OpCases& cases) {
         add_conv(cases, {1, 35, 7, 39}, 35, window, 35, f32,
                  window[0].size == 5 ? op::Function::leaky_relu : op::Function::clamp);
     }
+    // Filters of planes: several strips of which the last is short, uneven padding, one channel, and a signal.
+    add_conv(cases, {2, 3, 61, 67}, 3, square(3, 1, 1), 3);
+    add_conv(cases, {1, 2, 19, 21}, 2, {{3, 1, 2, 5, 0}, {4, 1, 3, 0, 7}}, 2, f32, op::Function::leaky_relu);
+    add_conv(cases, {2, 1, 20, 17}, 1, square(7, 1, 3));
+    add_conv(cases, {2, 5, 131}, 5, {{5, 1, 3, 12, 0}}, 5);
     for (const Window& window : {square(3, 1, 1), square(3, 2, 1), square(3, 1, 5, 2), square(2, 3, 0)}) {
         add_separable(cases, {2, 3, 23, 30}, window, true, true);
         add_separable(cases, {1, 3, 40, 25}, window, true, false);
         add_separable(cases, {3, 9, 5, 6}, window, false, true);
     }
+    add_pools(cases, {{2, 3, 131}}, {{3, 2, 1, 0, 0}}, false);
+    add_pools(cases, {{2, 3, 130}}, {{3, 2, 1, 0, 0}}, true);
+    add_pools(cases, {{1, 2, 5, 70}}, {{2, 1, 1, 3, 0}, {3, 3, 2, 2, 1}}, false);
     add_pools(cases, {{2, 71, 12, 12}}, square(3, 2, 1), false);
     add_pools(cases, {.shape = {1, 9, 4, 4}, .values = {1, 2, 3, NAN, 4, 5, -INFINITY, 6, 7, 8, 9, 1, 2}},
               square(2, 2, 0), false);

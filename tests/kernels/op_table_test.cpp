@@ -44,5 +44,22 @@ TEST(OpTable, MatMuls) { check_on_every_target(add_matmul_cases); }
 TEST(OpTable, Spatial) { check_on_every_target(add_spatial_cases); }
 TEST(OpTable, Quantized) { check_on_every_target(add_quantized_cases); }
 
+// The CPU has loops of its own for these, whose results must round, overflow and vanish as the casts' do.
+TEST(HalfFloats, ArithmeticHoldsForEveryKindOfValue) {
+    check_on_every_target([](OpCases& cases) {
+        for (const DType dtype : {DType::f16, DType::bf16}) {
+            const std::vector<CaseInput> inputs{
+                {.shape = {4, 1}, .dtype = dtype, .values = {0, 3, 6e4, -INFINITY}},
+                {.shape = {83},
+                 .dtype = dtype,
+                 .values = {0, -0.0, 1, -7, 0.1, 6e-8, 3e-5, 65504, INFINITY, -INFINITY, NAN}}};
+            for (const auto function : {op::Function::add, op::Function::sub, op::Function::mul, op::Function::div}) {
+                cases.push_back({fmt::format("function {} of {}", static_cast<int>(function), dtype), inputs,
+                                 [=](CaseInputs in) { return op::binary(function, in[0], in[1]); }, true});
+            }
+        }
+    });
+}
+
 }  // namespace
 }  // namespace muster::testing

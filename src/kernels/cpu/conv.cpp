@@ -7,6 +7,7 @@
 
 #include "base/key.hpp"
 #include "kernels/cpu/patches.hpp"
+#include "kernels/cpu/planes.hpp"
 #include "kernels/cpu/strassen.hpp"
 
 namespace muster::cpu {
@@ -173,6 +174,7 @@ Operand pack_conv_weights(Planner& planner, Operand weight, int64_t groups, cons
 template Operand pack_conv_weights(Planner&, Operand, int64_t, const Gemm<float>&);
 
 Operand plan(const Request& request, const op::Conv& attributes) {
+    if (const Operand result = plan_on_planes(request, attributes)) return result;
     Planner& planner = request.planner;
     const Operand& image = request.inputs[op::matmul_data];
     Convolution conv{.planner = planner,

@@ -65,7 +65,7 @@ constexpr auto loops_of(std::integer_sequence<int, functions...> /*all*/) {
 
 Loop find_loop(Function function, DType arguments, DType result) {
     if (function == Function::where) return visit_bits(result, []<class T>(T) -> Loop { return where_loop<T>; });
-    if (const Loop loop = arguments == DType::f32 ? vector_loop(function) : nullptr) return loop;
+    if (const Loop loop = vector_loop(function, arguments)) return loop;
     if (const Loop loop = function == Function::cast ? vector_cast_loop(arguments, result) : nullptr) return loop;
     return visit_dtype(arguments, [&]<class T>(T) {
         static constexpr auto loops = loops_of<T>(std::make_integer_sequence<int, op::function_count>());

@@ -1,6 +1,7 @@
 // An expression runs step by step over pieces that stay in the first-level cache, so memory is passed over once.
 
 #include <algorithm>
+#include <optional>
 
 #include "kernels/cpu/planning.hpp"
 #include "kernels/cpu/strided_iterator.hpp"
@@ -110,6 +111,26 @@ private:
     std::vector<Step> steps_;
 };
 
+/// Arithmetic on half floats comes as casts around a step in f32. Where one loop does all of that, this is its step.
+std::optional<op::Map> as_one_step_of_halves(const op::Map& map, Operands inputs) {
+    const DType dtype = map.steps.back().dtype;
+    if (!is_half_float(dtype) || inputs.size() != 2 || map.steps.size() != 4) return std::nullopt;
+    const auto input_widened_by = [&](int value) -> std::optional<int> {
+        if (value < 2) return std::nullopt;
+        const op::Map::Step& step = map.steps[value - 2];
+        const int from = step.arguments[0];
+        const bool widens = step.formula.function == op::Function::cast && step.dtype == DType::f32;
+        return widens && from < 2 && inputs[from].dtype == dtype ? std::optional(from) : std::nullopt;
+    };
+    const op::Map::Step& arithmetic = map.steps[2];
+    const op::Map::Step& last = map.steps[3];
+    const auto x = input_widened_by(arithmetic.arguments[0]);
+    const auto y = input_widened_by(arithmetic.arguments[1]);
+    const bool narrows = last.formula.function == op::Function::cast && last.arguments[0] == 4;
+    if (!x || !y || !narrows || vector_loop(arithmetic.formula.function, dtype) == nullptr) return std::nullopt;
+    return op::Map{{{arithmetic.formula, dtype, {*x, *y, *x}}}};
+}
+
 }  // namespace
 
 Operand plan(const Request& request, const op::Map& map) {
@@ -119,7 +140,7 @@ Operand plan(const Request& request, const op::Map& map) {
     const Layout& largest = std::ranges::max_element(request.inputs, {}, stored)->layout;
     const Operand result = request.allocate_result(largest.broadcast_to(request.result.shape).order());
 
-    Expression expression(map, request.inputs, result);
+    Expression expression(as_one_step_of_halves(map, request.inputs).value_or(map), request.inputs, result);
     const StridedIterator& iterator = expression.iterator();
     const Split split(iterator.pieces(), iterator.piece_elements() * std::ssize(map.steps), request.threads());
     const auto kernel = std::make_shared<HostKernel>([split, expression = std::move(expression)](Arguments arguments) {

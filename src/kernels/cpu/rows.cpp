@@ -83,9 +83,37 @@ void accumulate(const T* x, T* result, int64_t length) {
     if (i < length) result[i] = static_cast<T>(add(sum, x[i]));
 }
 
+/// Over an outer axis, such as the classes of a segmentation, each lane of a vector takes a softmax of its own.
+Operand plan_column_softmax(const Request& request, const Shape& order, AroundAxis matrices) {
+    const Operand input = in_order(request.planner, request.inputs[0], order);
+    const Operand result = request.allocate_result(order);
+    const int64_t blocks = ceil_div(matrices.inner, softmax_columns);
+    const Split split(matrices.outer * blocks, 4 * matrices.size * matrices.inner / blocks, request.threads());
+    visit_float(result.dtype, [&]<class T>(T) {
+        launch(request.planner, op::Softmax::name, {input}, {result},
+               [=, kernels = row_kernels<T>()](Arguments arguments) {
+                   split.run([&](Range range, int) {
+                       for (int64_t block = range.begin; block < range.end; ++block) {
+                           const int64_t column = block % blocks * softmax_columns;
+                           const int64_t at = block / blocks * matrices.size * matrices.inner + column;
+                           kernels.column_softmax(arguments.at<const T>(0) + at, arguments.at<T>(1) + at, matrices.size,
+                                                  matrices.inner, std::min(softmax_columns, matrices.inner - column));
+                       }
+                   });
+               });
+    });
+    return result;
+}
+
 }  // namespace
 
 Operand plan(const Request& request, const op::Softmax& softmax) {
+    const Shape order = request.inputs[0].layout.order();
+    const AroundAxis matrices(request.result.shape, order, softmax.axis);
+    // A longer column would leave the cache between passes, and its one running sum would lose accuracy.
+    if (!softmax.log && matrices.inner >= 16 && matrices.size <= 256)
+        return plan_column_softmax(request, order, matrices);
+
     const Rows rows(request, softmax.axis, 4);
     visit_float(request.result.dtype, [&]<class T>(T) {
         launch(request.planner, op::Softmax::name, {rows.input}, {rows.result},

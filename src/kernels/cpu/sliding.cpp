@@ -3,11 +3,11 @@
 #include "kernels/cpu/simd/sliding.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "kernels/cpu/conv.hpp"
 #include "kernels/cpu/gemm.hpp"
+#include "kernels/cpu/planes.hpp"
 
 namespace muster::cpu {
 namespace {
@@ -71,56 +71,6 @@ void largest_bytes(const Geometry& geometry, Range range, Arguments arguments) {
                  });
 }
 
-/// From the first tap of a row's first window to the last tap of its last.
-int64_t reach_of(const op::WindowAxis& axis, int64_t outputs) {
-    return axis.coordinate(outputs - 1, axis.size - 1) + axis.pad_begin + 1;
-}
-
-/// Channels that lie apart, as a single one does, are vectorised along their rows instead. That takes the maximum at
-/// every position, of which a long stride would waste too many.
-bool suits_planes(const op::Pool& pool, const Operand& image, const Shape& result) {
-    const op::WindowAxis& axis = pool.window.back();
-    return pool.kind == op::Pooling::max && image.dtype == DType::f32 && image.layout.is_contiguous() &&
-           image.shape()[-1] >= 64 && axis.stride <= 4 && reach_of(axis, result[-1]) <= 2 * image.shape()[-1];
-}
-
-void largest_in_planes(const Geometry& geometry, Range range, Arguments arguments) {
-    const auto raise = [loop = find_loop(op::Function::max, DType::f32, DType::f32)](const float* x, const float* y,
-                                                                                     float* result, int64_t count) {
-        loop(std::array<const void*, 2>{x, y}.data(), result, count, {});
-    };
-    const op::WindowAxis& axis = geometry.window[2];
-    const int64_t positions = (geometry.output[2] - 1) * axis.stride + 1;
-    std::vector<float> padded(std::max(reach_of(axis, geometry.output[2]), axis.pad_begin + geometry.input[2]),
-                              -INFINITY);
-    std::vector<float> largest(positions);
-    float* columns = padded.data() + axis.pad_begin;
-    for_each_row(geometry, range, arguments.at<const float>(0), arguments.at<float>(1),
-                 [&](const SlidingRow<float>& row, const Geometry::Row&) {
-                     if (row.rows.empty()) std::fill_n(columns, row.input_width, -INFINITY);
-                     for (size_t i = 0; i < row.rows.size(); ++i)
-                         raise(i == 0 ? row.rows[0].pixels : columns, row.rows[i].pixels, columns, row.input_width);
-                     const float* so_far = padded.data();
-                     for (int64_t tap = 1; tap < axis.size; ++tap, so_far = largest.data())
-                         raise(so_far, padded.data() + tap * axis.dilation, largest.data(), positions);
-                     for (int64_t x = 0; x < row.output_width; ++x) row.output[x] = so_far[x * axis.stride];
-                 });
-}
-
-Operand plan_in_planes(const Request& request, const op::Pool& pool) {
-    const auto as_planes = [](Shape shape) {
-        shape[0] *= std::exchange(shape[1], 1);
-        return shape;
-    };
-    const Operand result = request.allocate_result();
-    const Geometry geometry(pool.window, as_planes(request.inputs[0].shape()), as_planes(result.shape()));
-    launch(request.planner, op::Pool::name, {request.inputs[0]}, {result},
-           [geometry, split = split_rows(geometry, request.threads())](Arguments arguments) {
-               split.run([&](Range range, int) { largest_in_planes(geometry, range, arguments); });
-           });
-    return result;
-}
-
 }  // namespace
 
 Operand pack_depthwise_weights(Planner& planner, const Operand& weight) {
@@ -150,7 +100,7 @@ void plan_depthwise(const Convolution& conv) {
 }
 
 Operand plan(const Request& request, const op::Pool& pool) {
-    if (suits_planes(pool, request.inputs[0], request.result.shape)) return plan_in_planes(request, pool);
+    if (const Operand result = plan_on_planes(request, pool)) return result;
     const Operand image = channels_last(request.planner, request.inputs[0]);
     const Operand result = request.allocate_result(channels_last_axes(image.layout.rank()));
     const Geometry geometry(pool.window, image.shape(), result.shape());

@@ -1,6 +1,7 @@
 #include "kernels/cpu/simd/functions.hpp"
 
 #include "base/elements.hpp"
+#include "ops/scalar.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/functions.cpp"
@@ -59,36 +60,73 @@ void loop(const void* const* arguments, void* result, int64_t count, const op::F
     const Floats alpha = splat(static_cast<float>(formula.alpha));
     const Floats beta = splat(static_cast<float>(formula.beta));
     int64_t i = 0;
-    // Two at a time, because a polynomial is one long chain of dependent steps.
-    for (; i + 2 * step <= count; i += 2 * step) {
-        const Floats first = apply<function>(load(x + i), load(y + i), alpha, beta);
-        const Floats second = apply<function>(load(x + i + step), load(y + i + step), alpha, beta);
-        store(first, out + i);
-        store(second, out + i + step);
+    // As many at a time as the registers allow, because a polynomial is one long chain of dependent steps.
+    for (; i + tile_vectors * step <= count; i += tile_vectors * step) {
+        Floats results[tile_vectors];
+#pragma GCC unroll 4
+        for (int k = 0; k < tile_vectors; ++k)
+            results[k] = apply<function>(load(x + i + k * step), load(y + i + k * step), alpha, beta);
+#pragma GCC unroll 4
+        for (int k = 0; k < tile_vectors; ++k) store(results[k], out + i + k * step);
     }
     for (; i < count; i += step) {
         store(apply<function>(load(x + i, count - i), load(y + i, count - i), alpha, beta), out + i, count - i);
     }
 }
 
+// Only where the conversions are the processor's own instructions: Highway's emulation mangles infinities.
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
+template <class T>
+constexpr bool has_vectors = !std::is_same_v<T, BFloat16>;
+
+using Halves = hn::Rebind<hwy::float16_t, Tag<float>>;
+
+HWY_INLINE Floats load_floats(const Float16* from) {
+    return hn::PromoteTo(Tag<float>(), hn::LoadU(Halves(), reinterpret_cast<const hwy::float16_t*>(from)));
+}
+
+HWY_INLINE void store_floats(Floats vector, Float16* to) {
+    hn::StoreU(hn::DemoteTo(Halves(), vector), Halves(), reinterpret_cast<hwy::float16_t*>(to));
+}
+
+HWY_INLINE Floats load_floats(const float* from) { return load(from); }
+HWY_INLINE void store_floats(Floats vector, float* to) { store(vector, to); }
+#else
+template <class T>
+constexpr bool has_vectors = false;
+#endif
+
 template <class From, class To>
 void cast(const void* const* arguments, void* result, int64_t count, const op::Formula& /*formula*/) {
     const auto* x = static_cast<const From*>(arguments[0]);
     auto* out = static_cast<To*>(result);
     int64_t i = 0;
-    // Only where these are the processor's own instructions: Highway's emulation mangles infinities.
-#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
-    const hn::Rebind<hwy::float16_t, Tag<float>> halves;
-    for (; std::is_same_v<From, Float16> && i + lanes<float> <= count; i += lanes<float>) {
-        const auto narrow = hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(x + i));
-        store(hn::PromoteTo(Tag<float>(), narrow), reinterpret_cast<float*>(out + i));
+    if constexpr (has_vectors<From> && has_vectors<To>) {
+        for (; i + lanes<float> <= count; i += lanes<float>) store_floats(load_floats(x + i), out + i);
     }
-    for (; std::is_same_v<To, Float16> && i + lanes<float> <= count; i += lanes<float>) {
-        const Floats wide = load(reinterpret_cast<const float*>(x + i));
-        hn::StoreU(hn::DemoteTo(halves, wide), halves, reinterpret_cast<hwy::float16_t*>(out + i));
-    }
-#endif
     for (; i < count; ++i) out[i] = To(x[i]);
+}
+
+/// Computes in f32, and rounds once.
+template <Function function, class Half>
+void half_loop(const void* const* arguments, void* result, int64_t count, const op::Formula& /*formula*/) {
+    const auto* x = static_cast<const Half*>(arguments[0]);
+    const auto* y = static_cast<const Half*>(arguments[1]);
+    auto* out = static_cast<Half*>(result);
+    int64_t i = 0;
+    if constexpr (has_vectors<Half>) {
+        const Floats unused = splat(0.F);
+        for (; i + lanes<float> <= count; i += lanes<float>)
+            store_floats(apply<function>(load_floats(x + i), load_floats(y + i), unused, unused), out + i);
+    }
+    for (; i < count; ++i) out[i] = Half(op::evaluate<float>(function, float(x[i]), float(y[i]), 0, 0));
+}
+
+template <class Half, Function... functions>
+Loop find_half_loop(Function function) {
+    Loop found = nullptr;
+    ((found = function == functions ? half_loop<functions, Half> : found), ...);
+    return found;
 }
 
 template <class Byte>
@@ -137,8 +175,11 @@ Loop find_cast(DType from, DType to) {
     return from == DType::bf16 && to == DType::f32 ? cast<BFloat16, float> : nullptr;
 }
 
-Loop find_loop(Function function) {
+Loop find_loop(Function function, DType dtype) {
     using F = Function;
+    if (dtype == DType::f16) return find_half_loop<Float16, F::add, F::sub, F::mul, F::div>(function);
+    if (dtype == DType::bf16) return find_half_loop<BFloat16, F::add, F::sub, F::mul, F::div>(function);
+    if (dtype != DType::f32) return nullptr;
     return find_among<F::sqrt, F::exp, F::log, F::tanh, F::erf, F::round, F::sigmoid, F::softplus, F::gelu,
                       F::gelu_tanh, F::silu, F::hard_sigmoid, F::hard_swish, F::leaky_relu, F::elu, F::clamp, F::add,
                       F::sub, F::mul, F::div, F::min, F::max>(function);
@@ -154,7 +195,7 @@ HWY_EXPORT(find_loop);
 HWY_EXPORT(find_cast);
 
 Loop vector_cast_loop(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_cast)(from, to); }
-Loop vector_loop(op::Function function) { return HWY_DYNAMIC_DISPATCH(find_loop)(function); }
+Loop vector_loop(op::Function function, DType dtype) { return HWY_DYNAMIC_DISPATCH(find_loop)(function, dtype); }
 
 }  // namespace muster::cpu
 #endif

@@ -123,12 +123,18 @@ HWY_INLINE Floats normal_tail(Floats x) {
     return hn::IfThenZeroElse(hn::Gt(x, splat(6.F)), fraction * power_of_two(rounded));
 }
 
+/// 1 - 2^t, where t is the logarithm of erfc. With t = n + f, that is (1 - 2^n) - 2^n (2^f - 1), in which nothing
+/// cancels near 0. From 4 on, the result rounds to 1.
 HWY_INLINE Floats erf(Floats x) {
-    const Floats size = hn::Abs(x);
-    const Floats near = x * polynomial(x * x, 1.12837917F, -0.376126199F, 0.11283393F, -0.0268354345F, 0.00511598152F,
-                                       -0.000676109448F);
-    const Floats far = hn::NegMulAdd(normal_tail(size * splat(std::numbers::sqrt2_v<float>)), splat(2.F), splat(1.F));
-    return hn::IfThenElse(hn::Lt(size, splat(0.75F)), near, hn::CopySign(far, x));
+    const Floats size = clamp(hn::Abs(x), splat(0.F), splat(4.F));
+    const Floats slope = polynomial(size, -1.62790704F, -0.918444693F, -0.148321569F, 0.0278522111F, -0.000265117415F,
+                                    -0.00182816002F, 0.000557350402F, -5.9753278e-05F);
+    const Floats rounded = hn::MulAdd(slope, size, splat(rounder));
+    const Floats f = hn::MulAdd(slope, size, splat(rounder) - rounded);
+    const Floats power = power_of_two(rounded);
+    const Floats growth =
+        polynomial(f, 0.693147182F, 0.240226492F, 0.0555036739F, 0.00961831026F, 0.00133873941F, 0.000153822068F);
+    return hn::CopySignToAbs(hn::NegMulAdd(f * power, growth, splat(1.F) - power), x);
 }
 
 HWY_INLINE Floats gelu(Floats x) {

@@ -45,6 +45,12 @@ void copy_each(const T* from, Steps source, T* to, Steps target, int64_t rows, i
     }
 }
 
+/// With the step known, the compiler reads whole vectors and keeps their even lanes.
+template <class T>
+void copy_every_other(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) to[i] = from[2 * i];
+}
+
 #if HWY_TARGET != HWY_SCALAR
 /// As many 4 x 4 blocks, one below the other in the target, as a vector has groups of four lanes.
 template <class T>
@@ -121,6 +127,9 @@ void copy_matrix(const void* source_data, Steps source, void* target_data, Steps
         for (int64_t row = 0; row < rows; ++row) std::fill_n(to + row * target.row, columns, T{from[row * source.row]});
     } else if (target.column == 1 && source.row == 1) {
         transpose(from, source.column, to, target.row, rows, columns);
+    } else if (target.column == 1 && source.column == 2 && columns >= 16) {
+        for (int64_t row = 0; row < rows; ++row)
+            copy_every_other(from + row * source.row, to + row * target.row, columns);
     } else {
         copy_each(from, source, to, target, rows, columns);
     }

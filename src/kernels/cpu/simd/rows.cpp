@@ -112,6 +112,27 @@ void softmax(const T* x, T* result, int64_t count, bool log) {
 }
 
 template <class T>
+void column_softmax(const T* x, T* result, int64_t rows, int64_t stride, int64_t columns) {
+    T largest[softmax_columns];
+    T sums[softmax_columns]{};
+    std::fill_n(largest, softmax_columns, -infinity<T>);
+    const auto for_each = [=](const auto& visit) HWY_ATTR {
+        for (int64_t row = 0; row < rows; ++row)
+            for_each_vector<T>(columns, [&](int64_t i, int64_t n) HWY_ATTR { visit(row * stride + i, i, n); });
+    };
+    for_each([&](int64_t at, int64_t i, int64_t n)
+                 HWY_ATTR { store(hn::Max(load(largest + i), load(x + at, n)), largest + i); });
+    for_each([&](int64_t at, int64_t i, int64_t n) HWY_ATTR {
+        const Vec<T> term = exp_of_negative(load(x + at, n) - load(largest + i));
+        store(term, result + at, n);
+        store(load(sums + i) + term, sums + i);
+    });
+    for (int64_t i = 0; i < columns; ++i) sums[i] = 1 / sums[i];
+    for_each([&](int64_t at, int64_t i, int64_t n)
+                 HWY_ATTR { store(load(result + at, n) * load(sums + i), result + at, n); });
+}
+
+template <class T>
 T extend_softmax(T* scores, const T* mask, int64_t count, T factor, RunningSoftmax<T>& state) {
     const auto scaled = [=](int64_t i, int64_t n) HWY_ATTR {
         const Vec<T> score =
@@ -191,11 +212,23 @@ std::array<T, 4> dot_four(const T* x, const std::array<const T*, 4>& others, int
 
 template <class T>
 void blend(std::span<const WeightedRow<T>> rows, T* result, int64_t count) {
-    for_each_vector<T>(count, [=](int64_t i, int64_t n) HWY_ATTR {
+    constexpr int64_t block = 8 * lanes<T>;  // eight sums hide the latency of two multipliers
+    int64_t i = 0;
+    for (; i + block <= count; i += block) {
+        Vec<T> sums[8];
+        for (Vec<T>& sum : sums) sum = splat(T{0});
+        for (const auto& [values, weight] : rows) {
+#pragma GCC unroll 8
+            for (int k = 0; k < 8; ++k) sums[k] = hn::MulAdd(load(values + i + k * lanes<T>), splat(weight), sums[k]);
+        }
+#pragma GCC unroll 8
+        for (int k = 0; k < 8; ++k) store(sums[k], result + i + k * lanes<T>);
+    }
+    for (; i < count; i += lanes<T>) {
         Vec<T> sum = splat(T{0});
-        for (const auto& [values, weight] : rows) sum = hn::MulAdd(load(values + i, n), splat(weight), sum);
-        store(sum, result + i, n);
-    });
+        for (const auto& [values, weight] : rows) sum = hn::MulAdd(load(values + i, count - i), splat(weight), sum);
+        store(sum, result + i, count - i);
+    }
 }
 
 template <Function combine, class V>
@@ -265,6 +298,7 @@ void reduce(Function combine, const T* x, int64_t rows, int64_t row_stride, int6
 
 template <class T>
 constexpr RowKernels<T> kernels{softmax<T>,
+                                column_softmax<T>,
                                 normalize<T>,
                                 moments<T>,
                                 column_moments<T>,

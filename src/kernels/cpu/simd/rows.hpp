@@ -28,10 +28,16 @@ struct WeightedRow {
     T weight;
 };
 
+/// The most columns of one call to column_softmax.
+inline constexpr int64_t softmax_columns = 256;
+
 /// Functions of one contiguous row of at least one element. A result may be its own input.
 template <class T>
 struct RowKernels {
     void (*softmax)(const T* x, T* result, int64_t count, bool log);
+
+    /// The softmax of each column of a matrix. The result has the same stride.
+    void (*column_softmax)(const T* x, T* result, int64_t rows, int64_t stride, int64_t columns);
 
     /// Weight and bias may be null.
     void (*normalize)(const T* x, const T* weight, const T* bias, T* result, int64_t count, T epsilon, bool centre);

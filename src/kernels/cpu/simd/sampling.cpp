@@ -116,6 +116,19 @@ void sum_taps(const SampleBlock<T>& block, const Taps<T, 16>& taps, int64_t pixe
     }
 }
 
+/// Plain loads are as quick as the gather instruction, and on AMD's processors quicker.
+template <class T>
+void pick_taps(const SampleBlock<T>& block, const Taps<T, 16>& taps, int64_t pixels) {
+    for (int64_t channel = 0; channel < block.channels; ++channel) {
+        const T* plane = block.image + channel * pixels;
+        T* result = block.result + channel * block.result_stride;
+        for (int64_t point = 0; point < block.count; ++point) {
+            const auto offset = taps.offsets[0][point];
+            result[point] = offset < 0 ? 0 : plane[offset];
+        }
+    }
+}
+
 template <class T>
 void sample(const SampleBlock<T>& block) {
     Taps<T, 16> taps;
@@ -137,7 +150,7 @@ void sample(const SampleBlock<T>& block) {
         pixels *= block.size[i];
     }
     switch (count) {
-        case 1: return sum_taps<T, 1>(block, taps, pixels);
+        case 1: return pick_taps(block, taps, pixels);
         case 4: return sum_taps<T, 4>(block, taps, pixels);
         case 8: return sum_taps<T, 8>(block, taps, pixels);
         default: return sum_taps<T, 16>(block, taps, pixels);
