@@ -51,6 +51,13 @@ void add_integer_sums(OpCases& cases) {
     add("1 x 1 in groups", {op::Window(2), 3}, {1, 30, 3, 5}, {33, 10, 1, 1}, i8, i8, true);
     add("narrow groups", {same, 4}, {1, 8, 4, 4}, {12, 2, 3, 3}, u8, i8, false);
     add("depthwise", {same, 21}, {2, 21, 5, 6}, {21, 1, 3, 3}, u8, i8, false);
+    add("depthwise, wide and long", {same, 70}, {2, 70, 3, 37}, {70, 1, 3, 3}, i8, i8, false);
+    add("depthwise, strided and dilated", {{{5, 2, 1, 3, 1}, {4, 3, 2, 0, 5}}, 64}, {1, 64, 9, 11}, {64, 1, 5, 4}, u8,
+        i8, false);
+    add("depthwise with zero points", {same, 21}, {1, 21, 4, 3}, {21, 1, 3, 3}, u8, i8, true);
+    add("depthwise over volumes", {op::Window(3, {2, 1, 2, 2, 1}), 17}, {2, 17, 3, 4, 5}, {17, 1, 2, 2, 2}, u8, i8,
+        false);
+    add("1 x 1 in groups of whole quads", {op::Window(2), 2}, {1, 24, 3, 5}, {110, 12, 1, 1}, u8, i8, false);
     add("depthwise in 3-D", {op::Window(3, {2, 2, 2, 1, 1}), 5}, {1, 5, 4, 5, 6}, {5, 1, 2, 2, 2}, i8, u8, true);
     add("depthwise beyond floats", {{{300}}, 2}, {1, 2, 302}, {2, 1, 300}, u8, u8, true);
 
@@ -87,10 +94,10 @@ void add_integer_sums(OpCases& cases) {
 void add_requantized_layers(OpCases& cases) {
     const op::Window same(2, {3, 1, 1, 1, 1});
     for (const DType dtype : {u8, i8}) {
-        for (const int64_t groups : {1, 18}) {
+        for (const int64_t groups : {1, 82}) {
             cases.push_back({fmt::format("residual block of {} in {} groups", dtype, groups),
-                             {bytes({1, 18, 5, 4}, dtype), bytes({18, 18 / groups, 3, 3}, i8, true),
-                              weight({18}, i32, -9000, 9000)},
+                             {bytes({1, 82, 5, 4}, dtype), bytes({82, 82 / groups, 3, 3}, i8, true),
+                              weight({82}, i32, -9000, 9000)},
                              [=](CaseInputs in) {
                                  const Value x = dequantized(in[0], 3, 0.25);
                                  const Value image = op::conv(x, dequantized(in[1], 0, 0x1p-8),
@@ -109,7 +116,7 @@ void add_requantized_layers(OpCases& cases) {
                          }});
     }
     cases.push_back({"dequantised layer",
-                     {bytes({2, 7, 33}, u8), bytes({33, 21}, i8, true), weight({21}), weight({21}), {{2, 7, 21}}},
+                     {bytes({2, 7, 33}, u8), bytes({33, 85}, i8, true), weight({85}), weight({85}), {{2, 7, 85}}},
                      [](CaseInputs in) {
                          const Value product =
                              op::matmul(dequantized(in[0], 128, 0.01), op::cast(in[1], f32) * (in[2] * 0.01));

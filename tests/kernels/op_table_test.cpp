@@ -1,5 +1,7 @@
 #include "selftest/op_table.hpp"
 
+#include <gmock/gmock.h>
+
 #include "kernels/cpu/simd/target.hpp"
 #include "support/case_runner.hpp"
 #include "support/guarded_device.hpp"
@@ -43,6 +45,25 @@ TEST(OpTable, Reductions) { check_on_every_target(add_reduction_cases); }
 TEST(OpTable, MatMuls) { check_on_every_target(add_matmul_cases); }
 TEST(OpTable, Spatial) { check_on_every_target(add_spatial_cases); }
 TEST(OpTable, Quantized) { check_on_every_target(add_quantized_cases); }
+
+// Four vectors of sums make one of bytes, in an order that depends on the target.
+TEST(Requantizing, KeepsTheOrderOfManyChannels) {
+    check_on_every_target([](OpCases& cases) {
+        for (const DType dtype : {DType::u8, DType::i8}) {
+            const double low = dtype == DType::u8 ? 0 : -128;
+            const auto layer = [=](CaseInputs in) {
+                const op::Value real =
+                    op::matmul(op::cast(in[0], DType::f32) * 0.25, op::cast(in[1], DType::f32) * 0x1p-6);
+                return op::cast(op::clamp(op::unary(op::Function::round, real / 2) + 21, low, low + 255), dtype);
+            };
+            const OpCase op_case{fmt::format("{}", dtype),
+                                 {{{7, 12}, dtype, low, low + 256}, weight({12, 150}, DType::i8, -128, 128)},
+                                 layer};
+            EXPECT_THAT(CaseRunner(op_case).command_names({}), ::testing::ElementsAre("quantized_matmul"));
+            cases.push_back(op_case);
+        }
+    });
+}
 
 // The CPU has loops of its own for these, whose results must round, overflow and vanish as the casts' do.
 TEST(HalfFloats, ArithmeticHoldsForEveryKindOfValue) {

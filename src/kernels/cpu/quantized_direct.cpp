@@ -63,10 +63,15 @@ public:
         const bool has_one_zero = std::ranges::count(weight_zeros, weight_zeros[0]) == requantizing_.channels;
 
         tasks_.run([&](const GemmTasks::Task& task, const GemmTasks::Task& /*next*/, int number) {
-            const Lane lane(*this, arguments.at(quantized_scratch) + number * lane_bytes);
-            pack_rows(arguments.at<const Byte>(op::matmul_data), data_zero, task, lane);
-            for (int64_t row = 0; has_one_zero && row < task.rows.size(); ++row)
-                lane.rows.terms[row] = lowered(lane.rows.terms[row], weight_zeros[0], lane.row_sums[row]);
+            Lane lane(*this, arguments.at(quantized_scratch) + number * lane_bytes);
+            const auto* data = arguments.at<const Byte>(op::matmul_data);
+            if (has_one_zero && weight_zeros[0] == 0 && suits_plain_rows()) {
+                take_plain_rows(data, data_zero, task, lane);
+            } else {
+                pack_rows(data, data_zero, task, lane);
+                for (int64_t row = 0; has_one_zero && row < task.rows.size(); ++row)
+                    lane.rows.terms[row] = lowered(lane.rows.terms[row], weight_zeros[0], lane.row_sums[row]);
+            }
             multiply(arguments.at(op::matmul_weight), task, lane, has_one_zero ? nullptr : weight_zeros.data(),
                      requantizer);
         });
@@ -78,7 +83,7 @@ private:
     static constexpr int64_t most_block_columns = 128;
 
     struct Lane {
-        Lane(const DirectSums& of, std::byte* memory) {
+        Lane(const DirectSums& of, std::byte* memory) : plain_stride(of.kernels_.row_bytes(of.depth_)) {
             const auto take = [&]<class T>(T*& part, int64_t count) {
                 part = reinterpret_cast<T*>(reinterpret_cast<std::uintptr_t>(memory) + bytes);
                 bytes += round_up(count * static_cast<int64_t>(sizeof(T)), 64);
@@ -88,9 +93,12 @@ private:
             take(row_sums, of.rows_);
             take(patches, of.gathers_ ? batch_rows * of.depth_ + 64 : 0);
             take(sums, batch_rows * most_block_columns);
+            plain_rows = reinterpret_cast<const Byte*>(rows.strips);
         }
 
         PackedRows rows{};
+        const Byte* plain_rows;  ///< for quads
+        int64_t plain_stride;
         std::int32_t* row_sums = nullptr;
         Byte* patches = nullptr;
         std::int32_t* sums = nullptr;
@@ -140,6 +148,21 @@ private:
         return {lane.rows.strips + row * kernels_.row_bytes(depth_), lane.rows.terms + row};
     }
 
+    /// Where the rows need no sums either, the instruction for quads takes them as they are.
+    bool suits_plain_rows() const {
+        return kernels_.takes_quads && data_as_.flip == 0 && (gathers_ || depth_ % 4 == 0);
+    }
+
+    void take_plain_rows(const Byte* data, Byte zero, const GemmTasks::Task& task, Lane& lane) const {
+        const Byte* image = data + task.batch * channels_;
+        std::fill_n(lane.rows.terms, task.rows.size(), 0);
+        if (gathers_)
+            return patches_.gather(image, task.rows, reinterpret_cast<Byte*>(lane.rows.strips), lane.plain_stride,
+                                   zero);
+        lane.plain_rows = image + task.rows.begin * data_stride_;
+        lane.plain_stride = data_stride_;
+    }
+
     void pack_rows(const Byte* data, Byte zero, const GemmTasks::Task& task, const Lane& lane) const {
         const Byte* image = data + task.batch * channels_;
         if (!gathers_) {
@@ -175,8 +198,8 @@ private:
             const std::byte* panels = packed + first_panel() + (task.batch * panels_ + column / width) * panel_bytes_;
             for (int64_t row = 0; row < task.rows.size(); row += batch_rows) {
                 const int64_t rows = std::min(batch_rows, task.rows.size() - row);
-                kernels_.multiply(
-                    {rows_from(lane, row), rows, depth_, panels, panel_bytes_, stride / width, lane.sums, stride});
+                kernels_.multiply({rows_from(lane, row), rows, depth_, panels, panel_bytes_, stride / width, lane.sums,
+                                   stride, lane.plain_rows + row * lane.plain_stride, lane.plain_stride});
                 for (int64_t i = 0; weight_zeros != nullptr && i < rows; ++i) {
                     std::int32_t* sums = lane.sums + i * stride;
                     const std::int32_t row_sum = lane.row_sums[row + i];

@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd/integer_winograd-inl.hpp"
+#include "kernels/cpu/simd/quad_tiles-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace muster::cpu::HWY_NAMESPACE {
@@ -35,18 +36,17 @@ private:
     Bytes last_flips_;
 };
 
-template <class Form, bool IsSigned>
+template <bool HasInstruction, bool IsSigned>
 void pack_quads(const ByteRows& rows, PackedRows packed, std::int32_t* row_sums) {
     const RowReader reader(rows, 0);
     const int64_t depth = rows.depth;
     const std::int32_t zero = IsSigned ? static_cast<std::int8_t>(rows.zero ^ rows.flip) : rows.zero ^ rows.flip;
     for (int64_t row = 0; row < rows.count; ++row) {
-        std::byte* to = packed_row<Form>(packed.strips, depth, row);
         Words sum{};
-        for (int64_t k = 0; k < depth; k += vector_bytes, to += Form::rows * vector_bytes) {
+        for (int64_t k = 0; k < depth; k += vector_bytes) {
             const Bytes x = reader.at(row, k);
-            write(x, to);
-            Form::add(sum, (Words)x, Words{} + 0x01010101);
+            write(x, packed.strips + row * round_up(depth, vector_bytes) + k);
+            add_quad_products<HasInstruction>(sum, (Words)x, Words{} + 0x01010101);
         }
         packed.terms[row] = 0;
         row_sums[row] = static_cast<std::int32_t>(sum_of_lanes(sum) - depth * zero);
@@ -55,9 +55,15 @@ void pack_quads(const ByteRows& rows, PackedRows packed, std::int32_t* row_sums)
 
 template <bool HasInstruction>
 IntegerKernels quad_kernels() {
-    using Form = QuadForm<HasInstruction>;
     constexpr bool is_signed = !(HasInstruction && HWY_ARCH_X86);
-    return {quads, Form::rows, true, is_signed, pack_quads<Form, is_signed>, multiply<Form>};
+    constexpr bool sums_taps = HasInstruction || lanes<float> == 1;  // so that every processor can test it
+    return {.panel_width = quads,
+            .takes_quads = true,
+            .has_signed_data = is_signed,
+            .pack_rows = pack_quads<HasInstruction, is_signed>,
+            .multiply = multiply_quads<HasInstruction>,
+            .stage_pixels = stage_pixels,
+            .sum_taps = sums_taps ? sum_taps<HasInstruction> : nullptr};
 }
 
 #ifdef MUSTER_X86

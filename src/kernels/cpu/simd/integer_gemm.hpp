@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "base/integers.hpp"
 
@@ -29,7 +30,8 @@ struct ByteRows {
     int64_t columns;          ///< that they will meet
 };
 
-/// Rows in a kernel's own form: strips of a few, each a run of vectors along the depth.
+/// Rows in a kernel's own form: strips of a few, each a run of vectors along the depth. For quads they are plain rows,
+/// `row_bytes` apart.
 struct PackedRows {
     std::byte* strips;
     std::int32_t* terms;  ///< for each row, what its sums start from
@@ -47,6 +49,20 @@ struct IntegerBlock {
     int64_t panel_count;
     std::int32_t* sums;  ///< whole panels of them are written
     int64_t sums_stride;
+
+    /// For quads, in place of the strips: rows that may lie anywhere, and are read up to a whole quad.
+    const std::uint8_t* plain_rows = nullptr;
+    int64_t plain_stride = 0;
+};
+
+/// The sums of a depthwise layer, for some pixels of a row and as many channels as a vector has bytes.
+struct TapBlock {
+    std::span<const std::byte* const> taps;  ///< whole quads of them: the staged pixel that each meets first
+    int64_t offset;                          ///< from there
+    int64_t pixel_stride;
+    int64_t pixels;
+    const std::byte* weights;  ///< for each quad of taps, those of each channel
+    std::int32_t* sums;
 };
 
 /// The 4 x 4 pixels around one 2 x 2 tile of outputs, row by row.
@@ -89,6 +105,12 @@ struct IntegerKernels {
 
     /// From one row of each of the 16 products, to the sums of the four pixels, `columns` apart.
     void (*transform_sums)(const std::int32_t* first, int64_t apart, int64_t columns, std::int32_t* pixels);
+
+    // Depthwise layers, where `sum_taps` is not null.
+
+    /// Each row is a pixel. It is flipped, padded to whole vectors, and put in the order that `sum_taps` wants.
+    void (*stage_pixels)(const ByteRows& pixels, std::byte* staged);
+    void (*sum_taps)(const TapBlock& block);
 };
 
 IntegerKernels integer_kernels();

@@ -1,4 +1,5 @@
-// The micro-kernel of integer_gemm.hpp, in each of its forms. Included once per SIMD target.
+// The micro-kernel of integer_gemm.hpp without the instruction for quads, in each of its forms. Included once per SIMD
+// target.
 
 #if defined(MUSTER_SIMD_INTEGER_TILES) == defined(HWY_TARGET_TOGGLE)
 #ifdef MUSTER_SIMD_INTEGER_TILES
@@ -14,34 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace muster::cpu::HWY_NAMESPACE {
 
 // A form says how a tile takes one step along the depth.
-
-template <bool HasInstruction>
-struct QuadForm {
-    static constexpr int rows = 6;
-    static constexpr int vectors = tile_vectors;
-    static constexpr int planes = 1;  ///< vectors in a packed row for each one of bytes
-    static constexpr int step_quads = 1;
-    static constexpr int step_bytes = vector_bytes;
-    static constexpr bool has_column_terms = false;
-
-    static HWY_INLINE void add(Words& sum, Words x, Words weights) {
-        add_quad_products<HasInstruction>(sum, x, weights);
-    }
-
-    template <int Rows, int Vectors>
-    static HWY_INLINE void step(Words (&sums)[Rows][Vectors], const std::byte* a, const std::byte* b,
-                                int64_t panel_bytes) {
-        Words weights[Vectors];
-#pragma GCC unroll 4
-        for (int i = 0; i < Vectors; ++i) weights[i] = read<Words>(b + i * panel_bytes);
-#pragma GCC unroll 6
-        for (int row = 0; row < Rows; ++row) {
-            const Words x = broadcast(a + row * vector_bytes);
-#pragma GCC unroll 4
-            for (int i = 0; i < Vectors; ++i) add(sums[row][i], x, weights[i]);
-        }
-    }
-};
 
 /// Four rows by two vectors: 8 sums, 4 vectors of weights, 2 broadcasts and 2 factors fill AVX2's 16 registers.
 template <bool IsTransformed>

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/requantize.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/vectors-inl.hpp"
+#include "kernels/cpu/simd/bytes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace muster::cpu::HWY_NAMESPACE {
@@ -51,44 +51,80 @@ HWY_INLINE Integers load_sums(const float* from, int64_t count) {
     return hn::ConvertTo(Tag<std::int32_t>(), load(from, count));
 }
 
-/// One vector's channels go through all rows, so that their constants stay in registers.
-template <class Sum, class Result, bool HasResidual>
-HWY_NOINLINE void finish(const Requantization& how, const SumRows& given) {
-    const SumRows rows = given;  // which the stores then cannot change
+/// The same for four whole vectors, whose bytes make one.
+[[maybe_unused]] HWY_INLINE void store_low_bytes(const Integers (&integers)[4], std::uint8_t zero, void* to) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    // Packing goes block by block, so the quads of bytes must then be put back in order.
+    static constexpr auto order = [] {
+        std::array<std::int32_t, width> from{};
+        for (int i = 0; i < width; ++i) from[i] = i % (width / 4) * 4 + i / (width / 4);
+        return from;
+    }();
+    const auto low = [&](int i) HWY_ATTR { return hn::And(integers[i], splat<std::int32_t>(0xff)).raw; };
+    const Integers packed{
+        MUSTER_X86(packus_epi16, MUSTER_X86(packs_epi32, low(0), low(1)), MUSTER_X86(packs_epi32, low(2), low(3)))};
+    const Integers ordered = hn::TableLookupLanes(packed, hn::SetTableIndices(Tag<std::int32_t>(), order.data()));
+    store(hn::BitCast(Tag<std::uint8_t>(), ordered) + splat(zero), static_cast<std::uint8_t*>(to));
+#else
+    for (int i = 0; i < 4; ++i) store_low_bytes(integers[i], zero, static_cast<std::byte*>(to) + i * width, width);
+#endif
+}
+
+/// The channels of so many vectors go through all rows, so that their constants stay in registers. Only a single
+/// vector may be partial.
+template <class Sum, class Result, bool HasResidual, int Vectors>
+HWY_INLINE void finish_channels(const Requantization& how, const SumRows rows, int64_t channel) {
     const auto low = splat(how.epilogue.low), high = splat(how.epilogue.high);
     const auto own_factor = splat(how.own_factor), residual_factor = splat(how.residual_factor);
     const auto sum_offset = splat(how.sum_offset), sum_low = splat(how.sum_low), sum_high = splat(how.sum_high);
     const auto zero = static_cast<std::uint8_t>(how.zero);
-    for (int64_t channel = 0; channel < rows.channels; channel += width) {
-        const int64_t count = rows.channels - channel;
-        const Integers bias = load(how.biases + rows.first_channel + channel);
-        const auto scale = load(how.scales + rows.first_channel + channel);
-        const auto offset = load(how.offsets + rows.first_channel + channel);
-        const Sum* from = static_cast<const Sum*>(rows.sums) + channel;
-        for (int64_t left = rows.rows, at = channel; left > 0; --left, from += rows.sums_stride, at += rows.stride) {
-            Result* to = static_cast<Result*>(rows.results) + at;
-            const Integers sum = load_sums(from, count) + bias;
+    const int64_t count = Vectors == 1 ? rows.channels - channel : width;
+    Integers biases[Vectors];
+    Vec<float> scales[Vectors], offsets[Vectors];
+#pragma GCC unroll 4
+    for (int i = 0; i < Vectors; ++i) {
+        biases[i] = load(how.biases + rows.first_channel + channel + i * width);
+        scales[i] = load(how.scales + rows.first_channel + channel + i * width);
+        offsets[i] = load(how.offsets + rows.first_channel + channel + i * width);
+    }
+    const Sum* from = static_cast<const Sum*>(rows.sums) + channel;
+    for (int64_t left = rows.rows, at = channel; left > 0; --left, from += rows.sums_stride, at += rows.stride) {
+        Result* to = static_cast<Result*>(rows.results) + at;
+        const Result* residual = HasResidual ? static_cast<const Result*>(rows.residual) + at : nullptr;
+        [[maybe_unused]] Integers codes[Vectors];
+#pragma GCC unroll 4
+        for (int i = 0; i < Vectors; ++i) {
+            const Integers sum = load_sums(from + i * width, count) + biases[i];
+            auto real = hn::MulAdd(hn::ConvertTo(Tag<float>(), sum), scales[i], offsets[i]);
             if constexpr (std::is_same_v<Result, std::int32_t>) {
-                store(sum, to, count);
+                store(sum, to + i * width, count);
+            } else if constexpr (std::is_same_v<Result, float>) {
+                if (HasResidual) real = real + load(residual + i * width, count);
+                store(clamp(real, low, high), to + i * width, count);
             } else {
-                auto real = hn::MulAdd(hn::ConvertTo(Tag<float>(), sum), scale, offset);
-                if constexpr (std::is_same_v<Result, float>) {
-                    if (HasResidual) real = real + load(static_cast<const float*>(rows.residual) + at, count);
-                    store(clamp(real, low, high), to, count);
-                } else {
-                    real = clamp(real, low, high) + splat(rounder);
-                    if (HasResidual) {
-                        const auto other = hn::ConvertTo(
-                            Tag<float>(), load_bytes(static_cast<const Result*>(rows.residual) + at, count));
-                        real = hn::MulAdd(real - splat(rounder), own_factor,
-                                          hn::MulAdd(other, residual_factor, sum_offset));
-                        real = clamp(real, sum_low, sum_high) + splat(rounder);
-                    }
-                    store_low_bytes(hn::BitCast(Tag<std::int32_t>(), real), zero, to, count);
+                real = clamp(real, low, high) + splat(rounder);
+                if (HasResidual) {
+                    const auto other = hn::ConvertTo(Tag<float>(), load_bytes(residual + i * width, count));
+                    real =
+                        hn::MulAdd(real - splat(rounder), own_factor, hn::MulAdd(other, residual_factor, sum_offset));
+                    real = clamp(real, sum_low, sum_high) + splat(rounder);
                 }
+                codes[i] = hn::BitCast(Tag<std::int32_t>(), real);
             }
         }
+        if constexpr (sizeof(Result) == 1 && Vectors == 1) store_low_bytes(codes[0], zero, to, count);
+        if constexpr (sizeof(Result) == 1 && Vectors == 4) store_low_bytes(codes, zero, to);
     }
+}
+
+template <class Sum, class Result, bool HasResidual>
+HWY_NOINLINE void finish(const Requantization& how, const SumRows& rows) {
+    int64_t channel = 0;
+    if constexpr (tile_vectors == 4) {  // or the constants would not fit the registers
+        for (; channel + 4 * width <= rows.channels; channel += 4 * width)
+            finish_channels<Sum, Result, HasResidual, 4>(how, rows, channel);
+    }
+    for (; channel < rows.channels; channel += width) finish_channels<Sum, Result, HasResidual, 1>(how, rows, channel);
 }
 
 template <class Sum>
