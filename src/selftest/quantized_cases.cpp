@@ -148,6 +148,7 @@ void add_block_matmuls(OpCases& cases) {
         for (int64_t rows = 1; rows <= 5; ++rows)
             add({4, int64_t{8} << std::min<int64_t>(rows, 4), rounds}, rows, 40 * rows + 32, 17 * rows, rows % 2 == 0);
         add({4, 32, rounds}, 21, 555, 75, rounds);
+        for (const int64_t rows : {6, 15}) add({4, 32, rounds}, rows, 64, 17, false);
     }
     add({8, 16}, 3, 37, 9, true);
     add({8, 64}, 13, 70, 33, false);

@@ -70,31 +70,36 @@ private:
                         std::make_shared<HostKernel>(std::move(function)), inputs_, std::array{result_, scratch});
     }
 
-    /// The data has been replaced by rows of `row_length` T each, which `multiply` takes.
+    /// The data has been replaced by rows of `row_length` T each, of which `multiply` takes `most_rows`.
     template <class T, class Multiply>
-    void launch_in_tiles(int64_t row_length, Multiply multiply) const {
+    void launch_in_tiles(int64_t row_length, Multiply multiply, int64_t most_rows) const {
         constexpr int64_t block_columns = 64;  // whose weights stay in the cache while all rows pass by
         const GemmTasks tasks({1, sizes_.rows, sizes_.columns, sizes_.depth, sizes_.kernels.panel_width, 96},
                               planner_.options().threads);
         launch({}, [=, sizes = sizes_](Arguments arguments) {
             const CodedPanels weights = sizes.weights(arguments);
             const Epilogue<float> epilogue = with_operands(sizes.epilogue, arguments);
+            Epilogue<float> unactivated = epilogue;
+            unactivated.activation = nullptr;  // which is quicker on longer runs than a block has
+            auto* result = arguments.at<float>(block_result);
             const int64_t width = sizes.kernels.panel_width;
             tasks.run([&](const GemmTasks::Task& task, const GemmTasks::Task& /*next*/, int /*lane*/) {
-                float sums[block_rows][block_columns];
+                float sums[most_block_rows][block_columns];
                 for (int64_t column = task.columns.begin; column < task.columns.end; column += block_columns) {
                     const int64_t count = std::min(block_columns, task.columns.end - column);
-                    for (int64_t row = task.rows.begin; row < task.rows.end; row += block_rows) {
-                        const int64_t rows = std::min<int64_t>(block_rows, task.rows.end - row);
+                    for (int64_t row = task.rows.begin; row < task.rows.end; row += most_rows) {
+                        const int64_t rows = std::min(most_rows, task.rows.end - row);
                         multiply(weights, {column / width, ceil_div(column + count, width)},
                                  arguments.at<const T>(op::matmul_data) + row * row_length, rows, sums[0],
                                  block_columns);
                         for (int64_t i = 0; i < rows; ++i) {
                             const int64_t at = (row + i) * sizes.columns + column;
-                            epilogue.shifted(column, at).finish(sums[i], arguments.at<float>(block_result) + at, count);
+                            unactivated.shifted(column, at).finish(sums[i], result + at, count);
                         }
                     }
                 }
+                epilogue.activate(result + task.rows.begin * sizes.columns + task.columns.begin, task.rows.size(),
+                                  sizes.columns, task.columns.size());
             });
         });
     }
@@ -121,7 +126,7 @@ private:
         change_rows<RoundedRun>("round_rows", runs, [=, sizes = sizes_](const float* row, RoundedRun* to) {
             sizes.kernels.round(row, sizes.depth, run, runs, to);
         });
-        launch_in_tiles<RoundedRun>(runs, sizes_.kernels.multiply_rounded);
+        launch_in_tiles<RoundedRun>(runs, sizes_.kernels.multiply_rounded, sizes_.kernels.rounded_rows);
     }
 
     void plan_direct() {
@@ -131,7 +136,7 @@ private:
                 std::fill(std::copy_n(row, depth, to), to + padded, 0.F);
             });
         }
-        launch_in_tiles<float>(padded, sizes_.kernels.multiply);
+        launch_in_tiles<float>(padded, sizes_.kernels.multiply, block_rows);
     }
 
     void plan_decoded() {

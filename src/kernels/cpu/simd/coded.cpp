@@ -264,7 +264,7 @@ HWY_INLINE void multiply_run(const std::byte* from, const RoundedRun* data, int6
 #pragma GCC unroll 8
     for (int quad = 0; quad < 2 * Vectors; ++quad) {
         const Words codes = read<Words>(from + quad / 2 * vector_bytes) >> quad % 2 * 4 & 0x0f0f0f0f;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int row = 0; row < Rows; ++row) {
             const Words x = broadcast(data[row * runs].codes + 4 * quad);
 #ifdef MUSTER_X86
@@ -281,7 +281,11 @@ HWY_INLINE void multiply_run(const std::byte* from, const RoundedRun* data, int6
     }
 }
 
-template <bool HasInstruction, int Vectors, int Rows = block_rows>
+/// Where there are registers for them, eight rows hide the latency of two instructions for quads.
+template <bool HasInstruction>
+constexpr int rounded_rows = HasInstruction && tile_vectors == 4 ? most_block_rows : block_rows;
+
+template <bool HasInstruction, int Vectors, int Rows = rounded_rows<HasInstruction>>
 void multiply_rounded_as(const CodedPanels& given, Range panels, const RoundedRun* data, int64_t rows, float* sums,
                          int64_t stride) {
     if constexpr (Rows > 1) {
@@ -304,7 +308,7 @@ void multiply_rounded_as(const CodedPanels& given, Range panels, const RoundedRu
             const Reals lowered = HWY_LIKELY(weights.zeros == nullptr)
                                       ? Reals{} - 8
                                       : reals_of(-zeros_of(weights, panel * weights.blocks + block));
-#pragma GCC unroll 4
+#pragma GCC unroll 8
             for (int row = 0; row < Rows; ++row) {
                 const RoundedRun& x = data[row * runs + run];
                 const Reals centred = multiply_add(lowered, (Reals)broadcast(&x.sum), reals_of((Signed)dots[row]));
@@ -327,7 +331,10 @@ void multiply_rounded(const CodedPanels& weights, Range panels, const RoundedRun
 
 CodedKernels own_coded_kernels() {
     CodedKernels kernels{quads, decode, multiply, are_exact, narrow, round_runs, multiply_rounded<false>};
-    if (has_quad_products()) kernels.multiply_rounded = multiply_rounded<may_have_quad_products>;
+    if (has_quad_products()) {
+        kernels.multiply_rounded = multiply_rounded<may_have_quad_products>;
+        kernels.rounded_rows = rounded_rows<may_have_quad_products>;
+    }
     return kernels;
 }
 

@@ -36,6 +36,7 @@ struct RoundedRun {
 
 /// Each row has a sum in floats and one in integers, which leaves AVX2 registers for the codes and the constants.
 inline constexpr int block_rows = 4;
+inline constexpr int most_block_rows = 8;
 
 struct CodedKernels {
     int64_t panel_width;
@@ -61,6 +62,7 @@ struct CodedKernels {
     void (*round)(const float* data, int64_t count, int64_t run, int64_t runs, RoundedRun* rounded);
     void (*multiply_rounded)(const CodedPanels& weights, Range panels, const RoundedRun* data, int64_t rows,
                              float* sums, int64_t stride);
+    int64_t rounded_rows = block_rows;  ///< the most that it takes
 };
 
 CodedKernels coded_kernels();
