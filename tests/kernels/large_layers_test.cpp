@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.hpp"
+#include "kernels/cpu/simd/gemm.hpp"
 #include "kernels/cpu/simd/target.hpp"
 #include "selftest/op_table.hpp"
 #include "support/case_runner.hpp"
@@ -63,9 +64,13 @@ TEST(Strassen, CrossedProductsTakeEveryRemainderOfTheDepth) {
 
 TEST(Strassen, TakesShallowerLayersWhereProductsAreCrossed) {
     const CaseRunner runner(layer(29, 256, 512, op::Function::clamp));
-    cpu::force_simd_target(cpu::simd_targets().back());  // the scalar one, which every processor has
-    EXPECT_THAT(runner.command_names({}), Contains("strassen"));
-    EXPECT_TRUE(runner.check_replayed(guarded_device(), {2}));
+    for (const int64_t target : cpu::simd_targets()) {
+        SCOPED_TRACE(cpu::simd_target_name(target));
+        cpu::force_simd_target(target);
+        const bool crosses = cpu::gemm_kernel<float>().multiply_crossed != nullptr;
+        EXPECT_THAT(runner.command_names({}), Contains(crosses ? "strassen" : "matmul"));
+        EXPECT_TRUE(runner.check_replayed(guarded_device(), {2}));
+    }
     cpu::force_simd_target(0);
 }
 

@@ -349,7 +349,7 @@ GemmKernel<float> gemm_kernel_f32() {
                                       : multiply<float, Crossing::from_memory>;
     }
 #elif HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
-    // It costs the same here, and so every processor can test it.
+    // It costs the same here, and so every x86 processor can test it.
     kernel.multiply_crossed = multiply<float, Crossing::from_registers>;
 #endif
     return kernel;

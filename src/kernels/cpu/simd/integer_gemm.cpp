@@ -56,7 +56,7 @@ void pack_quads(const ByteRows& rows, PackedRows packed, std::int32_t* row_sums)
 template <bool HasInstruction>
 IntegerKernels quad_kernels() {
     constexpr bool is_signed = !(HasInstruction && HWY_ARCH_X86);
-    constexpr bool sums_taps = HasInstruction || lanes<float> == 1;  // so that every processor can test it
+    constexpr bool sums_taps = HasInstruction || lanes<float> == 1;  // so that every x86 processor can test it
     return {.panel_width = quads,
             .takes_quads = true,
             .has_signed_data = is_signed,
