@@ -32,8 +32,9 @@ def sources_in(unit: Path) -> list[Path]:
 
 def is_clean(entry: dict[str, str], cache: Path, settings: bytes) -> bool:
     """A pass is remembered by a digest of the command and of the project's files that it reads, in any checkout."""
-    # Clang cannot read GCC's precompiled header. Doing without also shows that no source relies on it.
-    compiler, *flags = shlex.split(re.sub(r" -Winvalid-pch -include \S+| -o .*", "", entry["command"]))
+    # Clang knows neither GCC's scheduler nor its precompiled header. Doing without that header also shows that no
+    # source relies on it.
+    compiler, *flags = shlex.split(re.sub(r" -Winvalid-pch -include \S+| -fsched\S+| -o .*", "", entry["command"]))
     # Only the project's own headers matter, and not reading the system's makes this quick.
     search = [flag for flag in flags if flag.startswith(("-I", "-D", "-std"))]
     rule = subprocess.check_output([compiler, *search, "-nostdinc", "-MM", "-MG", entry["file"]], text=True)
