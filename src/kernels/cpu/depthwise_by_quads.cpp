@@ -132,10 +132,7 @@ bool plan_depthwise_by_quads(const QuantizedConvolution& conv) {
     // Every pixel is staged as whole vectors, padding included, so few channels or much padding would be mostly waste.
     const bool is_dense = geometry.channels >= kernels.panel_width &&
                           geometry.window[2].pad_begin + geometry.window[2].pad_end <= 2 * geometry.input[2];
-    if (kernels.sum_taps == nullptr ||
-        !op::Conv{{}, conv.layer.groups}.is_depthwise(geometry.channels, conv.output_channels()) || !is_dense ||
-        !has_symmetric_weights(conv))
-        return false;
+    if (kernels.sum_taps == nullptr || !is_dense || !has_symmetric_weights(conv)) return false;
 
     const DepthwiseQuads layer(conv, kernels);
     const int64_t tasks = staging_tasks(geometry, conv.threads());

@@ -140,7 +140,8 @@ Operand plan(const Request& request, const op::Map& map) {
     const Layout& largest = std::ranges::max_element(request.inputs, {}, stored)->layout;
     const Operand result = request.allocate_result(largest.broadcast_to(request.result.shape).order());
 
-    Expression expression(as_one_step_of_halves(map, request.inputs).value_or(map), request.inputs, result);
+    const std::optional<op::Map> one_step = as_one_step_of_halves(map, request.inputs);
+    Expression expression(one_step ? *one_step : map, request.inputs, result);
     const StridedIterator& iterator = expression.iterator();
     const Split split(iterator.pieces(), iterator.piece_elements() * std::ssize(map.steps), request.threads());
     const auto kernel = std::make_shared<HostKernel>([split, expression = std::move(expression)](Arguments arguments) {

@@ -70,8 +70,7 @@ Operand plan(const Request& request, const op::QuantizedLayer& layer) {
                          : i == op::matmul_data || i == op::matmul_residual ? in_order(planner, input, order)
                                                                             : contiguous(planner, input);
     }
-    if (!plan_depthwise_by_quads(conv) && !plan_quantized_depthwise(conv) && !plan_quantized_winograd(conv))
-        plan_quantized_direct(conv);
+    if (!plan_quantized_depthwise(conv) && !plan_quantized_winograd(conv)) plan_quantized_direct(conv);
     return conv.result;
 }
 

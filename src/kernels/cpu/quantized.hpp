@@ -94,9 +94,9 @@ private:
 inline int64_t weight_sums_bytes(int64_t channels) { return round_up(4 * channels, 64); }
 
 /// Each of these plans the layer if it suits.
-bool plan_depthwise_by_quads(const QuantizedConvolution& conv);
 bool plan_quantized_depthwise(const QuantizedConvolution& conv);
 bool plan_quantized_winograd(const QuantizedConvolution& conv);
+bool plan_depthwise_by_quads(const QuantizedConvolution& conv);  ///< given a depthwise one
 
 void plan_quantized_direct(const QuantizedConvolution& conv);
 

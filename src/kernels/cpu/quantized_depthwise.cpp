@@ -26,10 +26,10 @@ std::vector<float> centred_taps(Arguments arguments, Signedness value, const Geo
 
 bool plan_quantized_depthwise(const QuantizedConvolution& conv) {
     const Geometry& geometry = conv.geometry;
+    if (!op::Conv{{}, conv.layer.groups}.is_depthwise(geometry.channels, conv.output_channels())) return false;
+    if (plan_depthwise_by_quads(conv)) return true;
     constexpr int64_t most_taps = (1 << 24) / (255 * 255);
-    if (!op::Conv{{}, conv.layer.groups}.is_depthwise(geometry.channels, conv.output_channels()) ||
-        geometry.taps() > most_taps)
-        return false;
+    if (geometry.taps() > most_taps) return false;
 
     const int64_t slots = StagedRows::slots(geometry);
     const int64_t row_elements = geometry.input[2] * geometry.channels;

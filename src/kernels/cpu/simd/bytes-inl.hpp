@@ -95,6 +95,24 @@ HWY_INLINE std::uint32_t sum_of_lanes(Words words) {
 #endif
 }
 
+/// Deals the quads to the blocks of 16 bytes in turn, for instructions that work block by block. With four blocks, it
+/// is its own reverse.
+HWY_INLINE Bytes deal_quads(Bytes bytes) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    static constexpr auto order = [] {
+        std::array<std::int32_t, quads> from{};
+        for (int i = 0; i < quads; ++i) from[i] = i % 4 * (quads / 4) + i / 4;
+        return from;
+    }();
+    const auto dealt =
+        hn::TableLookupLanes(read<Vec<std::int32_t>>(&bytes), hn::SetTableIndices(Tag<std::int32_t>(), order.data()));
+    return read<Bytes>(&dealt);
+#else
+    static_assert(vector_bytes == 16);
+    return bytes;
+#endif
+}
+
 HWY_INLINE Shorts even_bytes(Bytes bytes) { return (Shorts)bytes & 0xff; }
 HWY_INLINE Shorts odd_bytes(Bytes bytes) { return (Shorts)bytes >> 8; }
 

@@ -122,13 +122,6 @@ void half_loop(const void* const* arguments, void* result, int64_t count, const 
     for (; i < count; ++i) out[i] = Half(op::evaluate<float>(function, float(x[i]), float(y[i]), 0, 0));
 }
 
-template <class Half, Function... functions>
-Loop find_half_loop(Function function) {
-    Loop found = nullptr;
-    ((found = function == functions ? half_loop<functions, Half> : found), ...);
-    return found;
-}
-
 template <class Byte>
 void widen_bytes(const void* const* arguments, void* result, int64_t count, const op::Formula& /*formula*/) {
     const auto* x = static_cast<const Byte*>(arguments[0]);
@@ -155,10 +148,16 @@ void narrow_to_bytes(const void* const* arguments, void* result, int64_t count, 
     for (; i < count; ++i) static_cast<Byte*>(result)[i] = convert<Byte>(x[i]);
 }
 
-template <Function... functions>
+template <class T, Function function>
+constexpr Loop loop_for = half_loop<function, T>;
+
+template <Function function>
+constexpr Loop loop_for<float, function> = loop<function>;
+
+template <class T, Function... functions>
 Loop find_among(Function function) {
     Loop found = nullptr;
-    ((found = function == functions ? loop<functions> : found), ...);
+    ((found = function == functions ? loop_for<T, functions> : found), ...);
     return found;
 }
 
@@ -177,10 +176,10 @@ Loop find_cast(DType from, DType to) {
 
 Loop find_loop(Function function, DType dtype) {
     using F = Function;
-    if (dtype == DType::f16) return find_half_loop<Float16, F::add, F::sub, F::mul, F::div>(function);
-    if (dtype == DType::bf16) return find_half_loop<BFloat16, F::add, F::sub, F::mul, F::div>(function);
+    if (dtype == DType::f16) return find_among<Float16, F::add, F::sub, F::mul, F::div>(function);
+    if (dtype == DType::bf16) return find_among<BFloat16, F::add, F::sub, F::mul, F::div>(function);
     if (dtype != DType::f32) return nullptr;
-    return find_among<F::sqrt, F::exp, F::log, F::tanh, F::erf, F::round, F::sigmoid, F::softplus, F::gelu,
+    return find_among<float, F::sqrt, F::exp, F::log, F::tanh, F::erf, F::round, F::sigmoid, F::softplus, F::gelu,
                       F::gelu_tanh, F::silu, F::hard_sigmoid, F::hard_swish, F::leaky_relu, F::elu, F::clamp, F::add,
                       F::sub, F::mul, F::div, F::min, F::max>(function);
 }

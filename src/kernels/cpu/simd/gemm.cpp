@@ -250,7 +250,7 @@ HWY_NOINLINE void multiply_tiles(const GemmBlock<T>& block, Strips strips, Range
                     // By turns, so that the processor always sees work for both the adders and the multipliers.
                     tile.add_products(a, b, 0);
                     tile.template add_crossed_products<crossing>(a, b, 0);
-                    a = {opaque(a.upper), opaque(a.lower), a_stride};
+                    a = {opaque(a.upper), opaque(a.lower), a_stride};  // or GCC spills them
                     tile.add_products(a, b, 1);
                     if constexpr (Vectors == 4) tile.template add_crossed_products<crossing>(a, b, 2);
                 } else {

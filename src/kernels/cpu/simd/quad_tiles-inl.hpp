@@ -81,36 +81,20 @@ HWY_INLINE V interleave(V x, V y) {
     for (int i = 0; i < count; ++i) result[i] = (i % 2 == 0 ? x : y)[(IsUpper ? count + i : i) / 2];
     return result;
 #else
-    const auto first = read<Vec<Lane>>(&x), second = read<Vec<Lane>>(&y);
+    const auto first = read<Vec<Lane> >(&x), second = read<Vec<Lane> >(&y);
     const auto result =
         IsUpper ? hn::InterleaveUpper(Tag<Lane>(), first, second) : hn::InterleaveLower(Tag<Lane>(), first, second);
     return read<V>(&result);
 #endif
 }
 
-/// Orders the channels so that, once they are interleaved block by block, each vector of sums has neighbouring ones.
-HWY_INLINE Bytes deal_channels(Bytes bytes) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-    static constexpr auto order = [] {
-        std::array<std::int32_t, quads> from{};
-        for (int i = 0; i < quads; ++i) from[i] = i % 4 * (quads / 4) + i / 4;
-        return from;
-    }();
-    const auto dealt =
-        hn::TableLookupLanes(read<Vec<std::int32_t>>(&bytes), hn::SetTableIndices(Tag<std::int32_t>(), order.data()));
-    return read<Bytes>(&dealt);
-#else
-    static_assert(vector_bytes == 16);
-    return bytes;
-#endif
-}
-
+/// Their channels are dealt so that, once interleaved block by block, each vector of sums has neighbouring ones.
 inline void stage_pixels(const ByteRows& given, std::byte* staged) {
     const ByteRows pixels = given;
     for (int64_t pixel = 0; pixel < pixels.count; ++pixel) {
         const std::uint8_t* from = pixels.first + pixel * pixels.stride;
         for (int64_t channel = 0; channel < pixels.depth; channel += vector_bytes, staged += vector_bytes)
-            write(deal_channels(read_first(from + channel, pixels.depth - channel, pixels.end) ^ pixels.flip), staged);
+            write(deal_quads(read_first(from + channel, pixels.depth - channel, pixels.end) ^ pixels.flip), staged);
     }
 }
 

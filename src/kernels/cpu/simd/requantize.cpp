@@ -54,17 +54,10 @@ HWY_INLINE Integers load_sums(const float* from, int64_t count) {
 /// The same for four whole vectors, whose bytes make one.
 [[maybe_unused]] HWY_INLINE void store_low_bytes(const Integers (&integers)[4], std::uint8_t zero, void* to) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-    // Packing goes block by block, so the quads of bytes must then be put back in order.
-    static constexpr auto order = [] {
-        std::array<std::int32_t, width> from{};
-        for (int i = 0; i < width; ++i) from[i] = i % (width / 4) * 4 + i / (width / 4);
-        return from;
-    }();
     const auto low = [&](int i) HWY_ATTR { return hn::And(integers[i], splat<std::int32_t>(0xff)).raw; };
-    const Integers packed{
-        MUSTER_X86(packus_epi16, MUSTER_X86(packs_epi32, low(0), low(1)), MUSTER_X86(packs_epi32, low(2), low(3)))};
-    const Integers ordered = hn::TableLookupLanes(packed, hn::SetTableIndices(Tag<std::int32_t>(), order.data()));
-    store(hn::BitCast(Tag<std::uint8_t>(), ordered) + splat(zero), static_cast<std::uint8_t*>(to));
+    const auto packed = (Bytes)MUSTER_X86(packus_epi16, MUSTER_X86(packs_epi32, low(0), low(1)),
+                                          MUSTER_X86(packs_epi32, low(2), low(3)));
+    write(deal_quads(packed) + zero, to);  // packing goes block by block
 #else
     for (int i = 0; i < 4; ++i) store_low_bytes(integers[i], zero, static_cast<std::byte*>(to) + i * width, width);
 #endif

@@ -213,8 +213,8 @@ std::array<T, 4> dot_four(const T* x, const std::array<const T*, 4>& others, int
 template <class T>
 void blend(std::span<const WeightedRow<T>> rows, T* result, int64_t count) {
     constexpr int64_t block = 8 * lanes<T>;  // eight sums hide the latency of two multipliers
-    int64_t i = 0;
-    for (; i + block <= count; i += block) {
+    const int64_t whole = count / block * block;
+    for (int64_t i = 0; i < whole; i += block) {
         Vec<T> sums[8];
         for (Vec<T>& sum : sums) sum = splat(T{0});
         for (const auto& [values, weight] : rows) {
@@ -224,11 +224,11 @@ void blend(std::span<const WeightedRow<T>> rows, T* result, int64_t count) {
 #pragma GCC unroll 8
         for (int k = 0; k < 8; ++k) store(sums[k], result + i + k * lanes<T>);
     }
-    for (; i < count; i += lanes<T>) {
+    for_each_vector<T>(count - whole, [=](int64_t i, int64_t n) HWY_ATTR {
         Vec<T> sum = splat(T{0});
-        for (const auto& [values, weight] : rows) sum = hn::MulAdd(load(values + i, count - i), splat(weight), sum);
-        store(sum, result + i, count - i);
-    }
+        for (const auto& [values, weight] : rows) sum = hn::MulAdd(load(values + whole + i, n), splat(weight), sum);
+        store(sum, result + whole + i, n);
+    });
 }
 
 template <Function combine, class V>
